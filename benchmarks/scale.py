@@ -107,7 +107,7 @@ def summarised(count=10_000_000):
     """The generate and AHC stages on 7 clusters in 20 columns, with default settings."""
     from sklearn.metrics import adjusted_rand_score
 
-    from dendroflow.config import StudyConfig
+    from dendroflow.config.study import StudyConfig
     from dendroflow.stages import ahc, generate
     from dendroflow.stages.job import run_stage
     from dendroflow.storage.arrays import read_labels, read_partitions

@@ -1,6 +1,6 @@
 """The spark-submit entry point of the ahc stage."""
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.stages import ahc, job
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The spark-submit entry point of the generate stage."""
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.stages import generate, job
 
 if __name__ == "__main__":

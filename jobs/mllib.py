@@ -1,6 +1,6 @@
 """The spark-submit entry point of the mllib stage."""
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.stages import job, mllib
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@ from typing import get_args
 
 import pytest
 
-from dendroflow.config import Linkage, Metric, StudyConfig
+from dendroflow.config.study import StudyConfig
+from dendroflow.config.trees import Linkage, Metric
 from dendroflow.core.rows import METRICS, metric_name
 from dendroflow.core.trees.methods import METHODS, method_name
 from dendroflow.errors import InputError
@@ -38,10 +39,10 @@ def test_a_bad_setting_is_named(values, message):
 
 def test_the_seed_is_the_date_unless_it_or_the_data_is_given():
     day = date(2031, 4, 5)
-    assert StudyConfig().seeded(day).seed == 20310405
-    assert StudyConfig(seed=0).seeded(day).seed == 0
-    assert StudyConfig(data="tables").seeded(day).seed == 1
-    assert StudyConfig(data="").seeded(day).seed == 20310405
+    assert StudyConfig().for_day(day).seed == 20310405
+    assert StudyConfig(seed=0).for_day(day).seed == 0
+    assert StudyConfig(data="tables").for_day(day).seed == 1
+    assert StudyConfig(data="").for_day(day).seed == 20310405
 
 
 @pytest.mark.parametrize("text", ["k_max: many", "[1, 2]", "a: [", None])

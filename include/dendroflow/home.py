@@ -1,7 +1,14 @@
-"""Where Dendroflow keeps its state, and where it finds the files that it ships."""
+"""Where Dendroflow keeps its state, what a form may read, and where the shipped files are."""
 
+import glob
 import os
+import re
 from pathlib import Path
+
+from dendroflow.errors import InputError
+
+ANYWHERE = "*"
+"""As DENDROFLOW_DATA, lifts the limit: whoever runs a command may read all their own files."""
 
 
 def home() -> Path:
@@ -15,6 +22,59 @@ def runs_uri() -> str:
 
 def reporting_url() -> str:
     return os.environ.get("DENDROFLOW_REPORTING_URL") or f"sqlite:///{home() / 'reporting.db'}"
+
+
+def config_folder() -> Path:
+    """The user's own YAML files, each a nightly table. It may not exist."""
+    return Path(os.environ.get("DENDROFLOW_CONFIGS") or home() / "configs").expanduser().resolve()
+
+
+def data_folders() -> list[str]:
+    """The folders and URIs that a trigger form may read from."""
+    named = [each.strip() for each in os.environ.get("DENDROFLOW_DATA", "").split(",")]
+    return [each for each in named if each] or [str(home() / "data")]
+
+
+def inside_data_folders(path: str) -> str:
+    """`path`, a file, folder, glob or URI from a form, if it stays inside the data folders.
+
+    A relative path is taken from the first data folder, and comes back absolute.
+    """
+    folders = data_folders()
+    if ANYWHERE in folders:
+        return path
+    path = _absolute(path, folders[0])
+    # Hadoop's globs have alternatives in braces, and a URI may spell a dot as %2e.
+    climbs = re.search(r"(^|[/{,])(\.|%2e){2}($|[/},])|\0", path, re.IGNORECASE)
+    if climbs or not any(_holds(_absolute(each, "."), path) for each in folders):
+        raise InputError(
+            f"{path} is outside the data folders ({', '.join(folders)}). Move the data there, "
+            "or add its folder to DENDROFLOW_DATA"
+        )
+    for each in () if "://" in path else _reached(path):
+        if not any(_holds(_absolute(folder, "."), each) for folder in folders):
+            raise InputError(f"{each} is a link that leads out of the data folders")
+    return path
+
+
+def _absolute(path: str, base: str) -> str:
+    path = os.path.expanduser(path.removeprefix("file://"))  # noqa: PTH111
+    if "://" in path or path.startswith("/"):
+        return path
+    return f"{_absolute(base, str(Path.cwd())).rstrip('/')}/{path}"
+
+
+def _holds(folder: str, path: str) -> bool:
+    if "://" in folder or "://" in path:
+        return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def _reached(pattern: str) -> list[str]:
+    """What `pattern` matches, and the links in the folders among that."""
+    matches = [pattern, *glob.glob(pattern, recursive=True, include_hidden=True)]  # noqa: PTH207
+    below = (each for match in set(matches) for each in Path(match).rglob("*"))
+    return matches + [str(each) for each in below if each.is_symlink()]
 
 
 def shipped(path: str) -> Path:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
 from dendroflow.reporting.collect import collect

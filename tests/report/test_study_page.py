@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.data.generator import Blobs
 from dendroflow.report.charts import DENDROGRAM_LEAVES, PALETTE, dendrogram
 from dendroflow.report.study import render

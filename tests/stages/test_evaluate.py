@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.data.labelled import read_labelled
 from dendroflow.errors import InputError
 from dendroflow.report.study import render

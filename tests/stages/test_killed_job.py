@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import dendroflow
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
 from dendroflow.spark_settings import spark_settings

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import dendroflow
 from benchmarks.local_cluster import SETTINGS, kill_family, local_cluster
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
 from dendroflow.reporting.collect import collect

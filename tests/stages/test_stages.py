@@ -6,7 +6,7 @@ from pyspark.ml.linalg import Vectors
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.data.generator import Blobs
 from dendroflow.errors import InputError
 from dendroflow.storage.arrays import read_labels, read_partitions, read_points, read_tree

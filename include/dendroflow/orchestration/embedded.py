@@ -10,9 +10,9 @@ from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dendroflow.config import Settings
+from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
-from dendroflow.home import home, shipped
+from dendroflow.home import ANYWHERE, home, shipped
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name
 
@@ -76,7 +76,7 @@ class EmbeddedRun:
             # In a session of its own, so that Ctrl-C is not taken for a failure to retry.
             airflow = subprocess.Popen(
                 command,
-                env=environment(),
+                env=environment() | {"DENDROFLOW_DATA": ANYWHERE},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -2,13 +2,16 @@
 
 import os
 import socket
+from datetime import date, timedelta
+from importlib import import_module
 from typing import Any
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.sdk import BaseHook, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.base import Settings
+from dendroflow.config.study import StudyConfig
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
 from dendroflow.reporting.collect import collect
@@ -18,31 +21,48 @@ from dendroflow.storage.runs import REPORT, RunFolder
 SPARK_CONNECTION = "dendroflow_spark"
 
 
-def _folder(context: Context) -> RunFolder:
+def run_folder(context: Context) -> RunFolder:
     return RunFolder.of(context["ti"].dag_id, context["run_id"])
 
 
+def run_day(context: Context) -> date:
+    # A manual run may have no logical date. Neither date changes on a retry.
+    run = context["dag_run"]
+    return (run.logical_date or run.run_after).date()
+
+
 class DendroflowStageOperator(SparkSubmitOperator):
-    """Submits `jobs/<task_id>.py` with the run's Params and folder.
+    """Submits `jobs/<job or task_id>.py` with the run's folder, and its Params read as `settings`.
 
     The arguments are built after templating, so no text from a form is ever rendered.
     """
 
-    def __init__(self, *, task_id: str, conn_id: str = SPARK_CONNECTION, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        task_id: str,
+        settings: type[Settings] = StudyConfig,
+        job: str | None = None,
+        conn_id: str = SPARK_CONNECTION,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(
             task_id=task_id,
             conn_id=conn_id,
-            application=str(shipped(f"jobs/{task_id}.py")),
+            application=str(shipped(f"jobs/{job or task_id}.py")),
             name=f"dendroflow-{task_id}",
             **kwargs,
         )
+        self.settings = settings
+
+    def configure(self, context: Context) -> Settings:
+        """This run's settings."""
+        return self.settings.parse(dict(context["params"])).for_day(run_day(context))
 
     def execute(self, context: Context) -> None:
-        run, folder = context["dag_run"], _folder(context)
-        # A manual run may have no logical date. Neither date changes on a retry.
-        day = (run.logical_date or run.run_after).date()
+        folder = run_folder(context)
         try:
-            config = StudyConfig.parse(dict(context["params"])).seeded(day)
+            config = self.configure(context)
         except InputError as error:
             raise AirflowFailException(str(error)) from None
         settings = spark_settings(self._master(), large_data=folder.has_large_datasets())
@@ -72,12 +92,16 @@ class DendroflowStageOperator(SparkSubmitOperator):
 
 
 class DendroflowReportOperator(BaseOperator):
-    """Writes the run's HTML report, and returns its URI."""
+    """Writes the run's HTML report with `dendroflow.report.<page>`, and returns its URI."""
+
+    def __init__(self, *, page: str = "study", **kwargs: Any) -> None:
+        super().__init__(**{"execution_timeout": timedelta(minutes=30)} | kwargs)
+        self.page = page
 
     def execute(self, context: Context) -> str:
-        from dendroflow.report.study import render
-
-        folder = _folder(context)
+        # Imported late, since parsing a DAG must stay quick.
+        render = import_module(f"dendroflow.report.{self.page}").render
+        folder = run_folder(context)
         folder.write_text(REPORT, render(folder, context["run_id"]))
         return folder.uri(REPORT)
 

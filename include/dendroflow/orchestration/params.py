@@ -2,7 +2,7 @@
 
 from airflow.sdk import Param
 
-from dendroflow.config import Settings
+from dendroflow.config.base import Settings
 
 
 def params_for(defaults: Settings) -> dict[str, Param]:

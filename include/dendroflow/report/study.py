@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.report import charts
 from dendroflow.report.page import render_page
 from dendroflow.storage.arrays import read_columns, read_tree

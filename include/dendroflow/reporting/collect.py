@@ -73,3 +73,5 @@ def _result_rows(result: StageResult) -> Iterator[dict[str, Any]]:
             "value": hits.hits,
             "size": hits.datasets,
         }
+    for figure in result.figures:
+        yield stage | figure.model_dump(exclude={"index"}) | {"index_name": figure.index}

@@ -24,7 +24,7 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import arrow_udf
 
-from dendroflow.config import TreeConfig
+from dendroflow.config.trees import TreeConfig
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import Checkpoints, cut
 from dendroflow.core.trees.nearest import NearestRows

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pyspark import RDD
 from pyspark.sql import SparkSession
 
-from dendroflow.config import TreeConfig
+from dendroflow.config.trees import TreeConfig
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Progress, Tree, build_tree
 from dendroflow.core.trees.cost import core_seconds, peak_gigabytes

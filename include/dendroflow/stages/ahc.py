@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pyspark.sql import SparkSession
 
-from dendroflow.config import ClusteringConfig
+from dendroflow.config.trees import ClusteringConfig
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Tree, build_tree, cut
 from dendroflow.errors import InputError

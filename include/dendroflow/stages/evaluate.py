@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.core.choice import choose_k
 from dendroflow.core.choice.choosing import MAX_K, TooFewRows
 from dendroflow.core.indexes import INDEXES, agreement, best_partition, score

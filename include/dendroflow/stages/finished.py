@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from dendroflow.config import Settings
+from dendroflow.config.base import Settings
 from dendroflow.storage.records import DataSet, Fit, Record
 from dendroflow.storage.runs import RunFolder
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from pyspark.sql import SparkSession
 
-from dendroflow.config import StudyConfig
+from dendroflow.config.study import StudyConfig
 from dendroflow.data.generator import BLOCK_ROWS, Blobs
 from dendroflow.data.labelled import count_distinct_centres, find_tables, read_labelled
 from dendroflow.errors import InputError

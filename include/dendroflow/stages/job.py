@@ -16,7 +16,7 @@ from typing import TypeVar
 from pyspark.sql import SparkSession
 
 import dendroflow
-from dendroflow.config import Settings
+from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
 from dendroflow.lifeline import exit_with
 from dendroflow.storage.records import Outcome, StageResult

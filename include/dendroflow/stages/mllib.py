@@ -8,7 +8,7 @@ from pyspark.mllib.common import _py2java
 from pyspark.mllib.linalg import DenseVector
 from pyspark.sql import SparkSession
 
-from dendroflow.config import ClusteringConfig
+from dendroflow.config.trees import ClusteringConfig
 from dendroflow.stages.bisecting import Node, cuts, hierarchy
 from dendroflow.stages.finished import FinishedFits
 from dendroflow.stages.tasks import by_size

@@ -53,12 +53,27 @@ class Hits(BaseModel):
     datasets: int
 
 
+class Figure(BaseModel):
+    """Any other row of the reporting table. The parts of the key that do not apply stay blank."""
+
+    measure: str
+    value: float | None
+    algorithm: str = ""
+    dataset: str = ""
+    index: str = ""
+    k: int = 0
+    size: int | None = None
+    state: str = "success"
+    error: str | None = None
+
+
 class Outcome(BaseModel):
     """What a stage returns."""
 
     datasets: list[DataSet] = []
     fits: list[Fit] = []
     hits: list[Hits] = []
+    figures: list[Figure] = []
 
 
 class StageResult(Record, Outcome):

@@ -14,8 +14,8 @@ HITS = "hits.csv"
 SCORES = "scores.parquet"
 CHOICES = "choices.parquet"
 _PROGRESS = "progress.txt"
-# The result that lists the run's data sets.
-_FIRST_STAGE = "generate"
+# A run begins with one of these, whose result lists its data sets.
+_FIRST_STAGES = ("generate", "prepare")
 
 
 def safe_name(text: str) -> str:
@@ -54,11 +54,13 @@ class RunFolder(Folder):
         return [self.result(name.removesuffix(".json")) for name in self.names("results")]
 
     def datasets(self) -> list[DataSet]:
-        return self.result(_FIRST_STAGE).datasets
+        return self.result(self._first_stage() or _FIRST_STAGES[0]).datasets
 
     def has_large_datasets(self) -> bool:
-        listed = self.exists(f"results/{_FIRST_STAGE}.json")
-        return listed and any(dataset.is_large for dataset in self.datasets())
+        return bool(self._first_stage()) and any(each.is_large for each in self.datasets())
+
+    def _first_stage(self) -> str | None:
+        return next((name for name in _FIRST_STAGES if self.exists(f"results/{name}.json")), None)
 
     def refuse(self, stage: str, reason: str) -> None:
         """Tell the task that the input is at fault, which spark-submit's exit code cannot."""

@@ -1,0 +1,64 @@
+"""Runs a DAG from the command line, and shows how it goes."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from shutil import copyfileobj
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from dendroflow.config.base import Settings
+from dendroflow.orchestration.embedded import EmbeddedRun
+from dendroflow.reporting.collect import collect
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.records import Attempt
+from dendroflow.storage.runs import REPORT
+
+log = logging.getLogger(__name__)
+
+
+def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> EmbeddedRun:
+    """Run the DAG to its end. If it got as far as its report, copy `files` into `out`."""
+    # Refuse an unusable --out now, not after Airflow and Spark have run.
+    out.mkdir(parents=True, exist_ok=True)
+    run = EmbeddedRun(dag_id, config)
+    print(f"Starting Airflow. Log: {run.log}", flush=True)
+    try:
+        with closing(run.follow()) as news:
+            for each in news:
+                if isinstance(each, str):
+                    print(f"    {each}", flush=True)
+                else:
+                    _show(each)
+    finally:
+        _record(run)
+
+    # The results stand even when the last task could not record them.
+    for name in files if run.folder.exists(REPORT) else ():
+        with run.folder.open(name) as source, Folder(out.resolve()).create(name) as copy:
+            copyfileobj(source, copy)
+    if not run.succeeded:
+        print(f"dendroflow: the run failed. See {run.log}", file=sys.stderr)
+    return run
+
+
+def _show(attempt: Attempt) -> None:
+    name = attempt.task_id + (f" (try {attempt.number})" if attempt.number > 1 else "")
+    if attempt.state != "running":
+        verb = "done in" if attempt.state == "success" else "failed after"
+        reason = ": " + attempt.error.split("\n")[0][:300] if attempt.error else ""
+        print(f"  {name:<18}{verb} {attempt.seconds:.1f} s{reason}", flush=True)
+    elif sys.stdout.isatty():
+        # The line that tells of the end overwrites this one.
+        print(f"  {name:<18}running", end="\r", flush=True)
+
+
+def _record(run: EmbeddedRun) -> None:
+    """An interrupted run never reaches its collect task."""
+    try:
+        if not run.succeeded:
+            collect(run.dag_id, run.run_id)
+    except SQLAlchemyError as error:
+        log.warning("The reporting table is out of reach: %s", str(error).split("\n")[0])
