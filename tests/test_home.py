@@ -39,6 +39,7 @@ def test_a_relative_path_starts_in_the_first_folder(data):
         "~",
         "t\0.csv",
         "s3://lake/open-not/t.csv",
+        "s3://lake/open/t.csv::file://{}-private",
         "s3://lake/open/%2E%2e/t.csv",
     ],
 )

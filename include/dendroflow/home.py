@@ -9,6 +9,8 @@ from dendroflow.errors import InputError
 
 ANYWHERE = "*"
 """As DENDROFLOW_DATA, lifts the limit: whoever runs a command may read all their own files."""
+# A step up, also as a URI or a Hadoop glob may spell it, and fsspec's chain to another file system.
+_DETOUR = re.compile(r"(^|[/{,])(\\?\.|%2e){2}($|[/},])|::[\w+]+://|\0", re.IGNORECASE)
 
 
 def home() -> Path:
@@ -44,15 +46,14 @@ def inside_data_folders(path: str) -> str:
     if ANYWHERE in folders:
         return path
     path = _absolute(path, folders[0])
-    # Hadoop's globs have alternatives in braces, and a URI may spell a dot as %2e.
-    climbs = re.search(r"(^|[/{,])(\.|%2e){2}($|[/},])|\0", path, re.IGNORECASE)
-    if climbs or not any(_holds(_absolute(each, "."), path) for each in folders):
+    allowed = [_absolute(folder, str(Path.cwd())) for folder in folders]
+    if _DETOUR.search(path) or not any(_holds(folder, path) for folder in allowed):
         raise InputError(
             f"{path} is outside the data folders ({', '.join(folders)}). Move the data there, "
             "or add its folder to DENDROFLOW_DATA"
         )
     for each in () if "://" in path else _reached(path):
-        if not any(_holds(_absolute(folder, "."), each) for folder in folders):
+        if not any(_holds(folder, each) for folder in allowed):
             raise InputError(f"{each} is a link that leads out of the data folders")
     return path
 
