@@ -3,6 +3,7 @@ from typing import get_args
 
 import pytest
 
+from dendroflow.config.base import DataPath, Settings
 from dendroflow.config.study import StudyConfig
 from dendroflow.config.trees import Linkage, Metric
 from dendroflow.core.rows import METRICS, metric_name
@@ -52,3 +53,19 @@ def test_a_bad_file_is_named(tmp_path, text):
         path.write_text(text)
     with pytest.raises(InputError, match=r"study\.yaml"):
         StudyConfig.load(path)
+
+
+def test_every_path_is_found_and_changed_however_deep_it_lies():
+    class Inner(Settings):
+        files: list[DataPath]
+
+    class Outer(Settings):
+        name: str
+        inner: Inner
+        folder: DataPath | None = None
+
+    given = Outer.parse({"name": "a", "inner": {"files": ["a", "b"]}})
+    assert given.paths() == ["a", "b"]
+    assert given.with_paths(str.upper) == Outer(name="a", inner=Inner(files=["A", "B"]))
+    with pytest.raises(InputError, match=r"inner\.files: "):
+        Outer.parse({"name": "a", "inner": {"files": [1]}})

@@ -1,24 +1,33 @@
 """What all settings share: strict parsing, and errors that name the key."""
 
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
 
 from dendroflow.errors import InputError
+
+
+def _visit(path: str, info: ValidationInfo) -> str:
+    return str(info.context(path)) if info.context and path else path
+
+
+DataPath = Annotated[str, AfterValidator(_visit)]
+"""The type of a setting that names a file, folder or glob, so that a form's can be checked."""
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, values: dict[str, Any]) -> Self:
+    def parse(cls, values: dict[str, Any], on_path: Callable[[str], str] | None = None) -> Self:
         """Validate `values`, with an error that names each bad key."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=on_path)
         except ValidationError as error:
             raise InputError("; ".join(map(_described, error.errors()))) from None
 
@@ -33,9 +42,19 @@ class Settings(BaseModel):
         """These settings with whatever depends on the run's date filled in."""
         return self
 
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """These settings with `change` applied to each `DataPath`, however deep it lies."""
+        return self.parse(self.model_dump(exclude_unset=True), change)
+
     def paths(self) -> list[str]:
-        """The files, folders and patterns that a run with these settings reads or writes."""
-        return []
+        found: list[str] = []
+
+        def note(path: str) -> str:
+            found.append(path)
+            return path
+
+        self.with_paths(note)
+        return found
 
 
 def _described(fault: ErrorDetails) -> str:

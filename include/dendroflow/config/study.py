@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from dendroflow.config.base import DataPath
 from dendroflow.config.trees import ClusteringConfig, Metric
 
 MAX_DATA_SETS = 10_000
@@ -33,7 +34,7 @@ class StudyConfig(ClusteringConfig):
         0, ge=0, le=10_000, description="Uniform columns that are added to each data set."
     )
     index_metric: Metric = Field("sqeuclidean", description="The distance that the indexes use.")
-    data: str | None = Field(
+    data: DataPath | None = Field(
         None, description="A folder of tables with a label column. Empty: generate the data."
     )
     project: bool = Field(
@@ -71,6 +72,3 @@ class StudyConfig(ClusteringConfig):
         if self.seed is not None:
             return self
         return self.model_copy(update={"seed": 1 if self.data else int(f"{day:%Y%m%d}")})
-
-    def paths(self) -> list[str]:
-        return [self.data] if self.data else []

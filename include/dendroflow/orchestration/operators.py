@@ -8,12 +8,13 @@ from typing import Any
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.sdk import BaseHook, BaseOperator, Context
+from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
 from dendroflow.config.base import Settings
 from dendroflow.config.study import StudyConfig
 from dendroflow.errors import InputError
-from dendroflow.home import shipped
+from dendroflow.home import inside_data_folders, shipped
 from dendroflow.reporting.collect import collect
 from dendroflow.spark_settings import spark_settings
 from dendroflow.storage.runs import REPORT, RunFolder
@@ -54,6 +55,8 @@ class DendroflowStageOperator(SparkSubmitOperator):
             **kwargs,
         )
         self.settings = settings
+        # Taken now, since Airflow writes a run's values into the DAG's own Params.
+        self._defaults = ParamsDict(self.params).dump()
 
     def configure(self, context: Context) -> Settings:
         """This run's settings."""
@@ -62,7 +65,7 @@ class DendroflowStageOperator(SparkSubmitOperator):
     def execute(self, context: Context) -> None:
         folder = run_folder(context)
         try:
-            config = self.configure(context)
+            config = self._confined(context)
         except InputError as error:
             raise AirflowFailException(str(error)) from None
         settings = spark_settings(self._master(), large_data=folder.has_large_datasets())
@@ -79,6 +82,16 @@ class DendroflowStageOperator(SparkSubmitOperator):
             if reason := folder.refusal(self.task_id):
                 raise AirflowFailException(reason) from None
             raise
+
+    def _confined(self, context: Context) -> Settings:
+        """The DAG's own paths may lie anywhere, but a form's must be in the data folders."""
+        try:
+            own = self.configure(context | {"params": self._defaults}).paths()
+        except InputError:  # The form must supply what the defaults lack.
+            own = []
+        return self.configure(context).with_paths(
+            lambda path: path if path in own else inside_data_folders(path)
+        )
 
     def _master(self) -> str:
         # Left to itself, the provider would submit to YARN.
