@@ -45,8 +45,8 @@ def inside_data_folders(path: str) -> str:
     folders = data_folders()
     if ANYWHERE in folders:
         return path
-    path = _absolute(path, folders[0])
-    allowed = [_absolute(folder, str(Path.cwd())) for folder in folders]
+    path = absolute(path, folders[0])
+    allowed = [absolute(folder, str(Path.cwd())) for folder in folders]
     if _DETOUR.search(path) or not any(_holds(folder, path) for folder in allowed):
         raise InputError(
             f"{path} is outside the data folders ({', '.join(folders)}). Move the data there, "
@@ -58,11 +58,12 @@ def inside_data_folders(path: str) -> str:
     return path
 
 
-def _absolute(path: str, base: str) -> str:
+def absolute(path: str, base: str) -> str:
+    """`path`, or the same taken from `base` if it is relative. Either may be a URI."""
     path = os.path.expanduser(path.removeprefix("file://"))  # noqa: PTH111
     if "://" in path or path.startswith("/"):
         return path
-    return f"{_absolute(base, str(Path.cwd())).rstrip('/')}/{path}"
+    return f"{absolute(base, str(Path.cwd())).rstrip('/')}/{path}"
 
 
 def _holds(folder: str, path: str) -> bool:
