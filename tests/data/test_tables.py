@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dendroflow.data.tables import read_table, to_numbers
+from dendroflow.data.numbers import to_numbers
+from dendroflow.data.tables import read_table
 from dendroflow.errors import InputError
 
 CLEAN = "id,size,cost\n007,1.5,-1200.5\n008,2.25,30\n009,3,4.5\n"

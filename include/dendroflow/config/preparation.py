@@ -59,6 +59,3 @@ class TableInput(Settings):
 
     def for_day(self, day: date) -> Self:
         return self.model_copy(update={"source": self.source.for_day(day)})
-
-    def paths(self) -> list[str]:
-        return self.source.paths()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from dendroflow.config.base import Settings
+from dendroflow.config.base import DataPath, Settings
 
 # The environment variable that holds the URL of a query's database.
 SOURCE_URL = "DENDROFLOW_SOURCE_URL"
@@ -24,6 +24,9 @@ class FileFormat(Settings):
     )
     delimiter: str | None = Field(
         None, min_length=1, max_length=1, description="What separates cells. Empty: sniffed."
+    )
+    comment: str | None = Field(
+        None, min_length=1, max_length=1, description="What starts a comment, such as #."
     )
     encoding: str = Field("utf-8", description="A text file's encoding, such as cp1252 or utf-16.")
 
@@ -44,7 +47,7 @@ class FileFormat(Settings):
 class Source(FileFormat):
     """Files, a catalog table or a query. `{date}` and `{date:%Y%m%d}` stand for the run's date."""
 
-    path: str | None = Field(None, description="A file, a folder of files, or a glob.")
+    path: DataPath | None = Field(None, description="A file, a folder of files, or a glob.")
     table: str | None = Field(None, description="A table or view in Spark's catalog.")
     query: str | None = Field(None, description="A PostgreSQL query.")
     connection: str | None = Field(None, description="The Airflow connection for the query.")
@@ -70,6 +73,3 @@ class Source(FileFormat):
 
         given = {place: dated(text) for place in _PLACES if (text := getattr(self, place))}
         return self.model_copy(update=given)
-
-    def paths(self) -> list[str]:
-        return [self.path] if self.path else []

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse.csgraph import connected_components
 
-from dendroflow.data.tables import SUFFIXES, blank_missing, read_table, to_numbers
+from dendroflow.data.numbers import to_numbers, to_words
+from dendroflow.data.tables import read_table
 from dendroflow.errors import InputError
 from dendroflow.storage.arrays import NOISE
 
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet")
 MAX_CLASSES = 1000
 _FURTHER_LABEL = re.compile(r"label_\d+", re.IGNORECASE)
 # Labels, further reference labels, row IDs, and the unnamed index that pandas and R write first.
@@ -109,9 +110,7 @@ def _labels(table: pa.Table, name: str, noise_label: str | None) -> np.ndarray:
 
 
 def _words(column: pa.ChunkedArray) -> np.ndarray:
-    """So that Cat, cat and cat. are one class."""
-    words = pc.utf8_lower(pc.utf8_normalize(column.cast(pa.string()), "NFKC"))
-    return np.asarray(blank_missing(pc.utf8_rtrim(words, ".")).to_numpy())
+    return np.asarray(to_words(column).to_numpy())
 
 
 def _points(table: pa.Table) -> np.ndarray:

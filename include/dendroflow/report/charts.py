@@ -18,10 +18,11 @@ PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#3
 GREY = "#6b7280"
 DENDROGRAM_LEAVES = 50
 _WIDTH = 10.5
+_NEARLY_ALL = 0.8
 
 
 @contextmanager
-def _figure(height: float) -> Iterator[Figure]:
+def canvas(height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(
         {
             "svg.fonttype": "none",
@@ -39,7 +40,7 @@ def _figure(height: float) -> Iterator[Figure]:
         yield Figure(figsize=(_WIDTH, height), layout="constrained")
 
 
-def _svg(figure: Figure) -> Markup:
+def to_svg(figure: Figure) -> Markup:
     file = io.StringIO()
     figure.savefig(
         file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -51,7 +52,7 @@ def _svg(figure: Figure) -> Markup:
 def share_bars(panels: Mapping[str, pd.DataFrame]) -> Markup:
     """A panel of bars for each frame of shares: a group for each row, a colour for each column."""
     rows = max(len(frame) for frame in panels.values())
-    with _figure(0.9 + 0.4 * rows) as figure:
+    with canvas(0.9 + 0.4 * rows) as figure:
         all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
         for axes, (title, shares) in zip(all_axes, panels.items(), strict=True):
             thickness = 0.8 / shares.shape[1]
@@ -63,11 +64,14 @@ def share_bars(panels: Mapping[str, pd.DataFrame]) -> Markup:
             axes.set_yticks(range(len(shares)), shares.index)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-        return _svg(figure)
+        return to_svg(figure)
 
 
 def index_curves(
-    curves: Mapping[str, pd.DataFrame], chosen: Mapping[str, Mapping[str, int]], true_k: int | None
+    curves: Mapping[str, pd.DataFrame],
+    chosen: Mapping[str, Mapping[str, int]],
+    marked_k: int | None,
+    mark: str = "true k",
 ) -> Markup:
     """A panel for each index. `curves[algorithm]` has a row for each k and a column an index.
 
@@ -75,7 +79,7 @@ def index_curves(
     """
     indexes = list(next(iter(curves.values())).columns)
     rows = -(-len(indexes) // 4)
-    with _figure(0.4 + 1.9 * rows) as figure:
+    with canvas(0.4 + 1.9 * rows) as figure:
         for place, index in enumerate(indexes):
             axes = figure.add_subplot(rows, 4, place + 1, title=index, xlabel="k")
             for turn, (algorithm, scores) in enumerate(curves.items()):
@@ -84,18 +88,29 @@ def index_curves(
                 axes.plot(scores.index, scores[index], ".-", color=colour, label=algorithm)
                 if k := chosen[algorithm].get(index):
                     axes.plot(k, scores[index][k], "o", ms=ring, mfc="none", color=colour)
-            if true_k is not None:
-                axes.axvline(true_k, color=GREY, linestyle=":", label="true k", zorder=0)
+            if marked_k is not None:
+                axes.axvline(marked_k, color=GREY, linestyle=":", label=mark, zorder=0)
             axes.margins(0.08, 0.12)
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
         figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-        return _svg(figure)
+        return to_svg(figure)
 
 
-def dendrogram(matrix: np.ndarray, rows: int, k: int, counted: str = "rows") -> Markup:
-    """The top of a tree, which may have been stopped early, coloured by its cut into `k`."""
+def dendrogram(
+    matrix: np.ndarray,
+    rows: int,
+    k: int,
+    counted: str = "rows",
+    row_colours: pd.Categorical | None = None,
+) -> Markup:
+    """The top of a tree, which may have been stopped early, coloured by its cut into `k`.
+
+    With `row_colours`, a branch has the colour that nearly all of its rows have, or is grey.
+    """
     first_drawn = min(max(rows - max(DENDROGRAM_LEAVES, k), 0), len(matrix))
     leaves, colours = _walk(matrix, rows, first_drawn, k)
+    if row_colours is not None:
+        colours = _prevailing(matrix, first_drawn, leaves, row_colours)
     tops = {leaf: (float(place), 0.0) for place, leaf in enumerate(leaves)}
     links = {}
     for merge in range(first_drawn, len(matrix)):
@@ -104,7 +119,7 @@ def dendrogram(matrix: np.ndarray, rows: int, k: int, counted: str = "rows") -> 
         tops[rows + merge] = ((x1 + x2) / 2, height)
         links[rows + merge] = [(x1, y1), (x1, height), (x2, height), (x2, y2)]
     sizes = [str(1 if leaf < rows else int(matrix[leaf - rows, 3])) for leaf in leaves]
-    with _figure(2.9) as figure:
+    with canvas(2.9) as figure:
         axes = figure.add_subplot(xlabel=f"{counted} under each leaf", ylabel="merge height")
         axes.add_collection(LineCollection(list(links.values()), colors=[*map(colours.get, links)]))
         axes.autoscale()
@@ -112,7 +127,7 @@ def dendrogram(matrix: np.ndarray, rows: int, k: int, counted: str = "rows") -> 
         axes.set_xticks(range(len(leaves)), sizes, fontsize=7, rotation=90)
         for label, leaf in zip(axes.get_xticklabels(), leaves, strict=True):
             label.set_color(colours[leaf])
-        return _svg(figure)
+        return to_svg(figure)
 
 
 def _walk(
@@ -132,3 +147,23 @@ def _walk(
         else:
             stack += [(int(child), colour) for child in matrix[node - rows, 1::-1]]
     return leaves, colours
+
+
+def _prevailing(
+    matrix: np.ndarray, first_drawn: int, leaves: list[int], row_colours: pd.Categorical
+) -> dict[int, str]:
+    rows, names = len(row_colours), row_colours.categories
+    above = np.arange(rows + len(matrix))
+    above[matrix[:first_drawn, :2].astype(np.int64)] = rows + np.arange(first_drawn)[:, None]
+    while not np.array_equal(above, higher := above[above]):
+        above = higher
+    counts = {
+        leaf: np.bincount(row_colours.codes[above[:rows] == leaf], minlength=len(names))
+        for leaf in leaves
+    }
+    for merge in range(first_drawn, len(matrix)):
+        counts[rows + merge] = counts[int(matrix[merge, 0])] + counts[int(matrix[merge, 1])]
+    return {
+        node: names[each.argmax()] if each.max() >= _NEARLY_ALL * each.sum() else GREY
+        for node, each in counts.items()
+    }

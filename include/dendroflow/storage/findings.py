@@ -1,10 +1,10 @@
 """What a run found in a table: all that its report needs, beside the table itself."""
 
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from dendroflow.storage.arrays import read_columns, write_columns
 from dendroflow.storage.folder import Folder
@@ -13,6 +13,7 @@ from dendroflow.storage.records import Record
 _FINDINGS = "findings/findings.json"
 _LABELS = "findings/labels.parquet"
 _TREE = "findings/tree.parquet"
+_LEAVES = "findings/leaves.parquet"
 
 
 class Cluster(BaseModel):
@@ -63,31 +64,48 @@ class Findings(Record):
     runner_up_k: int | None = None
     at_edge: bool = False
     rows_used: int | None = None
-    curves: dict[str, dict[int, float | None]] = {}  # By index, then by k.
+    curves: dict[str, dict[int, float | None]] = Field({})  # By index, then by k.
     curves_of: str = ""
-    votes: dict[str, int] = {}
+    votes: dict[str, int] = Field({})
     tree_of: str = ""
     tree_leaves: Literal["rows", "sampled rows", "micro-clusters"] = "rows"
-    notes: list[str] = []
+    notes: list[str] = Field([])
     seed: int | None = None
-    versions: dict[str, str] = {}
+    versions: dict[str, str] = Field({})
     changes: Changes | None = None
 
 
+class Tree(NamedTuple):
+    matrix: np.ndarray
+    clusters: np.ndarray | None
+    """The ID of each leaf's cluster, where that is known."""
+
+
 def write_findings(
-    folder: Folder, findings: Findings, labels: np.ndarray, tree: np.ndarray | None = None
+    folder: Folder,
+    findings: Findings,
+    labels: np.ndarray,
+    tree: np.ndarray | None = None,
+    leaf_clusters: np.ndarray | None = None,
 ) -> None:
     """`labels` has a cluster's ID for each row of the data set, and `tree` is a linkage matrix."""
+    folder.remove("findings")
     write_columns(folder, _LABELS, {"cluster": labels})
-    folder.remove(_TREE)
     if tree is not None:
         left, right, height, size = tree.T
         write_columns(folder, _TREE, {"left": left, "right": right, "height": height, "size": size})
+    if leaf_clusters is not None:
+        write_columns(folder, _LEAVES, {"cluster": leaf_clusters})
     folder.write_text(_FINDINGS, findings.model_dump_json(indent=1))
 
 
-def read_findings(folder: Folder) -> tuple[Findings, np.ndarray, np.ndarray | None]:
+def read_findings(folder: Folder) -> tuple[Findings, np.ndarray, Tree | None]:
     """What `write_findings` was given."""
     findings = Findings.model_validate_json(folder.read_text(_FINDINGS))
-    tree = np.column_stack(read_columns(folder, _TREE).columns) if folder.exists(_TREE) else None
-    return findings, read_columns(folder, _LABELS)["cluster"].to_numpy(), tree
+    labels = read_columns(folder, _LABELS)["cluster"].to_numpy()
+    if not folder.exists(_TREE):
+        return findings, labels, None
+    matrix = np.column_stack(read_columns(folder, _TREE).columns)
+    if folder.exists(_LEAVES):
+        return findings, labels, Tree(matrix, read_columns(folder, _LEAVES)["cluster"].to_numpy())
+    return findings, labels, Tree(matrix, labels if findings.tree_leaves == "rows" else None)

@@ -1,0 +1,145 @@
+"""Fits one column's encoding."""
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.config.preparation import Preparation, Transform
+from dendroflow.errors import InputError
+from dendroflow.preparation.apply import coded, logged, tamed
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number
+from dendroflow.preparation.roles import MAX_LEVELS
+from dendroflow.preparation.survey import Survey
+
+MAX_CHOSEN_LEVELS = 100
+_FLAG_VALUES = 3
+# A column whose bulk spans no more steps than this is a scale, such as a rating or a small count.
+_SCALE_STEPS = 50
+# The upper half of a heavy-tailed column is this much longer than the lower half.
+_LOPSIDED = 2.5
+# In lengths of the bulk: how far beyond it the limits lie, and how far outliers may pass them.
+_MARGIN, _REACH = 0.25, 0.75
+# No fitted value lies more units than this from the centre, however rare it is.
+_FARTHEST = 6
+_RAREST_LEVEL = 0.01
+_OWN_LEVEL_IF_MISSING = 0.05
+
+
+def fit_number(column: Survey, settings: Preparation, transform: Transform | None) -> Number:
+    """`transform` is None where the values are to decide it."""
+    name, values = column.name, _readable(column)
+    distinct = column.distinct_values
+    step = float(np.diff(distinct).min()) if len(distinct) > 1 else 1.0
+    low, middle, high = _bulk(values)
+    is_flag = len(distinct) <= _FLAG_VALUES and len(values) > 2 * len(distinct)
+    is_scale = is_flag or high - low <= _SCALE_STEPS * step
+    unit = max(_small_magnitude(values), 5 * step if is_scale or step >= 1 else 0)
+    if transform is None:
+        transform = "log" if not is_scale and _log_evens(low, middle, high, unit) else "none"
+    number = Number(
+        name=name,
+        spelling=column.spelling,
+        fill=_fill(name, settings, values),
+        log_unit=unit if transform == "log" else None,
+        is_flag=is_flag,
+    )
+    low, high = min(low, number.fill), max(high, number.fill)
+    if name in settings.limits:
+        number.low, number.high = settings.limits[name]
+    elif is_flag:
+        number.low, number.high = float(values[0]), float(values[-1])
+    elif is_scale:
+        # Whole steps, so that the scale stays even.
+        number.low, number.high = low - (high - low), high + (high - low)
+    else:
+        _soften(number, low, high)
+    _standardise(number, values)
+    number.scale = settings.scale.get(name, number.scale)
+    return number
+
+
+def fit_category(column: Survey, settings: Preparation, is_chosen: bool) -> Category:
+    """A category that the user chose keeps its rare values too."""
+    counts = column.word_counts.copy()
+    rows, missing = counts.sum(), counts.get(MISSING_LEVEL, 0)
+    if column.name in settings.fill:
+        given = pa.chunked_array([[settings.fill[column.name]]])
+        fill = coded(given, [])[0][0].as_py()
+    elif missing >= _OWN_LEVEL_IF_MISSING * rows:
+        fill = MISSING_LEVEL
+    else:
+        fill = column.levels.index[0]
+    counts = counts.drop(MISSING_LEVEL, errors="ignore")
+    if missing:
+        counts[fill] = counts.get(fill, 0) + missing
+    shares = counts.sort_values(ascending=False, kind="stable") / rows
+    common = max((shares >= _RAREST_LEVEL).sum(), 1)
+    kept = shares.iloc[: MAX_CHOSEN_LEVELS if is_chosen else min(common, MAX_LEVELS)]
+    others = len(shares) - len(kept)
+    return Category(name=column.name, levels=kept.to_dict(), fill=fill, others=others)
+
+
+def _readable(column: Survey) -> np.ndarray:
+    if column.ambiguous:
+        raise InputError(
+            f"Column {column.name!r}: the mark in {column.ambiguous!r} may set off decimals or "
+            "thousands. Set preparation.decimal to '.' or ','"
+        )
+    if not len(column.values):
+        held = f"text such as {column.strays[0][:40]!r}" if column.strays else "no value"
+        raise InputError(f"Column {column.name!r} must hold numbers, but has only {held}")
+    if column.values[-1] > 1e150 or column.values[0] < -1e150:
+        return column.values.clip(-1e150, 1e150)  # Their squares must be finite.
+    return column.values
+
+
+def _bulk(values: np.ndarray) -> tuple[float, float, float]:
+    """The 5th, 50th and 95th percentiles, of the other values where one value fills most rows."""
+    usual = values[len(values) // 2]
+    others = values[values != usual]
+    bulk = others if 0 < len(others) < len(values) / 2 else values
+    cut = -(-len(bulk) // 20) if len(bulk) >= 10 else 0
+    return float(min(bulk[cut], usual)), float(bulk[len(bulk) // 2]), float(max(bulk[~cut], usual))
+
+
+def _small_magnitude(values: np.ndarray) -> float:
+    """Below this the logarithm turns linear, so that zeros and tiny amounts are no outliers."""
+    magnitudes = np.abs(values[values != 0])
+    return float(np.quantile(magnitudes, 0.1)) if len(magnitudes) else 1.0
+
+
+def _log_evens(low: float, middle: float, high: float, unit: float) -> bool:
+    """Whether the magnitudes have a long tail, which the logarithm at least halves."""
+    marks = np.sort(np.abs([low, middle, high]))
+    if low < 0 < high or not np.diff(marks).all():
+        return False
+    (lower, upper), (log_lower, log_upper) = np.diff(marks), np.diff(logged(marks, unit))
+    before, after = np.log(upper / lower), np.log(log_upper / log_lower)
+    return bool(before > np.log(_LOPSIDED) and abs(after) < before / 2)
+
+
+def _fill(name: str, settings: Preparation, values: np.ndarray) -> float:
+    try:
+        return float(settings.fill.get(name, values[len(values) // 2]))
+    except ValueError:
+        raise InputError(f"preparation.fill: {name!r} needs a number") from None
+
+
+def _soften(number: Number, low: float, high: float) -> None:
+    ends = logged(np.array([low, high]), number.log_unit)
+    length = ends[1] - ends[0]
+    limits = ends + np.array([-_MARGIN, _MARGIN]) * length
+    if number.log_unit is not None:
+        limits = np.copysign(np.expm1(np.abs(limits)) * number.log_unit, limits)
+    number.low, number.high = limits.tolist()
+    number.reach = float(_REACH * length)
+
+
+def _standardise(number: Number, values: np.ndarray) -> None:
+    shaped = tamed(number, values)
+    number.centre = float(shaped.mean())
+    if number.is_flag:
+        # Its two ends lie as far apart as two levels of a category.
+        number.scale = float(np.ptp(shaped) / np.sqrt(2)) or 1.0
+    else:
+        farthest = np.abs(shaped - number.centre).max()
+        number.scale = float(max(shaped.std(), farthest / _FARTHEST)) or 1.0

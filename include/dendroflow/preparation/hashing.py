@@ -1,0 +1,33 @@
+"""Hashes of rows: for a sample that does not depend on their order, and to find repeated IDs."""
+
+from collections.abc import Iterable
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.data.numbers import as_text, is_numeric
+
+
+def hash_rows(blocks: Iterable[pa.Table]) -> np.ndarray:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        hashes = (
+            database.from_arrow(_hashable(block)).project("hash(*COLUMNS(*))") for block in blocks
+        )
+        return np.concatenate([each.to_arrow_table()[0].to_numpy() for each in hashes])
+
+
+def even_sample(hashes: np.ndarray, size: int) -> np.ndarray:
+    """Ascending places of rows spread evenly over the hashes, so that copies keep their share."""
+    return np.sort(np.argsort(hashes)[np.linspace(0, len(hashes) - 1, size).astype(np.int64)])
+
+
+def repeated(hashes: np.ndarray) -> np.ndarray:
+    """The places of all rows whose hash another row has too."""
+    ordered = np.sort(hashes)
+    return np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
+
+
+def _hashable(block: pa.Table) -> pa.Table:
+    columns = [each if is_numeric(each.type) else as_text(each) for each in block.columns]
+    return pa.table(columns, names=[f"c{place}" for place in range(len(columns))])

@@ -1,0 +1,65 @@
+"""Finds the column that names the rows, and counts the IDs that repeat."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dendroflow.data.numbers import as_text
+from dendroflow.preparation.apply import lacks_id
+from dendroflow.preparation.hashing import hash_rows, repeated
+from dendroflow.preparation.roles import is_named_id, is_nearly_unique, judge
+from dendroflow.preparation.survey import Survey
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.intake import read_rows, take_rows
+
+# A counter under such a name numbers the file's lines, and means another row tomorrow.
+_LINE_NUMBER = re.compile(r"(?i)column_\d+|unnamed: \d+|_*index.*|row.?(n[a-z]*)?|line|#")
+# A column named like an ID stays one with this share of faults, so that the gates report them.
+_MOST_FAULTS = 0.1
+_EXAMPLES = 5
+
+
+class Ids(NamedTuple):
+    column: str | None = None
+    duplicates: int = 0
+    examples: tuple[str, ...] = ()
+
+
+def find_ids(folder: Folder, columns: list[Survey], rows: int) -> Ids:
+    """The first column that is named like an ID, or else holds a different code in every row."""
+    named = [each for each in columns if is_named_id(each.name) and _could_name_rows(each)]
+    counted = [count_ids(folder, column.name) for column in named]
+    best = min(counted, key=lambda ids: ids.duplicates, default=None)
+    if best and best.duplicates <= _MOST_FAULTS * rows:
+        return best
+    for column in columns:
+        if column.cells.null_count or len(column.cells.unique()) < len(column.cells):
+            continue
+        is_line_number = column.kind == "number" and _LINE_NUMBER.fullmatch(column.name)
+        if is_line_number or judge(column)[0] not in ("identifier", "counter"):
+            continue
+        if not (ids := count_ids(folder, column.name)).duplicates:
+            return ids
+    return Ids()
+
+
+def count_ids(folder: Folder, name: str) -> Ids:
+    """Exact, with eight bytes a row in memory for all but the IDs that repeat."""
+    suspects = repeated(hash_rows(read_rows(folder, [name])))
+    if not len(suspects):
+        return Ids(name)
+    ids = take_rows(folder, suspects, [name])[name]
+    values, counts = pc.value_counts(as_text(ids.filter(~lacks_id(ids)))).flatten()
+    surplus = np.asarray(counts) - 1
+    return Ids(name, int(surplus.sum()), tuple(values.filter(surplus > 0)[:_EXAMPLES].to_pylist()))
+
+
+def _could_name_rows(column: Survey) -> bool:
+    is_filled = lacks_id(column.cells).mean() <= _MOST_FAULTS
+    return (
+        bool(is_filled)
+        and judge(column)[0] not in ("nested", "number")
+        and is_nearly_unique(column)
+    )

@@ -1,0 +1,156 @@
+"""The fitted preparation of a table. It is saved with the model, as JSON."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.intake import TABLE, Spelling, plan_file
+from dendroflow.storage.records import Record
+
+# The level of a category whose missing values are too many to fill in.
+MISSING_LEVEL = ""
+
+Reason = Literal[
+    "id",
+    "ignored",
+    "identifier",
+    "counter",
+    "constant",
+    "missing",
+    "date",
+    "text",
+    "scattered",
+    "mixed",
+    "nested",
+]
+
+
+class Decision(BaseModel):
+    name: str
+    # The settings that overrode a default for this column.
+    overrides: list[str] = []
+    warning: str = ""
+
+
+class Number(Decision):
+    """One feature: weight · (tamed(value) − centre) / scale."""
+
+    role: Literal["number"] = "number"
+    spelling: Spelling = Spelling()
+    fill: float
+    # If set, a value x becomes sign(x) · ln(1 + |x| / log_unit).
+    log_unit: float | None = None
+    # Values outside the limits are drawn in, to at most `reach` beyond them after the logarithm.
+    low: float | None = None
+    high: float | None = None
+    reach: float = 0
+    centre: float = 0
+    scale: float = 1
+    weight: float = 1
+    # With so few values, it is weighted like a category.
+    is_flag: bool = False
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def is_measured(self) -> bool:
+        return not self.is_flag
+
+
+class Category(Decision):
+    """A feature for each level: weight · (whether the row has it − the share of rows that do)."""
+
+    role: Literal["category"] = "category"
+    levels: dict[str, float]
+    fill: str
+    # How many rarer values were seen. They, and any new one, count as none of the levels.
+    others: int = 0
+    weight: float = 1
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @property
+    def is_measured(self) -> bool:
+        return False
+
+
+class LeftOut(Decision):
+    role: Literal["left out"] = "left out"
+    reason: Reason
+
+
+Feature = Number | Category
+
+
+class Plan(Record):
+    id_column: str | None = None
+    missing_words: list[str] = Field([])
+    # A decision for each column, in the input's order.
+    columns: list[Annotated[Number | Category | LeftOut, Field(discriminator="role")]]
+    rows_used: int
+
+    @property
+    def features(self) -> list[Feature]:
+        """By name, so that the order of the input's columns does not matter."""
+        used = (column for column in self.columns if not isinstance(column, LeftOut))
+        return sorted(used, key=lambda column: (column.name.lower(), column.name))
+
+    @property
+    def used(self) -> list[str]:
+        return [column.name for column in self.features]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [
+            name
+            for column in self.features
+            for name in (
+                [f"{column.name}={level}" for level in column.levels]
+                if isinstance(column, Category)
+                else [column.name]
+            )
+        ]
+
+    @property
+    def feature_sources(self) -> list[str]:
+        """Each feature's input column."""
+        return [column.name for column in self.features for _ in range(column.width)]
+
+    @property
+    def is_measured(self) -> list[bool]:
+        """For each feature, whether it is neither a category's nor a flag."""
+        return [column.is_measured for column in self.features for _ in range(column.width)]
+
+    @property
+    def measures(self) -> list[int]:
+        """The features in which to look for clusters first, if that is not all of them.
+
+        Every combination of categories lies apart from the others, and would pass for a cluster.
+        So where measurements outweigh the categories and flags, they settle k.
+        """
+        lead = sum(each.weight**2 * (1 if each.is_measured else -0.5) for each in self.features)
+        places = [place for place, is_measured in enumerate(self.is_measured) if is_measured]
+        return places if lead >= 0 and not all(self.is_measured) else []
+
+    @property
+    def warnings(self) -> list[str]:
+        return [column.warning for column in self.columns if column.warning]
+
+    def reading(self, spellings: dict[str, Spelling]) -> Self:
+        """This plan, for a file that spells its numbers in these ways and otherwise plainly."""
+        columns = [
+            column.model_copy(update={"spelling": spellings.get(column.name, Spelling())})
+            if isinstance(column, Number)
+            else column
+            for column in self.columns
+        ]
+        return self.model_copy(update={"columns": columns})
+
+
+def read_plan(folder: Folder, name: str = TABLE) -> Plan:
+    return Plan.model_validate_json(folder.read_text(plan_file(name)))

@@ -1,0 +1,137 @@
+"""Judges what a column is: a number, a category, or something to leave out."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.preparation.plan import Reason
+from dendroflow.preparation.survey import Survey
+
+Role = Literal["number", "category"] | Reason
+
+MAX_LEVELS = 20
+_MOST_MISSING = 0.5
+_MOST_STRAYS = 0.05
+_NEARLY_UNIQUE = 0.9
+_ID_WORDS = {"id", "uid", "uuid", "guid", "key", "pk"}
+_CODE_WORDS = {"zip", "zipcode", "postcode", "phone", "sku", "isbn", "ssn"}
+_NUMBERING_WORDS = {"no", "nr", "num", "number", "code", "index", "idx", "row"}
+
+
+def judge(column: Survey) -> tuple[Role, str]:
+    """The column's role, and a warning if a person should look at it."""
+    kind = column.cells.type
+    if column.kind == "empty":
+        return "missing", ""
+    if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return "nested", ""
+    if column.kind == "date":
+        return "date", ""
+    if column.kind == "text":
+        return _judge_text(column)
+    if _is_identifier(column):
+        return _category_or("identifier", column), ""
+    if _is_counter(column):
+        return "counter", ""
+    if column.strays and not _has_few_strays(column):
+        return _judge_mixed(column)
+    if _is_constant(column) and not column.strays:
+        return "constant", ""
+    if len(column.values) < (1 - _MOST_MISSING) * len(column.cells):
+        return "missing", ""
+    return "number", ""
+
+
+def is_named_id(name: str) -> bool:
+    words = _words(name)
+    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+
+
+def is_nearly_unique(column: Survey) -> bool:
+    return len(column.given.unique()) >= _NEARLY_UNIQUE * len(column.given)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _judge_text(column: Survey) -> tuple[Role, str]:
+    if len(column.distinct_values) > MAX_LEVELS and len(column.strays) <= 3:
+        return _judge_mixed(column)
+    if len(column.word_counts) == 1:
+        return "constant", ""
+    if column.share_matching(r"(\S+\s+){6}") > 0.5:
+        return "text", ""
+    if not is_nearly_unique(column):
+        return _category_or("identifier" if is_named_id(column.name) else "scattered", column), ""
+    is_code = is_named_id(column.name) or column.share_matching(r"\s") < 0.5
+    return "identifier" if is_code else "text", ""
+
+
+def _category_or(otherwise: Role, column: Survey) -> Role:
+    """A category's values repeat, and a few of them cover most rows."""
+    levels, rows = column.levels, len(column.given)
+    if len(column.word_counts) == 1:
+        return "constant"
+    is_few = len(levels) <= MAX_LEVELS or (
+        otherwise != "identifier" and levels.iloc[:MAX_LEVELS].sum() > rows / 2
+    )
+    return "category" if is_few and len(levels) <= max(rows / 2, 2) else otherwise
+
+
+def _is_identifier(column: Survey) -> bool:
+    """Whether the digits name things, and do not measure them."""
+    values, words = column.values, _words(column.name)
+    if not _is_whole(values):
+        return False
+    if is_named_id(column.name) or _CODE_WORDS.intersection(words[-2:]):
+        return True
+    if pa.types.is_string(column.cells.type) and column.share_matching(r"^0\d+$") > _MOST_STRAYS:
+        return True
+    if len(column.distinct_values) < _NEARLY_UNIQUE * len(values) or values[0] < 0:
+        return is_nearly_unique(column) and values[0] > 2**53
+    # Account numbers and time stamps: long, and all of one length.
+    is_long = values[0] >= 1e9 and len(str(int(values[0]))) == len(str(int(values[-1])))
+    return is_long or (bool(words) and words[-1] in _NUMBERING_WORDS)
+
+
+def _is_counter(column: Survey) -> bool:
+    """Whether whole numbers repeat far less than measurements in so small a range would."""
+    rows, distinct = len(column.values), column.distinct_values
+    if len(distinct) < max(_NEARLY_UNIQUE * rows, 4) or not _is_whole(distinct):
+        return False
+    if distinct[-1] - distinct[0] > 2**53:
+        return False
+    places = (distinct[-1] - distinct[0]) / np.gcd.reduce(np.diff(distinct).astype(np.int64)) + 1
+    expected_repeats = rows**2 / (2 * places)
+    is_gapless = distinct[-1] - distinct[0] + 1 == rows == len(distinct)
+    return bool(is_gapless or expected_repeats >= 10 * (rows - len(distinct) + 1))
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool((values == values.round()).all())
+
+
+def _has_few_strays(column: Survey) -> bool:
+    """A few slips, or one or two placeholders among measurements."""
+    is_measured = len(column.distinct_values) > min(MAX_LEVELS, len(column.values) / 2)
+    most = max(_MOST_STRAYS * len(column.given), 1)
+    return column.parsed.is_stray.sum() <= most or (is_measured and len(column.strays) <= 3)
+
+
+def _judge_mixed(column: Survey) -> tuple[Role, str]:
+    is_graded = len(column.levels) <= min(MAX_LEVELS, len(column.given) / 2)
+    outcome = "is used as a category" if is_graded else "is left out"
+    return "category" if is_graded else "mixed", (
+        f"Column {column.name!r} mixes numbers with words such as {column.strays[0][:40]!r}, and "
+        f"{outcome}. If the words mean missing, list them in preparation.missing_words."
+    )
+
+
+def _is_constant(column: Survey) -> bool:
+    """Also if it varies by rounding noise alone."""
+    kind = np.float32 if pa.types.is_float32(column.cells.type) else np.float64
+    low, high = column.values[0], column.values[-1]
+    return bool(high / 2 - low / 2 <= 4 * np.finfo(kind).eps * abs(high))
