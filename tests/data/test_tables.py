@@ -23,6 +23,10 @@ SAVED = {
     "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "grouped with commas": CLEAN.replace("-1200.5", '"−1,200.5"'),
     "grouped with points": "id;size;cost\n007;1,5;-1.200,5\n008;2,25;30\n009;3;4,5\n",
+    "three kinds of line end": "id,size,cost\r007,1.5,-1200.5\r\n008,2.25,30\n009,3,4.5",
+    "export details": "Made by,Ann\nRows,3\n" + CLEAN,
+    "group names": ",measured,paid\n" + CLEAN,
+    "an accountant's minus": CLEAN.replace("-1200.5", "(1200.5)"),
     "grouped with spaces": CLEAN.replace("1200", "1\xa0200"),
 }
 
@@ -61,6 +65,11 @@ def test_a_name_is_never_a_pattern(tmp_path):
         ("1,2,3\n4,5,6\n", ["column_1", "column_2", "column_3"], 2),
         ("land,2019,2020,2021\nPeru,4,5,6\n", ["land", "2019", "2020", "2021"], 1),
         (",x,y\n0,4,5\n", ["column_1", "x", "y"], 1),
+        ("0,1\n0.5,4.5\n", ["0", "1"], 1),
+        ("1,5;2,5\n3,5;4,5\n6,5;7\n", ["column_1", "column_2"], 3),
+        ("0 1\n2 3\n", ["column_1", "column_2"], 2),
+        ("id,lists\n1,2;3\n2,4;5\n3,6;7\n", ["id", "lists"], 3),
+        ("x\n1\n2\n", ["x"], 2),
     ],
 )
 def test_the_header_is_told_from_data(tmp_path, text, names, rows):
@@ -77,6 +86,9 @@ def test_words_for_missing_values_are_nan(tmp_path):
     ("content", "message"),
     [
         ("", "it is empty"),
+        ("\n,,\n", "it is empty"),
+        ("a,b\n" + "1,2\n" * 70_000 + "3,4,5\n", "70002|70001"),
+        (",".join("1" * 5001), "5,001 columns; the limit is 5,000"),
         ("a,a\n1,2\n", "two columns are named 'a'"),
         ("a,b\n1,2\n3,4,5\n", "data row 2 has more cells than the header"),
         ('a,b\n1,2\n3,"4\n5,6\n7,8\n', "quote"),
@@ -85,6 +97,7 @@ def test_words_for_missing_values_are_nan(tmp_path):
         ("a;b\n1,5;2\n2.5;4\n", "column 'a', data row 2: '2.5' is not a number"),
         ('a,b\n"1,200",2\n30,4\n', "'1,200' may mark decimals or thousands"),
     ],
+    ids=range(11),
 )
 def test_a_fault_is_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

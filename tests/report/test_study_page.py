@@ -90,7 +90,7 @@ def test_the_page_needs_no_other_file(html):
     assert all(link.startswith("#") for link in links + re.findall(r"url\((.)", html))
 
 
-def test_a_browser_draws_the_charts_and_keeps_users_text_as_text(html, tmp_path):
+def as_a_browser_sees(html, tmp_path):
     browser = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), None)
     if not browser:
         missing("Chromium is not installed")
@@ -99,9 +99,13 @@ def test_a_browser_draws_the_charts_and_keeps_users_text_as_text(html, tmp_path)
     options += " --disable-background-networking --disable-component-update --dump-dom"
     options += " --no-sandbox" if os.geteuid() == 0 else ""
     command = [browser, *options.split(), f"--user-data-dir={tmp_path / 'profile'}"]
-    dom = subprocess.run(
+    return subprocess.run(
         [*command, (tmp_path / "report.html").as_uri()], capture_output=True, text=True, timeout=120
     ).stdout
+
+
+def test_a_browser_draws_the_charts_and_keeps_users_text_as_text(html, tmp_path):
+    dom = as_a_browser_sees(html, tmp_path)
     tags = [tag for tag, _ in Page(dom).tags]
     assert tags.count("svg") == 1 + 2 * 2
     assert "script" not in tags

@@ -39,9 +39,9 @@ def _choose(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
     if name is not None:
         if name not in workbook.sheet_names:
             raise InputError(f"it has no sheet {name!r}, only {_listed(workbook.sheet_names)}")
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
     sheets = [
-        workbook.get_sheet_by_name(each.name)
+        workbook.get_sheet_by_name(each.name, load_merged_cells=False)
         for each in workbook.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]

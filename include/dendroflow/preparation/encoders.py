@@ -16,6 +16,8 @@ _FLAG_VALUES = 3
 _SCALE_STEPS = 50
 # The upper half of a heavy-tailed column is this much longer than the lower half.
 _LOPSIDED = 2.5
+# The logarithm must bring that ratio down to this power of itself.
+_EVENED = 0.6
 # In lengths of the bulk: how far beyond it the limits lie, and how far outliers may pass them.
 _MARGIN, _REACH = 0.25, 0.75
 # No fitted value lies more units than this from the centre, however rare it is.
@@ -52,6 +54,8 @@ def fit_number(column: Survey, settings: Preparation, transform: Transform | Non
         number.low, number.high = low - (high - low), high + (high - low)
     else:
         _soften(number, low, high)
+    number.share_below = 0 if number.low is None else float((values < number.low).mean())
+    number.share_above = 0 if number.high is None else float((values > number.high).mean())
     _standardise(number, values)
     number.scale = settings.scale.get(name, number.scale)
     return number
@@ -108,13 +112,13 @@ def _small_magnitude(values: np.ndarray) -> float:
 
 
 def _log_evens(low: float, middle: float, high: float, unit: float) -> bool:
-    """Whether the magnitudes have a long tail, which the logarithm at least halves."""
+    """Whether the magnitudes have a long tail, which the logarithm evens out."""
     marks = np.sort(np.abs([low, middle, high]))
     if low < 0 < high or not np.diff(marks).all():
         return False
     (lower, upper), (log_lower, log_upper) = np.diff(marks), np.diff(logged(marks, unit))
     before, after = np.log(upper / lower), np.log(log_upper / log_lower)
-    return bool(before > np.log(_LOPSIDED) and abs(after) < before / 2)
+    return bool(before > np.log(_LOPSIDED) and abs(after) < _EVENED * before)
 
 
 def _fill(name: str, settings: Preparation, values: np.ndarray) -> float:

@@ -45,6 +45,8 @@ class Number(Decision):
     low: float | None = None
     high: float | None = None
     reach: float = 0
+    share_below: float = 0
+    share_above: float = 0
     centre: float = 0
     scale: float = 1
     weight: float = 1

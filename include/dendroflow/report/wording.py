@@ -1,0 +1,153 @@
+"""A table's figures and decisions in plain words. All of it is text, which the page escapes."""
+
+from datetime import date, timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, LeftOut, Number, Reason
+from dendroflow.storage.findings import Findings
+
+CLOSE_CALL = 0.5
+_CLEAR = 1.5
+# Hennig's marks for a cluster's mean Jaccard overlap with its refits.
+_STABLE, _DISSOLVED = 0.75, 0.5
+_LISTED_LEVELS = 6
+
+_REASONS: dict[Reason, str] = {
+    "id": "It names the rows.",
+    "ignored": "The settings leave it out.",
+    "identifier": "It looks like an identifier or a code.",
+    "counter": "It looks like a row counter.",
+    "constant": "It is constant: every row has the same value.",
+    "missing": "Most of its values are missing.",
+    "date": "It holds dates or times.",
+    "text": "It is free text.",
+    "scattered": "It has too many different values for a category.",
+    "mixed": "It mixes numbers and words.",
+    "nested": "It holds lists or bytes.",
+}
+_BASES = {
+    "valleys": "Few rows lie between one cluster and the next.",
+    "mixture": "The clusters overlap, so a row near a border could belong to either side.",
+    "no structure": "No gap separates these clusters: they are slices of one continuous group.",
+}
+
+
+class Verdict(NamedTuple):
+    grade: str
+    reasons: list[str]
+
+
+def figure(value: float, is_date: bool = False) -> str:
+    """Three or four digits that matter, without an exponent where one can be avoided."""
+    if is_date and abs(value) < 700_000:
+        return str(date(1970, 1, 1) + timedelta(value))
+    if value and not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.3g}".replace("-", "−")
+    # Years and codes read better without a thousands mark.
+    text = f"{value:,.0f}" if abs(value) >= 10_000 else f"{float(f'{value:.4g}'):g}"
+    return text.replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for not all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1 - 1e-9:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def steadiness(stability: float | None) -> str:
+    if stability is None or np.isnan(stability):
+        return ""
+    return (
+        "stable" if stability >= _STABLE else "wavering" if stability > _DISSOLVED else "unstable"
+    )
+
+
+def verdict(findings: Findings) -> Verdict:
+    """How far to trust the answer: its weakest evidence sets the grade."""
+    if not findings.refitted:
+        return Verdict("", ["The saved model labelled these rows. The clusters were not refitted."])
+    k = len(findings.clusters)
+    doubts: list[tuple[int, str]] = []
+    if k > 1 and findings.basis:
+        doubts.append((list(_BASES).index(findings.basis), _BASES[findings.basis]))
+    elif findings.k_rule == "chosen" and k == 1:
+        doubts.append((0, "No way of dividing the rows fits them better than one group."))
+    doubts += _on_k(findings, k)
+    states = [steadiness(cluster.stability) for cluster in findings.clusters]
+    if k > 1 and all(states):
+        weak = k - states.count("stable")
+        which = f"{k - weak} of the {k} clusters come" if weak else "every cluster comes"
+        doubt = 0 if not weak else 1 if states.count("unstable") * 2 < k else 2
+        doubts.append((doubt, f"In refits without a fifth of the rows, {which} back."))
+    grade = ("high", "moderate", "low")[max(doubt for doubt, _ in doubts)] if doubts else ""
+    return Verdict(grade, [reason for _, reason in doubts])
+
+
+def _on_k(findings: Findings, k: int) -> list[tuple[int, str]]:
+    if findings.k_rule == "pinned":
+        return [(0, f"The settings ask for {k}, so no other number was tried.")]
+    if findings.k_rule == "kept":
+        return [(1, f"The number stays at {k}, as last time, since no other is clearly better.")]
+    doubts = []
+    if findings.margin is not None and (other := findings.runner_up_k):
+        rival = "a single group" if other == 1 else f"{other} clusters"
+        if findings.margin < CLOSE_CALL:
+            doubts.append((1, f"The number is a close call: {rival} would fit about as well."))
+        else:
+            lead = "clearly" if findings.margin >= _CLEAR else "somewhat"
+            doubts.append((0, f"The next best answer, {rival}, fits {lead} worse."))
+    if findings.at_edge:
+        doubts.append((1, "The number lies at the edge of those tried. Try a wider range."))
+    return doubts
+
+
+def decision(column: Number | Category | LeftOut, missing: float) -> str:
+    """What was done with a column, and why."""
+    if isinstance(column, LeftOut):
+        sentences = [_REASONS[column.reason]]
+    else:
+        is_number = isinstance(column, Number)
+        sentences = _of_number(column) if isinstance(column, Number) else _of_category(column)
+        if missing:
+            fill = figure(float(column.fill)) if is_number else f"“{column.fill}”"
+            own = column.fill == MISSING_LEVEL
+            sentences.append(f"Missing values count as {'a value of their own' if own else fill}.")
+        if not column.is_measured and "weights" not in column.overrides:
+            sentences.append(f"Weight {column.weight:g}, by how closely it follows another column.")
+        elif column.weight != 1:
+            sentences.append(f"Weight {column.weight:g}.")
+    if column.overrides:
+        sentences.append(f"Set by: {', '.join(column.overrides)}.")
+    return " ".join(sentences)
+
+
+def _of_number(column: Number) -> list[str]:
+    if column.is_flag:
+        return ["It has at most three values, so it is scaled like a category."]
+    if column.log_unit is None:
+        sentences = [f"Scaled: a difference of {figure(column.scale)} is one step."]
+    else:
+        factor = figure(np.exp(min(column.scale, 30)))
+        sentences = [f"Logarithm, for its long tail: a factor of {factor} is one step."]
+    sides = ("below", column.low, column.share_below), ("above", column.high, column.share_above)
+    outliers = [
+        f"{percent(share)} {side} {figure(limit, column.spelling.is_date)}"
+        for side, limit, share in sides
+        if share and limit is not None
+    ]
+    if outliers:
+        sentences.append(f"Outliers are drawn in: {' and '.join(outliers)}.")
+    return sentences
+
+
+def _of_category(column: Category) -> list[str]:
+    levels = [level or "missing" for level in column.levels]
+    rest = len(levels) - _LISTED_LEVELS
+    listed = ", ".join(levels[:_LISTED_LEVELS]) + (f" and {rest} more" if rest > 0 else "")
+    rare = [f"Rarer values ({column.others:,}) count as one."] if column.others else []
+    return [f"One-hot encoded: {listed}.", *rare]
