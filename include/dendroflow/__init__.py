@@ -8,13 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dendroflow.core.choice import choose_k
+    from dendroflow.core.estimator import Clusterer
     from dendroflow.core.indexes import score
     from dendroflow.core.trees import cut, linkage
 
-__all__ = ["choose_k", "cut", "linkage", "score"]
+__all__ = ["Clusterer", "choose_k", "cut", "linkage", "score"]
 __version__ = "0.1.0"
 
-_HOMES = {"choose_k": "choice", "cut": "trees", "linkage": "trees", "score": "indexes"}
+_HOMES = {
+    "Clusterer": "estimator",
+    "choose_k": "choice",
+    "cut": "trees",
+    "linkage": "trees",
+    "score": "indexes",
+}
 
 
 def __getattr__(name: str) -> Any:
