@@ -1,0 +1,51 @@
+"""Puts Dendroflow's page into Airflow's UI, and a link to the run's report on each task."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from airflow.configuration import conf
+from airflow.sdk import BaseOperatorLink
+
+_ROOT = urlsplit(conf.get("api", "base_url", fallback=None) or "").path.rstrip("/")
+_ICON = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='{}' "
+    "stroke-width='2' stroke-linecap='round' stroke-linejoin='round'>"
+    "<path d='M12 2v4M6 14V6h12v16M2 22v-8h8v8'/></svg>"
+)
+
+
+async def _serve(scope: Any, receive: Any, send: Any) -> None:
+    await _app()(scope, receive, send)
+
+
+@cache
+def _app() -> Any:
+    # Every task loads the plugin, but only the API server needs these imports.
+    from dendroflow.orchestration.viewer import AirflowViewer
+    from dendroflow.web.app import create_app
+
+    return create_app(AirflowViewer)
+
+
+APP = {"name": "Dendroflow", "app": _serve, "url_prefix": "/dendroflow"}
+VIEW = {
+    "name": "Dendroflow",
+    "href": f"{_ROOT}/dendroflow/",
+    "url_route": "dendroflow",
+    "destination": "nav",
+    "nav_top_level": True,
+    "icon": "data:image/svg+xml," + quote(_ICON.format("#3f4b5f")),
+    "icon_dark_mode": "data:image/svg+xml," + quote(_ICON.format("#d5dbe5")),
+}
+
+
+class ReportLink(BaseOperatorLink):
+    name = "Dendroflow report"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        if "dendroflow" not in operator.dag.tags:
+            return ""
+        query = urlencode({"dag": ti_key.dag_id, "run": ti_key.run_id})
+        # Airflow's UI shows the rest of this path in the page's frame.
+        return f"{_ROOT}/plugin/dendroflow{_ROOT}/dendroflow/report?{query}"

@@ -1,0 +1,112 @@
+"""Reads many runs from the reporting table at once. The database adds up each run's figures."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from dendroflow.reporting.table import report, transaction
+
+RunKey = tuple[str, str]
+"""A DAG's ID and a run's ID."""
+
+_SCHEDULED = ("scheduled__", "backfill__")
+_TIMED = ("task_seconds", "stage_seconds")
+
+
+class Run(NamedTuple):
+    dag: str
+    id: str
+    started: datetime
+
+    @property
+    def key(self) -> RunKey:
+        return self.dag, self.id
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Only scheduled runs are known to share their settings."""
+        return self.id.startswith(_SCHEDULED)
+
+
+class Total(NamedTuple):
+    run: Run
+    value: float
+    size: int | None
+
+
+@contextmanager
+def reading() -> Iterator[sa.Connection]:
+    """A connection that, unlike a transaction, does not hold the writers' lock."""
+    with transaction() as migrated:
+        engine = migrated.engine
+    with engine.connect() as connection:
+        yield connection
+
+
+def recorded_dags(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(report.c.dag_id).distinct()))
+
+
+@dataclass
+class RunSet:
+    """The runs of some DAGs, perhaps narrowed further."""
+
+    connection: sa.Connection
+    dags: Collection[str]
+    since: datetime | None = None
+    scheduled_only: bool = False
+    run_id: str | None = None
+
+    @cached_property
+    def runs(self) -> dict[RunKey, Run]:
+        """Oldest first."""
+        key = report.c.dag_id, report.c.run_id
+        query = self._select(*key, sa.func.min(report.c.run_started_at)).group_by(*key)
+        found = self.connection.execute(query.where(report.c.measure.in_(_TIMED)))
+        runs = [Run(dag, run, _in_utc(started)) for dag, run, started in found]
+        return {run.key: run for run in sorted(runs, key=lambda run: run.started)}
+
+    def totals(self, measure: str, *by: str) -> dict[tuple, list[Total]]:
+        """For each DAG and value of the columns `by`, each run's sum of `measure`, oldest first."""
+        key = report.c.dag_id, report.c.run_id, *(report.c[name] for name in by)
+        sums = sa.func.sum(report.c.value), sa.cast(sa.func.sum(report.c.size), sa.BigInteger)
+        query = self._select(*sums, *key).filter_by(measure=measure, state="success").group_by(*key)
+        runs, series = self.runs, defaultdict(list)
+        for value, size, dag, run_id, *names in self.connection.execute(query).all():
+            # A run may have begun since `runs` was read.
+            if value is not None and (run := runs.get((dag, run_id))):
+                series[dag, *names].append(Total(run, value, size))
+        return {
+            names: sorted(series[names], key=lambda total: total.run.started)
+            for names in sorted(series)
+        }
+
+    def timed_rows(self, run: Run) -> Sequence[sa.Row]:
+        """The run's attempts and stages, in the order in which they ended."""
+        query = report.select().filter_by(dag_id=run.dag, run_id=run.id)
+        query = query.where(report.c.measure.in_(_TIMED)).order_by(report.c.measured_at)
+        return self.connection.execute(query).all()
+
+    def rows(self) -> Iterator[sa.Row]:
+        query = self._select(*report.c).order_by(*report.primary_key)
+        yield from self.connection.execute(query.execution_options(yield_per=5000))
+
+    def _select(self, *columns: sa.ColumnElement) -> sa.Select:
+        query = sa.select(*columns).select_from(report).where(report.c.dag_id.in_(self.dags))
+        if self.since:
+            query = query.where(report.c.run_started_at >= self.since)
+        if self.scheduled_only:
+            starts = (report.c.run_id.startswith(each, autoescape=True) for each in _SCHEDULED)
+            query = query.where(sa.or_(*starts))
+        return query if self.run_id is None else query.filter_by(run_id=self.run_id)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    """SQLite keeps no time zone, and PostgreSQL answers in the server's."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
