@@ -24,6 +24,7 @@ _SMALL_DATA = {
 
 
 def spark_settings(master: str, *, large_data: bool = False) -> dict[str, str]:
-    if not master.startswith("local"):
+    # A host may be named localhost, or local-spark.
+    if master.partition("[")[0] not in ("local", "local-cluster"):
         return dict(_EVERYWHERE)
     return _EVERYWHERE | _ONE_MACHINE | ({} if large_data else _SMALL_DATA)

@@ -1,5 +1,6 @@
 """The DAG's structure and operating policy, and the parts that need no running Airflow."""
 
+import json
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
 from dendroflow.reporting.collect import collect
 from dendroflow.reporting.summary import latest_runs
+from dendroflow.spark_settings import spark_settings
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +37,8 @@ def test_operating_policy(dags):
         assert dag.description and dag.doc_md
         assert not dag.catchup
         assert dag.max_active_runs == 1
+        assert "dendroflow" in dag.tags, "the report's link goes by this tag"
+        assert all(dag.params.get_param(name).description for name in dag.params), dag.dag_id
         for task in dag.tasks:
             assert task.retries >= 1
             assert timedelta(0) < task.execution_timeout < timedelta(hours=12)
@@ -63,11 +67,10 @@ def test_the_studys_structure(dags):
         )
 
 
-def test_every_setting_is_a_described_param(dags):
+def test_every_setting_is_a_param(dags):
     params = dags["index_study"].params
     assert StudyConfig.parse(params.validate()) == StudyConfig()
     assert set(params) == set(StudyConfig.model_fields)
-    assert all(params.get_param(name).description for name in params)
 
 
 @pytest.mark.parametrize(
@@ -86,27 +89,79 @@ def test_parsing_imports_nothing_heavy():
 import runpy, sys
 for path in sys.argv[1:]:
     runpy.run_path(path)
-print({"duckdb", "matplotlib", "numba", "pandas", "pyarrow", "pyspark", "scipy"} & set(sys.modules))
+heavy = {"dendroflow.web", "duckdb", "matplotlib", "numba", "pandas", "pyarrow", "pyspark", "scipy"}
+print(heavy & set(sys.modules))
 """
     files = [*shipped("dags").glob("*.py"), *shipped("plugins").glob("*.py")]
     printed = subprocess.check_output([sys.executable, "-c", code, *files], env=environment())
     assert printed.splitlines()[-1] == b"set()"
 
 
-def test_a_missing_connection_is_an_error_and_never_yarn(dags, monkeypatch):
+def context_with(params):
+    run = SimpleNamespace(dag_id="dag", logical_date=datetime(2031, 2, 3, tzinfo=UTC))
+    return {"dag_run": run, "ti": run, "run_id": "run", "params": params}
+
+
+@pytest.mark.parametrize("spelling", [None, "spark://local[*]"], ids=["missing", "unreadable"])
+def test_a_missing_connection_is_an_error_and_never_yarn(dags, monkeypatch, spelling):
     from airflow.sdk.exceptions import AirflowFailException
+    from airflow.secrets.environment_variables import EnvironmentVariablesBackend
 
     from dendroflow.orchestration.operators import DendroflowStageOperator
 
-    run = SimpleNamespace(dag_id="dag", logical_date=datetime.now(UTC))
-    context = {"dag_run": run, "ti": run, "run_id": "run", "params": {}}
-    monkeypatch.setattr("airflow.sdk.execution_time.supervisor.ensure_secrets_backend_loaded", list)
+    if spelling:
+        monkeypatch.setenv("AIRFLOW_CONN_ABSENT", spelling)
+    monkeypatch.setattr(
+        "airflow.sdk.execution_time.supervisor.ensure_secrets_backend_loaded",
+        lambda: [EnvironmentVariablesBackend()],
+    )
     with pytest.raises(AirflowFailException, match="Create the Airflow connection absent"):
-        DendroflowStageOperator(task_id="ahc", conn_id="absent").execute(context)
+        DendroflowStageOperator(task_id="ahc", conn_id="absent").execute(context_with({}))
 
 
-def scheduler_row(operator):
-    names = {"dag_id": "dag", "run_id": "run", "task_id": "ahc", "try_number": 1}
+@pytest.fixture
+def submitted(dags, monkeypatch, tmp_path):
+    """Gives the settings that a form's values lead to, in a DAG whose own data lies anywhere."""
+    from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+
+    from dendroflow.orchestration.operators import DendroflowStageOperator
+    from dendroflow.orchestration.wiring import dendroflow_dag
+
+    monkeypatch.setattr(SparkSubmitOperator, "execute", lambda self, context: None)
+
+    def submit(**form):
+        with dendroflow_dag("dag", StudyConfig(data=str(tmp_path / "own"))) as dag:
+            task = DendroflowStageOperator(task_id="generate")
+        task.execute(context_with(dag.params.dump() | form))
+        return json.loads(task.application_args[1].removeprefix("--config="))
+
+    return submit
+
+
+def test_a_forms_path_is_confined_but_the_dags_own_is_not(submitted, tmp_path, dendroflow_home):
+    from airflow.sdk.exceptions import AirflowFailException
+
+    assert submitted()["data"] == str(tmp_path / "own")
+    assert submitted(data="tables")["data"] == str(dendroflow_home / "data/tables")
+    for path in (str(tmp_path), str(tmp_path / "own/below"), "../server"):
+        with pytest.raises(AirflowFailException, match="outside the data folders"):
+            submitted(data=path)
+
+
+def test_generated_data_is_seeded_by_the_runs_date(submitted):
+    assert submitted(data=None)["seed"] == 20310203
+
+
+@pytest.mark.parametrize(
+    ("master", "is_local"),
+    [("local", True), ("local[*]", True), ("localhost", False), ("local-spark", False)],
+)
+def test_only_a_local_master_gets_one_machines_settings(master, is_local):
+    assert ("spark.driver.bindAddress" in spark_settings(master)) == is_local
+
+
+def scheduler_row(operator, number=1):
+    names = {"dag_id": "dag", "run_id": "run", "task_id": "ahc", "try_number": number}
     start = datetime(2031, 1, 1, tzinfo=UTC)
     times = {"start_date": start, "end_date": start + timedelta(seconds=4)}
     return SimpleNamespace(operator=operator, **names, **times)
@@ -125,9 +180,23 @@ def test_an_event_outlives_an_outage_of_the_database(dags, monkeypatch, tmp_path
     ]
 
 
-def test_other_peoples_tasks_are_left_alone(dags, dendroflow_home):
+def test_a_try_that_was_killed_with_its_scheduler_does_not_run_for_ever(dags):
     from dendroflow.orchestration import listener
 
+    for number in (1, 2):
+        listener.on_task_instance_running(scheduler_row("DendroflowStageOperator", number))
+    assert [(row.attempt, row.state, row.error) for row in latest_runs(1)[0]] == [
+        (1, "failed", "Interrupted"),
+        (2, "running", None),
+    ]
+
+
+def test_other_peoples_tasks_are_left_alone(dags, dendroflow_home):
+    from dendroflow.orchestration import listener
+    from dendroflow.orchestration.page import ReportLink
+
+    theirs = SimpleNamespace(dag=SimpleNamespace(tags={"etl"}))
+    assert not ReportLink().get_link(theirs, ti_key=SimpleNamespace(dag_id="etl", run_id="run"))
     listener.on_task_instance_success(scheduler_row("BashOperator"))
     assert not dendroflow_home.exists()
 

@@ -13,11 +13,12 @@ from pathlib import Path
 from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, home, shipped
+from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name
 
 
-def environment() -> dict[str, str]:
+def environment(airflow_home: Path | None = None) -> dict[str, str]:
     """The variables for Airflow's processes."""
     if "%" in str(home()):
         raise InputError(
@@ -29,7 +30,7 @@ def environment() -> dict[str, str]:
     }
     # The user's own Airflow settings could point at a database that we must not migrate.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("AIRFLOW__")}
-    airflow = home() / "airflow"
+    airflow = airflow_home or home() / "airflow"
     fixed = {
         "DENDROFLOW_HOME": str(home()),
         "AIRFLOW_HOME": str(airflow),
@@ -87,7 +88,7 @@ class EmbeddedRun:
         finally:
             airflow.kill()
             self.succeeded = airflow.wait() == 0
-            self._close_open_attempts()
+            close_open_attempts(self.folder, self.folder.attempts())
 
     def _changes(self, airflow: subprocess.Popen[bytes]) -> Iterator[Attempt | str]:
         seen: list[Attempt | str] = []
@@ -98,11 +99,3 @@ class EmbeddedRun:
             news: list[Attempt | str] = [self.folder.progress(), *self.folder.attempts()]
             yield from (each for each in news if each and each not in seen)
             seen = news
-
-    def _close_open_attempts(self) -> None:
-        """A killed run's listener never hears of the end."""
-        for attempt in self.folder.attempts():
-            if attempt.state == "running":
-                seconds = (datetime.now(UTC) - attempt.started_at).total_seconds()
-                ending = {"state": "failed", "seconds": seconds, "error": "Interrupted"}
-                self.folder.note(attempt.model_copy(update=ending))

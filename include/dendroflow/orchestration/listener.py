@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from airflow.listeners import hookimpl
 
+from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.reporting.collect import collect
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder
@@ -49,7 +50,10 @@ def _record(
         error=error,
     )
     try:
-        RunFolder.of(task.dag_id, task.run_id).note(attempt)
+        folder = RunFolder.of(task.dag_id, task.run_id)
+        folder.note(attempt)
+        tries = [each for each in folder.attempts() if each.task_id == task.task_id]
+        close_open_attempts(folder, [each for each in tries if each.number < attempt.number])
         collect(task.dag_id, task.run_id)
     except Exception:
         log.exception("Could not record %s; the collect task will try again", task.task_id)
