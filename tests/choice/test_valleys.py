@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from dendroflow.core.choice.assigners import Nearest
 from dendroflow.core.choice.density import cut_density_tree, density_tree
-from dendroflow.core.choice.distances import closest, neighbours
+from dendroflow.core.choice.distances import neighbours
 from dendroflow.core.choice.probes import components, place_probes
 from dendroflow.core.choice.valleys import Terrain, dips
 from dendroflow.core.runner import Threads
@@ -20,7 +21,7 @@ def two_clouds(apart, rows=400):
 def test_searches_equal_brute_force(shape):
     rng = np.random.default_rng(0)
     rows, queries = rng.normal(size=shape), rng.normal(size=shape)
-    assert closest(queries, rows, Threads()).tolist() == cdist(queries, rows).argmin(1).tolist()
+    assert Nearest.of_centres(rows)(queries).tolist() == cdist(queries, rows).argmin(1).tolist()
     assert neighbours(rows, 7, Threads()).tolist() == cdist(rows, rows).argsort(1)[:, 1:8].tolist()
 
 

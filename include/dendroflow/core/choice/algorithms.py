@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.cluster import KMeans
 
+from dendroflow.core.choice.assigners import Assigner, Gaussians, Nearest
 from dendroflow.core.choice.density import cut_density_tree, density_tree
-from dendroflow.core.choice.distances import closest
 from dendroflow.core.choice.mixtures import SHAPES, Frame, Mixture, box_bic, fit_mixture
 from dendroflow.core.choice.probes import COUNTS, Probes, place_probes
 from dendroflow.core.choice.witnesses import spacing
@@ -30,7 +30,7 @@ _UNEQUAL_UNITS = 3
 class Fit(NamedTuple):
     algorithm: str
     labels: Ints
-    assign: Callable[[Floats], Ints] | None = None
+    assign: Assigner | None = None
     """Labels new rows. Without it, they take the label of the nearest fitted row."""
     bic: float = np.nan
     icl: float = np.nan
@@ -63,13 +63,31 @@ class Fitter:
         if k > self._model_places:
             return None
         if algorithm == "kmeans":
-            centres = self._once(self._kmeans, k).cluster_centers_
-            return self._modelled(algorithm, lambda rows: closest(rows, centres, self.runner))
-        mixture = self._mixture(MIXTURES[algorithm], k)
-        if mixture is None:
-            return None
-        fit = self._modelled(algorithm, lambda rows: mixture.model.predict(self.frame(rows)))
-        return fit._replace(bic=mixture.bic, icl=mixture.icl)
+            centres = Nearest.of_centres(self._once(self._kmeans, k).cluster_centers_)
+            return Fit(algorithm, centres(self.points), centres)
+        return self._as_fit(algorithm, self._mixture(MIXTURES[algorithm], k))
+
+    def best_mixture(self, k: int) -> Fit | None:
+        fits = filter(None, (self.fit(algorithm, k) for algorithm in MIXTURES))
+        return min(fits, key=lambda fit: fit.icl, default=None)
+
+    def mixture_from(self, labels: Ints) -> Fit | None:
+        """The best mixture that EM reaches from a partition of the points."""
+        start = np.unique(labels[self._model_picks], return_inverse=True)[1]
+        fits = (
+            self._as_fit(algorithm, fit_mixture(self._framed, start, shape))
+            for algorithm, shape in MIXTURES.items()
+        )
+        return min(filter(None, fits), key=lambda fit: fit.icl, default=None)
+
+    def icl_lead(self, mixture: Fit, rival: Fit) -> float:
+        """Vuong's test: how far one mixture's ICL is ahead, in standard errors over the rows."""
+        assert isinstance(mixture.assign, Gaussians) and isinstance(rival.assign, Gaussians)
+        ours, theirs = (
+            each.log_joint(self._model_rows).max(axis=1) for each in (mixture.assign, rival.assign)
+        )
+        error = 2 * np.sqrt(len(ours)) * (ours - theirs).std()
+        return float((rival.icl - mixture.icl) / max(error, 1.0))
 
     def single_cluster_icl(self, rival: Fit) -> float:
         """The ICL to beat: that of one Gaussian, or of one box if it fits better than the rival."""
@@ -87,12 +105,16 @@ class Fitter:
 
     @cached_property
     def _model_rows(self) -> Floats:
+        return self.points[self._model_picks]
+
+    @cached_property
+    def _model_picks(self) -> Ints:
         """The rows for centres and covariances, less far strays, which would each take a centre."""
         order = np.random.default_rng(self.seed).permutation(len(self.points))
-        rows = self.points[np.sort(order[:_MODEL_ROWS])]
-        reach = spacing(rows, 4, self.runner)
+        picks = np.sort(order[:_MODEL_ROWS])
+        reach = spacing(self.points[picks], 4, self.runner)
         usual = np.quantile(reach, 0.98, method="lower")
-        return rows[reach <= 3 * usual] if usual else rows
+        return picks[reach <= 3 * usual] if usual else picks
 
     @cached_property
     def _model_places(self) -> int:
@@ -110,8 +132,11 @@ class Fitter:
     def _density_tree(self, count: int) -> Ints:
         return density_tree(self.probes, len(self.points), count)
 
-    def _modelled(self, algorithm: str, assign: Callable[[Floats], Ints]) -> Fit:
-        return Fit(algorithm, assign(self.points), assign)
+    def _as_fit(self, algorithm: str, mixture: Mixture | None) -> Fit | None:
+        if mixture is None:
+            return None
+        assign = self.frame.gaussians(mixture.model)
+        return Fit(algorithm, assign(self.points), assign, mixture.bic, mixture.icl)
 
     @cached_property
     def _model_tree(self) -> Floats:

@@ -1,7 +1,6 @@
-"""`choose_k`: gathers candidates, applies the rule, and lays out the evidence."""
+"""`choose_k`: checks the caller's input, and lays out the answer with its evidence."""
 
 import operator
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,26 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
-from dendroflow.core.choice import evidence, rule, witnesses
-from dendroflow.core.choice.algorithms import ALGORITHMS, Fit, Fitter
-from dendroflow.core.choice.distances import closest
+from dendroflow.core.choice import evidence, rule
+from dendroflow.core.choice.survey import MAX_K, ONE_CLUSTER, Survey, repeatably, survey
 from dendroflow.core.indexes.partitions import as_partitions
 from dendroflow.core.rows import Floats, Ints, as_rows, embed, metric_name
 from dendroflow.core.runner import Threads
 
-MAX_K = 200
 MAX_SAMPLE = 50_000
-GIVEN = "given"
-ONE_CLUSTER = "one cluster"
 _ROUNDING_NOISE = 16 * np.finfo(float).eps
-_ASSIGNED_AT_ONCE = 2**16
-
-
-class TooFewRows(ValueError):
-    """There are fewer distinct rows than the least k."""
+_ASSIGNED_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,43 +77,31 @@ def choose_k(
         raise ValueError(f"sample is {sample}: it must be from the largest k to {MAX_SAMPLE:,}")
     points = _as_points(X, metric)
     given = as_partitions({} if candidates is None else candidates, len(points))
-    used = witnesses.select(points, sample, np.random.default_rng(seed), runner)
-    places = len(np.unique(points[used.rows], axis=0))
-    if places < ks[0] and (len(ks) == 1 or places > 1):
-        raise TooFewRows(f"k is at least {ks[0]}, but X has only {places} distinct rows")
-
-    # Products of this size run faster on one thread, and then repeat to the last bit.
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        fitter = Fitter(used.points, seed, runner)
-        fits = _gather(fitter, [k for k in ks if 1 < k <= places], given, used.rows)
-        if not fits or places == 1:
-            return _single_cluster(len(points), len(used.rows))
-        examined, scores = evidence.examine(fitter, fits, metric)
-        verdict = rule.decide(examined, must_split=len(ks) == 1 and ks[0] > 1)
-        table = _table(examined, fits, scores)
-        if verdict.winner is None:
-            return _single_cluster(len(points), len(used.rows), verdict, table)
-        name = verdict.winner.name
-        fit = fits[name]
-        labels = given[name] if name in given else _label_all(fit, points, used.rows, runner)
-        labels = _by_size(labels)
+    with repeatably():
+        found = survey(points, ks, given, metric=metric, sample=sample, seed=seed, runner=runner)
+        verdict, fit = found.verdict, found.winner
+        name = verdict.winner.name if verdict.winner else ONE_CLUSTER
+        labels = _by_size(given[name] if name in given else _label_all(found, points, runner))
         count = int(labels.max()) + 1
-        refits = 0 if name in given else resamples
-        stability = evidence.stability(fitter, fit.algorithm, labels[used.rows], count, refits)
+        stability = np.ones(1)
+        if verdict.winner:
+            refits = 0 if name in given else resamples
+            sampled = labels[found.used]
+            stability = evidence.stability(found.fitter, fit.algorithm, sampled, count, refits)
+    unsplit = ONE_CLUSTER if verdict.winner else None
     return Choice(
         k=count,
         labels=labels,
         winner=name,
-        algorithm=fit.algorithm,
+        algorithm=fit.algorithm if verdict.winner else None,
         basis=verdict.basis,
-        runner_up=verdict.runner_up.name if verdict.runner_up else ONE_CLUSTER,
+        runner_up=verdict.runner_up.name if verdict.runner_up else unsplit,
         margin=verdict.margin,
-        at_edge=len(ks) > 1 and (count >= ks[-1] or 2 < count <= ks[0]),
+        at_edge=found.is_at_edge(count),
         stability=stability,
-        votes=evidence.votes(table),
-        candidates=table,
-        rows_used=len(used.rows),
+        votes=evidence.votes(found.table),
+        candidates=found.table,
+        rows_used=len(found.used),
     )
 
 
@@ -148,68 +125,11 @@ def _as_points(X: ArrayLike, metric: str) -> Floats:
     return embed(np.where(is_flat, high, rows) if is_flat.any() else rows, metric).points
 
 
-def _gather(
-    fitter: Fitter, ks: list[int], given: dict[Hashable, Ints], rows: Ints
-) -> dict[Hashable, Fit]:
-    fits: dict[Hashable, Fit] = {}
-    for algorithm in ALGORITHMS:
-        for fit in fitter.fits(algorithm, ks):
-            if (k := len(np.unique(fit.labels))) in ks:
-                fits.setdefault(f"{algorithm} k={k}", fit)
-    for name, labels in given.items():
-        if name in fits or name == ONE_CLUSTER:
-            raise ValueError(f"the name {name!r} is taken by a built-in candidate")
-        if labels.max() >= MAX_K:
-            raise ValueError(f"{name!r} has {labels.max() + 1} clusters: the limit is {MAX_K}")
-        if np.ptp(labels[rows]):
-            fits[name] = Fit(GIVEN, labels[rows])
-    return fits
-
-
-def _label_all(fit: Fit, points: Floats, fitted: Ints, runner: Threads) -> Ints:
-    """Labels follow from a row's values alone, so copies of a row share theirs."""
-    if fit.assign is None:
-        return fit.labels[closest(points, points[fitted], runner)]
-    starts = range(0, len(points), _ASSIGNED_AT_ONCE)
-    return np.concatenate([fit.assign(points[at : at + _ASSIGNED_AT_ONCE]) for at in starts])
+def _label_all(found: Survey, points: Floats, runner: Threads) -> Ints:
+    blocks = np.array_split(points, -(-len(points) // _ASSIGNED_AT_ONCE))
+    assign = found.assigner(found.winner)
+    return np.concatenate(list(runner.map(operator.call, assign, blocks)))
 
 
 def _by_size(labels: Ints) -> Ints:
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
-
-
-def _table(
-    examined: list[rule.Candidate], fits: dict[Hashable, Fit], scores: pd.DataFrame
-) -> pd.DataFrame:
-    columns = {
-        "algorithm": [fit.algorithm for fit in fits.values()],
-        "k": [one.k for one in examined],
-        "valley": [one.valley for one in examined],
-        "clearance": [one.clearance for one in examined],
-        "icl": [one.icl for one in examined],
-    }
-    # Cohesion prefers nothing, and here it would not be in the caller's unit.
-    table = pd.DataFrame(columns, scores.index).assign(**scores.drop(columns="cohesion"))
-    table.attrs["metric"] = scores.attrs["metric"]
-    return table
-
-
-def _single_cluster(
-    rows: int, used: int, verdict: rule.Verdict | None = None, table: pd.DataFrame | None = None
-) -> Choice:
-    if table is None:
-        table = pd.DataFrame(columns=["algorithm", "k"]).rename_axis("candidate")
-    return Choice(
-        k=1,
-        labels=np.zeros(rows, dtype=np.int64),
-        winner=ONE_CLUSTER,
-        algorithm=None,
-        basis="no structure",
-        runner_up=verdict.runner_up.name if verdict and verdict.runner_up else None,
-        margin=verdict.margin if verdict else np.inf,
-        at_edge=False,
-        stability=np.ones(1),
-        votes=evidence.votes(table),
-        candidates=table,
-        rows_used=used,
-    )

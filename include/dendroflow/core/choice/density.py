@@ -5,6 +5,7 @@ import numpy as np
 from dendroflow.core.choice.probes import Probes, components
 from dendroflow.core.lanes import kernel
 from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.trees.merges import find_root
 
 
 def density_tree(probes: Probes, rows: int, count: int) -> Ints:
@@ -29,13 +30,8 @@ def cut_density_tree(tree: Ints, k: int) -> Ints:
 def _join(ends: Ints, levels: Floats, parent: Ints, groups: Floats, prominence: Floats) -> None:
     """Kruskal's algorithm. A group keeps its size, and the summed levels at which rows joined."""
     for link in range(len(ends)):
-        a, b, level = ends[link, 0], ends[link, 1], levels[link]
-        while parent[a] != a:
-            parent[a] = parent[parent[a]]
-            a = parent[a]
-        while parent[b] != b:
-            parent[b] = parent[parent[b]]
-            b = parent[b]
+        a, b = find_root(parent, ends[link, 0]), find_root(parent, ends[link, 1])
+        level = levels[link]
         if a == b:
             continue
         lighter = np.inf

@@ -26,11 +26,6 @@ def reduce_distances(queries: Floats, rows: Floats, reduce: Reduce, runner: Runn
     return np.concatenate(list(runner.map(work, panels, range(0, len(queries), _BLOCK_ROWS))))
 
 
-def closest(queries: Floats, rows: Floats, runner: Runner) -> Ints:
-    """The row nearest to each query."""
-    return np.asarray(reduce_distances(queries, rows, lambda block, _: block.argmin(1), runner))
-
-
 def neighbours(rows: Floats, count: int, runner: Runner) -> Ints:
     """The `count` nearest other rows of each row, nearest first."""
     order = np.argsort(rows[:, 0], kind="stable")

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
+from dendroflow.core.choice.assigners import Gaussians
 from dendroflow.core.rows import Floats, Ints
 
 SHAPES = ("tied", "diag", "full")
@@ -30,7 +31,7 @@ class Frame:
     """
 
     def __init__(self, rows: Floats) -> None:
-        self._axes = None
+        self._axes, self._origin = None, rows.mean(axis=0)
         if rows.shape[1] > MAX_COLUMNS:
             count = min(MAX_COLUMNS, max(len(rows) // 5, 1))
             self._axes = PCA(count, random_state=0).fit(rows).components_.T
@@ -44,6 +45,16 @@ class Frame:
     def __call__(self, rows: Floats) -> Floats:
         reduced = rows if self._axes is None else rows @ self._axes
         return np.asarray((reduced - self._centre) / self.units)
+
+    def gaussians(self, model: Any) -> Gaussians:
+        """scikit-learn's mixture of framed rows, as a mixture of the rows themselves."""
+        axes = np.eye(len(self.units)) if self._axes is None else self._axes
+        whiteners = model.precisions_cholesky_
+        if model.covariance_type == "diag":
+            whiteners = whiteners[:, :, None] * np.eye(len(self.units))
+        elif model.covariance_type == "tied":
+            whiteners = np.tile(whiteners, (model.n_components, 1, 1))
+        return Gaussians(self._origin, axes / self.units, model.weights_, model.means_, whiteners)
 
 
 def box_bic(rows: Floats) -> float:

@@ -69,9 +69,9 @@ def clearances(partitions: Sequence[Boundaries], is_straight: bool) -> list[floa
 
 def decide(candidates: Sequence[Candidate], must_split: bool = False) -> Verdict:
     """Applies the rule. With `must_split`, a single cluster is not an answer."""
-    finest = _finest(candidates)
+    finest = finest_of(candidates)
     mixture = next((one for one in candidates if one.dips is not None), None)
-    lead = _mixture_lead(mixture, finest)
+    lead = mixture_lead(mixture, finest)
     rivals: list[_Rival]
     if mixture and lead > 0 and (finest is None or mixture.k > finest.k):
         rivals = [
@@ -88,19 +88,19 @@ def decide(candidates: Sequence[Candidate], must_split: bool = False) -> Verdict
         if must_split:
             return Verdict(mixture or verdict.runner_up, "no structure", None, -verdict.margin)
         return verdict
-    coarser = _finest([one for one in candidates if one.k < k])
+    coarser = finest_of([one for one in candidates if one.k < k])
     support = max(one.clearance for one in candidates if one.k == k)
     if mixture and mixture.k == k:
-        support = max(support, _mixture_lead(mixture, coarser))
+        support = max(support, mixture_lead(mixture, coarser))
     return _verdict(finest, "valleys", [(support, coarser), *rivals])
 
 
-def _finest(candidates: Sequence[Candidate]) -> Candidate | None:
-    separated = (one for one in candidates if one.clearance > 0)
+def finest_of(candidates: Sequence[Candidate], margin: float = 0) -> Candidate | None:
+    separated = (one for one in candidates if one.clearance > margin)
     return max(separated, key=lambda one: (one.k, one.connectivity), default=None)
 
 
-def _mixture_lead(mixture: Candidate | None, coarser: Candidate | None) -> float:
+def mixture_lead(mixture: Candidate | None, coarser: Candidate | None) -> float:
     """Above 0 if the best mixture should replace a partition of fewer clusters."""
     if mixture is None or mixture.dips is None:
         return -np.inf
