@@ -1,4 +1,4 @@
-"""The reporting table's definition, and connections to its database."""
+"""The definitions of our tables, and connections to their database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +37,28 @@ report = sa.Table(
     sa.Column("run_started_at", sa.DateTime(timezone=True), nullable=False),
     sa.Column("measured_at", sa.DateTime(timezone=True), nullable=False),
     sa.Index("dendroflow_report_by_time", "measure", "run_started_at"),
+)
+# A row is one published result. Its folder never changes.
+results = sa.Table(
+    "dendroflow_results",
+    metadata,
+    sa.Column("table_name", sa.String(250), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("day", sa.Date, nullable=False),
+    sa.Column("folder", sa.Text, nullable=False),
+    sa.Column("dag_id", sa.String(250), nullable=False),
+    sa.Column("run_id", sa.String(250), nullable=False),
+    sa.Column("published_at", sa.DateTime(timezone=True), nullable=False),
+)
+# A row is one table: which of its results is current, and what it has used up.
+current = sa.Table(
+    "dendroflow_current",
+    metadata,
+    sa.Column("table_name", sa.String(250), primary_key=True),
+    sa.Column("day", sa.Date, nullable=False),
+    sa.Column("folder", sa.Text, nullable=False),
+    sa.Column("last_number", sa.Integer, nullable=False),
+    sa.Column("next_cluster", sa.Integer, nullable=False),
 )
 
 

@@ -1,0 +1,123 @@
+"""`dendroflow cluster`: a nightly table's stages in this process, with no Airflow."""
+
+import sys
+from argparse import Namespace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from dendroflow.cli.outputs import check_out, place_of, replace_files
+from dendroflow.cli.session import spark_on_demand
+from dendroflow.config.table import Night, Switches, TableConfig, checked_name, free_name
+from dendroflow.errors import InputError
+from dendroflow.home import home
+from dendroflow.nightly.results import REJECTS
+from dendroflow.publishing.publish import Published, publish
+from dendroflow.reporting.collect import collect
+from dendroflow.reporting.history import plan_night
+from dendroflow.stages import admit, cluster
+from dendroflow.stages.job import run_stage
+from dendroflow.storage.findings import Changes
+from dendroflow.storage.runs import REPORT, RunFolder
+from dendroflow.storage.tidy import RECORDS, drop_working_files, tidy_runs_beside
+
+DAG_ID = "cluster_command"
+
+
+class _Overrides(TableConfig):
+    """A YAML file that goes with a FILE, and so needs no source."""
+
+    source: dict[str, Any] | str = ""  # type: ignore[assignment]
+
+
+def run(options: Namespace) -> int:
+    config, name = _config(options)
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    switches = Switches(accept=options.accept, afresh=options.afresh)
+    night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
+    check_out(options.out, night.source)
+    with spark_on_demand() as spark:
+        published = run_night(spark, night)
+    replace_files(published.result, published.result.manifest.files, options.out)
+    print(*_summary(published), f"Report: {options.out.resolve() / REPORT}", sep="\n")
+    for warning in published.result.model.card.plan.warnings:
+        print(f"dendroflow: {warning}", file=sys.stderr)
+    return 0
+
+
+def run_night(spark: SparkSession, night: Night) -> Published:
+    run_id = f"manual__{datetime.now(UTC).isoformat()}"
+    folder = RunFolder.of(DAG_ID, run_id)
+    tidy_runs_beside(folder, night.keep_working_days)
+    try:
+        run_stage("prepare", admit.run, spark, night, folder)
+        run_stage("cluster", cluster.run, spark, night, folder)
+        published = publish(DAG_ID, run_id)
+    finally:
+        # Nothing resumes a command. A failed gate may point to the rejects.
+        drop_working_files(folder, RECORDS | {"rejects"})
+    collect(DAG_ID, run_id)
+    return published
+
+
+def _config(options: Namespace) -> tuple[TableConfig, str | None]:
+    """The settings, and the table's name if it has one."""
+    file, name = Path(options.file), options.name and free_name(options.name)
+    values: dict[str, Any]
+    if file.suffix.lower() in (".yaml", ".yml"):
+        if options.config:
+            raise InputError(f"{file} holds the settings already: leave out --config")
+        values, name = TableConfig.of_file(file).model_dump(), name or checked_name(file.stem)
+    else:
+        values = _Overrides.load(options.config).model_dump() if options.config else {}
+        places = {"path": place_of(options.file), "table": None, "query": None, "connection": None}
+        reading = values.get("source")
+        values["source"] = (reading if isinstance(reading, dict) else {}) | places
+
+    def given(*keys: str) -> dict[str, Any]:
+        return {key: value for key in keys if (value := getattr(options, key)) is not None}
+
+    values |= given("id", "algorithm", "seed")
+    values["source"] |= given("sheet", "encoding")
+    values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
+    if options.k:
+        values["k"] = f"{options.k[0]}..{options.k[-1]}"
+    return TableConfig.parse(values), name
+
+
+def _summary(published: Published) -> list[str]:
+    result = published.result.manifest
+    k, rows = len(result.clusters), result.rows - result.rejected_rows
+    lines = [f"{k} clusters in {rows:,} rows:" if k > 1 else f"One cluster of {rows:,} rows:"]
+    for one in result.clusters:
+        lines.append(f"{one.id:>5}{one.rows:>12,}{one.rows / rows:>8.1%}  {one.name}".rstrip())
+    if result.rejected_rows:
+        lines.append(f"Rows without a label: {result.rejected_rows:,}. {REJECTS} says why.")
+    lines += result.notes
+    if not published.is_new:
+        lines.append("The input and settings are those of a published result, so this is that one.")
+    elif result.changes:
+        lines.append(_changes(result.changes))
+    if not published.is_current:
+        lines.append("A later date's result stays current.")
+    return [*lines, f"Table: {result.table}"]
+
+
+def _changes(changes: Changes) -> str:
+    def ids(clusters: list[int]) -> str:
+        return " and ".join(map(str, clusters))
+
+    wording = {
+        "birth": "{after} was born",
+        "death": "{before} ended",
+        "split": "{before} split into {after}",
+        "merge": "{before} merged into {after}",
+    }
+    news = [
+        wording[one.kind].format(before=ids(one.before), after=ids(one.after))
+        for one in changes.events
+    ]
+    moved = [f"{changes.moved_rows:,} rows moved"] if changes.moved_rows is not None else []
+    return f"Since {changes.since}: {'; '.join(news + moved)}."

@@ -1,0 +1,136 @@
+"""A table's saved model: its preparation, and what labels rows. JSON and plain arrays."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.core.choice.assigners import Assigner, Gaussians, Nearest
+from dendroflow.core.choice.rule import Basis
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.nightly.drift import Census
+from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.plan import Plan
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.intake import Spelling
+from dendroflow.storage.records import Record
+
+CARD, ARRAYS = "model.json", "model.npz"
+NOWHERE = -1
+_USUAL_SHARE = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Extents:
+    """A ball that holds nearly all of each cluster. A row beyond it is of a new kind."""
+
+    centres: Floats
+    radii: Floats
+
+    @classmethod
+    def of(cls, points: Floats, labels: Ints, k: int) -> Self:
+        centres, radii = np.zeros((k, points.shape[1])), np.full(k, np.inf)
+        for cluster in np.unique(labels):
+            own = points[labels == cluster]
+            centres[cluster] = own.mean(axis=0)
+            reach = np.linalg.norm(own - centres[cluster], axis=1)
+            radii[cluster] = np.quantile(reach, _USUAL_SHARE, method="higher") + 1e-6
+        return cls(centres, radii)
+
+    def holds(self, points: Floats, labels: Ints) -> np.ndarray:
+        return np.linalg.norm(points - self.centres[labels], axis=1) <= self.radii[labels]
+
+
+_KINDS: dict[str, Any] = {"nearest": Nearest, "gaussians": Gaussians}
+_KINDS |= {"census": Census, "extents": Extents}
+
+
+class Card(Record):
+    plan: Plan
+    features: list[int]
+    """Which of the plan's features the clusters were drawn in."""
+    ids: list[int]
+    """The cluster ID of each of the assigner's labels."""
+    algorithm: str
+    guide_algorithm: str
+    guide_shares: list[float]
+    basis: Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    card: Card
+    assigner: Assigner
+    guide: Assigner
+    """The clusters that decided k. They are the assigner's own, unless an algorithm was named."""
+    extents: Extents
+    census: Census
+
+    def assign(self, rows: Any) -> pa.Table:
+        """Label an Arrow table or a DataFrame that has the input's columns.
+
+        Returns a `cluster` for each row, or else null and the `reason`.
+        """
+        prepared = apply_plan(self.card.plan, pa.table(rows))
+        clusters = np.full(len(prepared.accepted), NOWHERE)
+        labels = self.assigner(prepared.points[:, self.card.features])
+        clusters[prepared.accepted] = np.array(self.card.ids)[labels]
+        reasons = np.full(len(clusters), None)
+        reasons[~prepared.accepted] = prepared.reasons
+        return pa.table(
+            {
+                "cluster": pa.array(clusters, pa.int32(), mask=~prepared.accepted),
+                "reason": pa.array(reasons, pa.string()),
+            }
+        )
+
+    def place(self, rows: pa.Table, spellings: dict[str, Spelling]) -> Ints:
+        """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
+        prepared = apply_plan(self.card.plan.reading(spellings), rows)
+        points = prepared.points[:, self.card.features]
+        labels, places = self.assigner(points), np.full(len(rows), NOWHERE)
+        is_within = self.extents.holds(points, labels)
+        places[prepared.accepted] = np.where(is_within, np.array(self.card.ids)[labels], NOWHERE)
+        return places
+
+    def keeping(self, clusters: Ints) -> Self:
+        """With only these of the assigner's labels, numbered in this order."""
+        assigner, ids = self.assigner.keeping(clusters), [self.card.ids[at] for at in clusters]
+        extents = Extents(self.extents.centres[clusters], self.extents.radii[clusters])
+        model = replace(self.with_ids(ids), assigner=assigner, extents=extents)
+        if self.guide is not self.assigner:
+            return model
+        shares = [self.card.guide_shares[at] for at in clusters]
+        return replace(
+            model, guide=assigner, card=model.card.model_copy(update={"guide_shares": shares})
+        )
+
+    def with_ids(self, ids: list[int]) -> Self:
+        return replace(self, card=self.card.model_copy(update={"ids": ids}))
+
+    def save(self, folder: Folder) -> None:
+        parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        if self.guide is self.assigner:
+            del parts["guide"]
+        arrays = {}
+        for name, part in parts.items():
+            arrays[name] = next(kind for kind, holder in _KINDS.items() if type(part) is holder)
+            arrays |= {f"{name}.{each.name}": getattr(part, each.name) for each in fields(part)}
+        with folder.create(ARRAYS) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+        folder.write_text(CARD, self.card.model_dump_json(indent=1))
+
+    @classmethod
+    def load(cls, folder: Folder) -> Self:
+        card = Card.model_validate_json(folder.read_text(CARD))
+        with folder.open(ARRAYS) as file, np.load(file, allow_pickle=False) as saved:
+            arrays = {name: saved[name][()] for name in saved}
+
+        def part(name: str) -> Any:
+            holder = _KINDS[arrays[name]]
+            return holder(*(arrays[f"{name}.{each.name}"] for each in fields(holder)))
+
+        assigner = part("assigner")
+        guide = part("guide") if "guide" in arrays else assigner
+        return cls(card, assigner, guide, part("extents"), part("census"))

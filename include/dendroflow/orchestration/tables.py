@@ -1,0 +1,187 @@
+"""The DAGs of users' tables: one for each YAML file, and one behind a form."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG, Asset, AssetAlias, BaseOperator, Context
+from airflow.sdk.exceptions import (
+    AirflowFailException,
+    AirflowSkipException,
+    AirflowTimetableInvalid,
+)
+
+from dendroflow.config.table import (
+    EXAMPLE,
+    Night,
+    Switches,
+    TableConfig,
+    TableForm,
+    checked_name,
+    free_name,
+)
+from dendroflow.errors import InputError
+from dendroflow.orchestration.operators import DendroflowStageOperator, run_day, run_folder
+from dendroflow.orchestration.source_connection import source_connection
+from dendroflow.orchestration.wiring import dendroflow_dag, finish
+from dendroflow.reporting.history import plan_night
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.runs import safe_name
+from dendroflow.storage.tidy import tidy_runs_beside
+
+FROM_FORM = AssetAlias("dendroflow_form_tables")
+# For the tasks that need the reporting database: they outlast five minutes without it.
+_PATIENT: dict[str, Any] = {"retries": 5, "retry_exponential_backoff": 2}
+_ABOUT = """### Clusters the table `{name}`
+
+`prepare` reads the input and holds it to the gates. `cluster` fits a model, or keeps the saved one,
+and labels every row. `publish` writes the labels, model and report, and makes them current in one
+step. `announce` then updates the Asset `dendroflow_{name}`. If a gate fails, the last result stays.
+"""
+
+
+def table_asset(name: str) -> Asset:
+    """What a DAG that reads a table's labels is scheduled on."""
+    return Asset(f"dendroflow_{name}")
+
+
+class DendroflowPrepareOperator(DendroflowStageOperator):
+    """Settles the night's settings, from `table` or else from the form, and submits `prepare`."""
+
+    def __init__(self, *, table: tuple[str, TableConfig] | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.table = table
+
+    def configure(self, context: Context) -> Night:
+        params, day = dict(context["params"]), run_day(context)
+        if self.table:
+            return plan_night(self.table[1], self.table[0], day, Switches.parse(params))
+        form = TableForm.parse(params)
+        return plan_night(form.as_config(), form.name and free_name(form.name), day, form)
+
+    def execute(self, context: Context) -> None:
+        try:
+            night = self.configure(context)
+        except InputError as error:
+            raise AirflowFailException(str(error)) from None
+        # Here and not after publishing, so that a table that fails each night fills no disk.
+        tidy_runs_beside(run_folder(context), night.keep_working_days)
+        with source_connection(night.source):
+            super().execute(context)
+
+
+class DendroflowClusterOperator(DendroflowStageOperator):
+    def configure(self, context: Context) -> Night:
+        """Those of `prepare`, whatever has become of their file since."""
+        return Night.parse(run_folder(context).result("prepare").config)
+
+
+class DendroflowPublishOperator(BaseOperator):
+    """Returns the result's table, date and folder, and whether it is the current one."""
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        # Imported late, since parsing a DAG must stay quick.
+        publish = import_module("dendroflow.publishing.publish").publish
+        try:
+            result, _, is_current = publish(context["ti"].dag_id, context["run_id"])
+        except InputError as error:
+            raise AirflowFailException(str(error)) from None
+        about = {"table": result.manifest.table, "day": str(result.manifest.day)}
+        return about | {"folder": result.uri(), "is_current": is_current}
+
+
+class DendroflowAnnounceOperator(BaseOperator):
+    """Updates the table's Asset. A backfill leaves the current result alone, and so is skipped."""
+
+    def execute(self, context: Context) -> None:
+        published = dict(context["ti"].xcom_pull(task_ids="publish"))
+        if not published.pop("is_current"):
+            raise AirflowSkipException("A later date's result stays current")
+        asset, events = table_asset(published["table"]), context["outlet_events"]
+        if FROM_FORM in self.outlets:
+            events[FROM_FORM].add(asset, extra=published)
+        else:
+            events[asset].extra = published
+
+
+class DendroflowExampleOperator(BaseOperator):
+    """Writes the example table's file for the run's date into the folder `data`."""
+
+    def __init__(self, *, data: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.data = data
+
+    def execute(self, context: Context) -> None:
+        import_module("dendroflow.data.drifting").write_night(Folder(self.data), run_day(context))
+
+
+class DendroflowBrokenOperator(BaseOperator):
+    """Stands in for the tasks of a table whose file cannot be used."""
+
+    def __init__(self, *, reason: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.reason = reason
+
+    def execute(self, context: Context) -> None:
+        raise AirflowFailException(self.reason)
+
+
+def table_tasks(table: tuple[str, TableConfig] | None = None) -> BaseOperator:
+    """Wire a table's tasks into the open DAG, and return the first."""
+    prepare = DendroflowPrepareOperator(task_id="prepare", table=table, **_PATIENT)
+    cluster = DendroflowClusterOperator(task_id="cluster")
+    publish = DendroflowPublishOperator(task_id="publish", **_PATIENT)
+    outlet = table_asset(table[0]) if table else FROM_FORM
+    (
+        prepare
+        >> cluster
+        >> publish
+        >> DendroflowAnnounceOperator(task_id="announce", outlets=[outlet])
+    )
+    finish(publish)
+    return prepare
+
+
+def table_dag(name: str, config: TableConfig, first: Callable[[], Any] | None = None) -> DAG:
+    """`first` makes a task that comes before the others."""
+    about = {"description": f"Clusters the table {name}", "doc_md": _ABOUT.format(name=name)}
+    try:
+        dag = dendroflow_dag(f"table_{name}", Switches(), schedule=config.schedule, **about)
+        dag.validate()
+    except (AirflowTimetableInvalid, ValueError) as error:
+        raise InputError(f"schedule: {config.schedule!r} is no cron expression: {error}") from None
+    with dag:
+        prepare = table_tasks((name, config))
+        if first:
+            first() >> prepare
+    return dag
+
+
+def table_dags(files: list[Path]) -> list[DAG]:
+    """A DAG for each file. That of a broken file says what is wrong, and fails each night."""
+    dags = {}
+    for file in files:
+        try:
+            if file.stem == EXAMPLE or sum(each.stem == file.stem for each in files) > 1:
+                raise InputError(f"another table has the name {file.stem}: rename this file")
+            dags[file.stem] = table_dag(checked_name(file.stem), TableConfig.of_file(file))
+        except Exception as error:  # Whatever one file holds, the others' DAGs must load.
+            reason = f"{file}: {str(error).removeprefix(f'{file}: ')}"
+            dags[file.stem] = _broken_dag(file, reason)
+    return list(dags.values())
+
+
+def _broken_dag(file: Path, reason: str) -> DAG:
+    name = safe_name(file.name if file.stem == EXAMPLE else file.stem)
+    quoted = "".join(f"    {line}\n" for line in reason.splitlines())
+    with dendroflow_dag(
+        f"table_{name}",
+        Switches(),
+        description=f"Broken: {reason}"[:500],
+        doc_md=f"### This table's file cannot be used\n\n{quoted}",
+        schedule=TableConfig.model_fields["schedule"].default,
+        tags={"dendroflow", "broken"},
+    ) as dag:
+        DendroflowBrokenOperator(task_id="broken", reason=reason)
+    return dag

@@ -1,0 +1,69 @@
+"""Writes the files of a result that are made for readers."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from shutil import copyfileobj
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dendroflow.core.choice.assigners import Gaussians
+from dendroflow.nightly.model import Model
+from dendroflow.nightly.results import LABELS, LABELS_CSV, PROBABILITIES
+from dendroflow.reporting.export import inert
+from dendroflow.storage.arrays import parts_of, read_columns
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.intake import ID
+from dendroflow.storage.records import DataSet
+
+CSV_ROWS = 100_000
+_FORMAT = {"dendroflow.format": "1"}
+
+
+def write_labels(
+    result: Folder, ids: pa.ChunkedArray, clusters: np.ndarray, names: Mapping[int, str]
+) -> None:
+    _write_parquet(result, LABELS, [pa.table({"id": ids, "cluster": clusters.astype(np.int32)})])
+    if len(ids) > CSV_ROWS:
+        return
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    text.write("id,cluster,name\n")
+    writer.writerows(
+        (inert(id_), cluster, inert(names.get(cluster, "")))
+        for id_, cluster in zip(ids.to_pylist(), clusters.tolist(), strict=True)
+    )
+    # Without the mark, Excel reads other letters in the machine's own encoding.
+    content = text.getvalue()
+    result.write_text(LABELS_CSV, content if content.isascii() else f"\ufeff{content}")
+
+
+def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: Model) -> None:
+    """For a mixture: each row's probability of being in each cluster, to six decimals."""
+    mixture, columns = model.assigner, [dataset.columns[at] for at in model.card.features]
+    if not isinstance(mixture, Gaussians):
+        return
+
+    def of_part(part: str) -> pa.Table:
+        table = read_columns(run, part, [ID, *columns])
+        shares = mixture.probabilities(np.column_stack(table.columns[1:])).round(6)
+        by_id = sorted(zip(model.card.ids, shares.T.astype(np.float32), strict=True))
+        return pa.table({"id": table[ID]} | {f"cluster_{id_}": each for id_, each in by_id})
+
+    _write_parquet(result, PROBABILITIES, map(of_part, parts_of(run, dataset)))
+
+
+def copy(source: Folder, name: str, target: Folder, new_name: str | None = None) -> None:
+    with source.open(name) as original, target.create(new_name or name) as file:
+        copyfileobj(original, file)
+
+
+def _write_parquet(folder: Folder, name: str, tables: Iterable[pa.Table]) -> None:
+    first = next(rest := iter(tables))
+    schema = first.schema.with_metadata(_FORMAT)
+    with folder.create(name) as file, pq.ParquetWriter(file, schema) as writer:
+        writer.write_table(first)
+        for table in rest:
+            writer.write_table(table)

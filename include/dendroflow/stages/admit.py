@@ -1,0 +1,63 @@
+"""A nightly table's prepare stage: lands the input, holds it to the gates, and measures drift."""
+
+from pyspark.sql import SparkSession
+
+from dendroflow.config.table import Night
+from dendroflow.core.runner import Threads
+from dendroflow.nightly import gates
+from dendroflow.nightly.records import Admission
+from dendroflow.nightly.results import Manifest, Result
+from dendroflow.nightly.sample import draw_sample
+from dendroflow.stages.prepare import featurize, land
+from dendroflow.storage.intake import Intake, rejects_file
+from dendroflow.storage.records import Outcome
+from dendroflow.storage.runs import RunFolder
+
+_MOST = 0.5
+
+
+def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
+    before = Result(night.baseline) if night.baseline else None
+    model = before.model if before and _prepares_alike(night, before.manifest) else None
+    plan, intake = land(spark, night, folder, earlier=model.card.plan if model else None)
+    changes = gates.schema_changes(night, before.manifest, intake) if before else []
+    is_sure = before is not None and _is_surely_the_same(night, before.manifest, intake)
+    gated = before if is_sure and not night.accept else None
+    if gated:
+        gates.check_schema(night, changes)
+    if model and changes:
+        model, (plan, intake) = None, land(spark, night, folder)
+    gates.check_ids(intake)
+    if gated:
+        gates.check_input(night, gated.manifest, intake, gated.model.card.plan.used)
+
+    # Scales stay until the table drifts, so that an unchanged row is the same point each night.
+    dataset, drift = featurize(folder, model.card.plan if model else plan), None
+    if model:
+        sample = draw_sample(folder, dataset, night.sample, night.seed, Threads())
+        drift = model.census.drift(sample.points)
+    is_another = before is not None and not is_sure and (drift is None or drift > _MOST)
+    keeps_scales = drift is not None and drift <= night.drift_limit and not night.afresh
+    if model and is_another:
+        plan, drift, keeps_scales = land(spark, night, folder)[0], None, False
+    if model and not keeps_scales:
+        dataset = featurize(folder, plan)
+    if gated:
+        rejected = 1 - dataset.rows / intake.rows
+        gates.check_rejects(night, gated.manifest, rejected, folder.uri(rejects_file()))
+    Admission(
+        is_another_table=is_another, is_gated=bool(gated), drift=drift, keeps_scales=keeps_scales
+    ).write(folder)
+    return Outcome(datasets=[dataset])
+
+
+def _prepares_alike(night: Night, before: Manifest) -> bool:
+    recipe = night.recipe()
+    return all(recipe[key] == before.config.get(key) for key in ("id", "preparation"))
+
+
+def _is_surely_the_same(night: Night, before: Manifest, intake: Intake) -> bool:
+    """Without a name or an ID column to go by, a file at the same path may be another table."""
+    shared = before.columns.keys() & intake.columns.keys()
+    is_alike = len(shared) > _MOST * len(before.columns | intake.columns)
+    return night.is_named or (is_alike and before.id_column in shared)

@@ -1,0 +1,180 @@
+"""A nightly table's cluster stage: fits a model or keeps the saved one, and labels every row."""
+
+import time
+from functools import partial
+
+import numpy as np
+from pyspark.sql import SparkSession
+
+from dendroflow.config.table import Night
+from dendroflow.core.choice.assigners import Assigner
+from dendroflow.core.choice.keeping import Incumbent
+from dendroflow.core.choice.survey import repeatably
+from dendroflow.core.runner import Runner, Threads
+from dendroflow.nightly import gates
+from dendroflow.nightly.deciding import decide, describe
+from dendroflow.nightly.drift import Census
+from dendroflow.nightly.model import Card, Extents, Model
+from dendroflow.nightly.records import Admission, fit_folder, renumbered
+from dendroflow.nightly.results import Result
+from dendroflow.nightly.sample import Sample, draw_sample
+from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.plan import read_plan
+from dendroflow.spark.runner import SparkRunner, has_local_master
+from dendroflow.stages.drawing import draw, mllib_rivals, with_features
+from dendroflow.storage.arrays import parts_of, read_part
+from dendroflow.storage.findings import Cluster, Findings, Tree, write_findings
+from dendroflow.storage.intake import read_intake, read_places, take_rows
+from dendroflow.storage.records import DataSet, Fit, Outcome
+from dendroflow.storage.runs import RunFolder
+
+_Fitted = tuple[Model, Findings, Tree | None]
+
+
+def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
+    (dataset,), admission, started = folder.datasets(), Admission.read(folder), time.perf_counter()
+    before = Result(night.baseline) if night.baseline else None
+    earlier = before.model if before and admission.drift is not None else None
+    runner: Runner = Threads() if has_local_master(spark) else SparkRunner(spark)
+    stands = before is not None and earlier is not None and _still_stands(night, before)
+    with repeatably():
+        if earlier and stands and admission.keeps_scales and night.refit == "on_drift":
+            model, findings, tree = _saved(night, earlier)
+        else:
+            sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
+            model, findings, tree = _fit(spark, night, folder, sample, earlier, stands)
+    labels = label_rows(folder, dataset, model, runner)
+    sizes = np.bincount(labels, minlength=model.assigner.k)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    if before and admission.is_gated:
+        gates.check_collapse(night, before.manifest, sizes[order].tolist())
+    numbers = np.zeros(len(sizes), np.int32)
+    numbers[order] = np.arange(len(order))
+    findings.clusters = [findings.clusters[at] for at in order]
+    if len(night.ks) == 1 and len(order) < night.ks[0]:
+        findings.notes.append(
+            f"k is pinned at {night.k}, but only {len(order)} clusters have rows."
+        )
+    model.keeping(order).save(fit_folder(folder))
+    write_findings(fit_folder(folder), findings, numbers[labels], *renumbered(tree, numbers))
+    seconds = time.perf_counter() - started
+    details = (
+        {"summarised_as": len(tree.matrix) + 1}
+        if tree is not None and findings.tree_leaves == "micro-clusters"
+        else {}
+    )
+    fit = Fit(
+        algorithm=findings.algorithm,
+        dataset=night.name,
+        rows=dataset.rows,
+        seconds=seconds,
+        details=details,
+    )
+    return Outcome(fits=[fit] if findings.refitted else [])
+
+
+def label_rows(folder: RunFolder, dataset: DataSet, model: Model, runner: Runner) -> np.ndarray:
+    """The assigner's label of each stored row, a part at a time."""
+    shared = folder, with_features(dataset, model.card.features), model.assigner
+    with repeatably():
+        return np.concatenate(list(runner.map(_label, shared, parts_of(folder, dataset))))
+
+
+def _still_stands(night: Night, before: Result) -> bool:
+    """Whether the earlier model answers tonight's question. Pinning its own k changes nothing."""
+    asked, now = before.manifest.config, night.recipe()
+    is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.guide.k]
+    is_same_way = all(asked[key] == now[key] for key in ("algorithm", "tree"))
+    return is_same_k and is_same_way and not night.afresh
+
+
+def _saved(night: Night, model: Model) -> _Fitted:
+    findings = Findings(
+        table=night.name,
+        refitted=False,
+        clusters=[Cluster(id=id_) for id_ in model.card.ids],
+        algorithm=model.card.algorithm,
+        basis=model.card.basis,
+        k_rule="pinned" if len(night.ks) == 1 else "kept",
+    )
+    return model, findings, None
+
+
+def _fit(
+    spark: SparkSession,
+    night: Night,
+    folder: RunFolder,
+    sample: Sample,
+    earlier: Model | None,
+    stands: bool,
+) -> _Fitted:
+    (dataset,), plan = folder.datasets(), read_plan(folder)
+    scaled = earlier if Admission.read(folder).keeps_scales else None
+    every = list(range(len(dataset.columns)))
+    views, incumbent = [plan.measures, every] if plan.measures else [every], None
+    if earlier and stands:
+        was_whole = len(earlier.card.features) == len(earlier.card.plan.feature_names)
+        views = [every] if was_whole else views[:1]
+        incumbent = _incumbent(folder, dataset, sample, earlier, scaled is not None)
+    rivals = partial(mllib_rivals, spark, night, folder, dataset)
+    decision = decide(night, sample.points, views, incumbent, rivals)
+    findings, matrix = describe(night, decision, dataset.rows)
+    guide = assigner = decision.assigner
+    tree = None
+    if night.algorithm != "auto" and guide.k > 1:
+        drawn = draw(spark, night, folder, dataset, decision)
+        assigner, findings.algorithm = drawn.assigner, drawn.algorithm
+        findings.clusters = [Cluster(id=at) for at in range(assigner.k)]
+        findings.notes.append(drawn.note)
+        if drawn.tree is not None:
+            tree, findings.tree_of = drawn.tree, f"{drawn.algorithm} linkage"
+            findings.tree_leaves = "micro-clusters" if drawn.is_summarised else "rows"
+    if tree is None and matrix is not None:
+        tree = Tree(matrix, assigner(decision.found.rows))
+    findings.notes += _notes(len(sample.picks), dataset, decision.features, decision.is_defended)
+    points = np.ascontiguousarray(sample.points[:, decision.features])
+    card = Card(
+        plan=plan,
+        features=decision.features,
+        ids=list(range(assigner.k)),
+        algorithm=findings.algorithm,
+        guide_algorithm=decision.algorithm,
+        guide_shares=(np.bincount(guide(points)) / len(points)).tolist(),
+        basis=decision.basis,
+    )
+    extents = Extents.of(points, assigner(points), assigner.k)
+    census = scaled.census if scaled else Census.of(sample.points)
+    return Model(card, assigner, guide, extents, census), findings, tree
+
+
+def _incumbent(
+    folder: RunFolder, dataset: DataSet, sample: Sample, model: Model, is_on_its_scales: bool
+) -> Incumbent:
+    card, labels = model.card, np.zeros(len(sample.picks), np.int64)
+    if is_on_its_scales:
+        labels = model.guide(sample.points[:, card.features])
+    else:
+        rows = take_rows(folder, read_places(folder, dataset)[sample.picks])
+        prepared = apply_plan(card.plan.reading(read_intake(folder).spellings), rows)
+        labels[prepared.accepted] = model.guide(prepared.points[:, card.features])
+    assigner = model.guide if is_on_its_scales else None
+    return Incumbent(
+        labels, np.array(card.guide_shares), card.guide_algorithm, card.basis, assigner
+    )
+
+
+def _notes(sampled: int, dataset: DataSet, features: list[int], is_defended: bool) -> list[str]:
+    notes = {
+        f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "
+        "rows. A group rarer than about 1 row in 1,000 may be missed.": sampled < dataset.rows,
+        "The measurements alone form these clusters. Categories and flags describe them, but did "
+        "not draw them.": len(features) < len(dataset.columns),
+        "The last result's clusters were carried on, since no others were clearly "
+        "better.": is_defended,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _label(shared: tuple[RunFolder, DataSet, Assigner], part: str) -> np.ndarray:
+    folder, dataset, assigner = shared
+    return assigner(read_part(folder, dataset, part)).astype(np.int32)

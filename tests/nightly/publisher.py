@@ -1,0 +1,61 @@
+"""Publishes a run in a process of its own: `python -m tests.nightly.publisher kill|race RUN`."""
+
+import os
+import signal
+import sys
+from functools import cache
+from itertools import count
+
+import sqlalchemy as sa
+
+from dendroflow.publishing import publish
+
+
+def die_at(step):
+    """SIGKILL this process at the given one of its renames, writes to the database and commits."""
+    steps = count()
+
+    def tick(*_):
+        if next(steps) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def on_statement(connection, cursor, statement, *_):
+        if statement.startswith(("INSERT", "UPDATE")):
+            tick()
+
+    sys.addaudithook(lambda event, _: tick() if event == "os.rename" else None)
+    sa.event.listen(sa.Engine, "after_cursor_execute", on_statement)
+    commit = publish.commit
+    # A retry after the commit has fewer steps, so this last one comes whatever the count.
+    publish.commit = lambda *arguments: commit(*arguments) and os.kill(os.getpid(), signal.SIGKILL)
+
+
+def kill(run_id):
+    """Try again and again, each time dying one step later. The test looks between the tries."""
+    page = "<html>2025</html>"
+    publish.render = lambda *_: page  # It writes nothing, and takes most of each try's time.
+    for step in count():
+        if not (child := os.fork()):
+            die_at(step)
+            publish.publish("dag", run_id)
+            os._exit(0)
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        print({0: "finished", -signal.SIGKILL: "killed"}.get(code, "failed"), flush=True)
+        input()
+        if code != -signal.SIGKILL:
+            return
+
+
+def race(run_id):
+    @cache
+    def wait():
+        print("ready", flush=True)
+        sys.stdin.read()
+
+    commit = publish.commit
+    publish.commit = lambda *arguments: wait() or commit(*arguments)
+    publish.publish("dag", run_id)
+
+
+if __name__ == "__main__":
+    {"kill": kill, "race": race}[sys.argv[1]](sys.argv[2])
