@@ -13,8 +13,9 @@ from dendroflow.data.blocks import plain, tables_of
 from dendroflow.data.header import check_names
 from dendroflow.errors import InputError
 
-# The SQLSTATE classes of faults in the query: unsupported, data, read-only, syntax or access.
-_QUERY_FAULTS = ("0A", "22", "25", "42")
+# The server's word on the query itself. Any other failure may be over by the retry.
+# Errors among the streamed rows carry no SQLSTATE.
+_QUERY_FAULT = re.compile(r" ERROR: (?!canceling|deadlock)")
 
 
 def query_blocks(query: str) -> Iterator[pa.Table]:
@@ -35,9 +36,8 @@ def query_blocks(query: str) -> Iterator[pa.Table]:
                 yield block
     except (dbapi.Error, pa.ArrowException, OSError) as error:
         reason = _without_password(" ".join(str(error).split()), url)
-        # A server that is down may be back for the retry.
-        is_final = (getattr(error, "sqlstate", None) or "").startswith(_QUERY_FAULTS)
-        raise (InputError if is_final else ConnectionError)(f"The query failed: {reason}") from None
+        fault = InputError if _QUERY_FAULT.search(reason) else ConnectionError
+        raise fault(f"The query failed: {reason}") from None
 
 
 def _without_password(message: str, url: str) -> str:

@@ -1,13 +1,13 @@
 """Applies a plan to a batch of rows, in this process or in a Spark task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dendroflow.data.blocks import plain
+from dendroflow.data.blocks import block_rows, plain
 from dendroflow.data.numbers import as_text, parse_numbers, to_words
 from dendroflow.errors import InputError
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
@@ -29,7 +29,8 @@ def apply_plan(plan: Plan, batch: pa.Table | pa.RecordBatch) -> Prepared:
     if absent := sorted({*plan.used} - {*rows.column_names}):
         raise InputError(f"The input has no column {absent[0]!r}, which the model uses")
     features = np.empty((sum(column.width for column in plan.features), len(rows)))
-    is_empty = np.ones(len(rows), bool)
+    # In a table of ticks and blanks, a row of blanks is as good as any.
+    is_empty = np.full(len(rows), any(column.fill != MISSING_LEVEL for column in plan.features))
     faults: dict[int, str] = {}
     start = 0
     for column in plan.features:
@@ -52,6 +53,12 @@ def apply_plan(plan: Plan, batch: pa.Table | pa.RecordBatch) -> Prepared:
     accepted[list(faults)] = False
     points = features[:, accepted] if faults else features
     return Prepared(points.T, accepted, [faults[row] for row in sorted(faults)])
+
+
+def apply_in_blocks(plan: Plan, rows: pa.Table) -> Iterator[Prepared]:
+    """For rows whose features may be too many to hold at once."""
+    step = max(block_rows(len(plan.feature_names)), 4096)
+    return (apply_plan(plan, rows.slice(start, step)) for start in range(0, len(rows) or 1, step))
 
 
 def logged(values: np.ndarray, unit: float | None) -> np.ndarray:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dendroflow.config.preparation import Preparation, Transform
 from dendroflow.data.blocks import MAX_COLUMNS, plain
 from dendroflow.errors import InputError
+from dendroflow.preparation.apply import apply_in_blocks
 from dendroflow.preparation.encoders import fit_category, fit_number
 from dendroflow.preparation.plan import Category, Feature, LeftOut, Number, Plan
 from dendroflow.preparation.roles import Role, judge
@@ -29,22 +31,12 @@ def fit_plan(
     """With `earlier`, columns keep their roles and transforms. Only figures are refitted."""
     sample = plain(sample)
     settings = _with_true_names(settings, sample.column_names)
-    precedents = {each.name: each for each in (earlier.columns if earlier else [])}
-    columns = [
-        _decide(column, settings, id_column, precedents.get(column.name))
-        for column in surveys or survey(sample, settings, earlier)
-    ]
-    plan = Plan(
-        id_column=id_column,
-        missing_words=settings.missing_words,
-        columns=columns,
-        rows_used=len(sample),
-    )
-    if (width := len(plan.feature_names)) > MAX_COLUMNS:
-        raise InputError(
-            f"The columns make {width:,} features; the limit is {MAX_COLUMNS:,}. "
-            "Choose among them with preparation.use"
-        )
+    plan = _unweighted(surveys or survey(sample, settings, earlier), settings, id_column, earlier)
+    accepted = np.concatenate([each.accepted for each in apply_in_blocks(plan, sample)])
+    if accepted.any() and not accepted.all():
+        # Units under the header and notes under the table must not shape the plan.
+        sample = sample.filter(accepted)
+        plan = _unweighted(survey(sample, settings, earlier), settings, id_column, earlier)
     weights = relatedness(plan, sample) | settings.weights
     for column in plan.features:
         column.weight = weights.get(column.name, 1)
@@ -60,6 +52,24 @@ def true_name(name: str, names: list[str], key: str) -> str:
         found = ", ".join(map(repr, names[:30])) + ("…" if len(names) > 30 else "")
         raise InputError(f"{key}: there is no column {name!r}. The columns are {found}")
     return alike[0]
+
+
+def _unweighted(
+    columns: list[Survey], settings: Preparation, id_column: str | None, earlier: Plan | None
+) -> Plan:
+    precedents = {each.name: each for each in (earlier.columns if earlier else [])}
+    plan = Plan(
+        id_column=id_column,
+        missing_words=settings.missing_words,
+        columns=[_decide(each, settings, id_column, precedents.get(each.name)) for each in columns],
+        rows_used=len(columns[0].cells),
+    )
+    if (width := len(plan.feature_names)) > MAX_COLUMNS:
+        raise InputError(
+            f"The columns make {width:,} features; the limit is {MAX_COLUMNS:,}. "
+            "Choose among them with preparation.use"
+        )
+    return plan
 
 
 def _with_true_names(settings: Preparation, names: list[str]) -> Preparation:

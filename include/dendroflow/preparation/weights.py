@@ -6,8 +6,7 @@ A category that is unrelated to the rest would cut every cluster into copies, on
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.blocks import block_rows
-from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.apply import apply_in_blocks
 from dendroflow.preparation.plan import Category, Plan
 
 LIGHTEST = 0.25
@@ -38,9 +37,7 @@ def relatedness(plan: Plan, sample: pa.Table) -> dict[str, float]:
 def _covariance(plan: Plan, sample: pa.Table) -> tuple[np.ndarray, int]:
     width = len(plan.feature_names)
     products, sums, rows = np.zeros((width, width)), np.zeros(width), 0
-    step = max(block_rows(width), 4096)
-    for start in range(0, len(sample), step):
-        points = apply_plan(plan, sample.slice(start, step)).points
+    for points, _, _ in apply_in_blocks(plan, sample):
         products += points.T @ points
         sums += points.sum(axis=0)
         rows += len(points)

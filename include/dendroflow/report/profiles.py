@@ -34,7 +34,7 @@ class Trait(NamedTuple):
     """One column in one cluster, beside the other rows."""
 
     column: str
-    # From −1 to 1: the chance that a row of the cluster has more than another row, less that of less.
+    # From −1 to 1: the chance that its row has more than another row, minus the chance of less.
     contrast: float
     inside: float
     outside: float
