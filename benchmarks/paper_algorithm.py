@@ -12,7 +12,7 @@ import numpy as np
 from pyspark import RDD, SparkContext
 
 import dendroflow
-from benchmarks.local_spark import local_spark
+from dendroflow.cli.session import local_spark
 from dendroflow.data.generator import Blobs
 
 CHECKPOINT_EVERY = 5

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.local_cluster import SETTINGS, local_cluster
-from benchmarks.local_spark import local_spark
 from benchmarks.timing import own_peak_bytes, peak_memory, timed
 from benchmarks.tree_cases import case_rows, public_table
 from dendroflow import linkage
+from dendroflow.cli.session import local_spark
 from dendroflow.core.trees import build_tree
 from dendroflow.core.trees.cost import core_seconds
 

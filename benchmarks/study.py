@@ -19,7 +19,7 @@ from pathlib import Path
 from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.linalg import Vectors
 
-from benchmarks.local_spark import local_spark
+from dendroflow.cli.session import local_spark
 from dendroflow.config.study import StudyConfig
 from dendroflow.data.labelled import find_tables, read_labelled
 from dendroflow.stages.mllib import CONCURRENT_FITS

@@ -17,6 +17,7 @@ from dendroflow.orchestration.wiring import dendroflow_dag, finish
 with dendroflow_dag(
     "index_study",
     StudyConfig.load(shipped("include/configs/index_study.yaml")),
+    basic=["data", "true_ks", "dimensions", "points_per_cluster", "k_min", "k_max", "linkage"],
     description="How often each validity index finds the true number of clusters",
     doc_md=__doc__,
     schedule="0 2 * * *",

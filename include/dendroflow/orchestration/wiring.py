@@ -1,5 +1,6 @@
 """What all of Dendroflow's DAGs share: the operating policy, and how a run ends."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -11,13 +12,18 @@ from dendroflow.orchestration.operators import DendroflowCollectOperator
 from dendroflow.orchestration.params import params_for
 
 
-def dendroflow_dag(dag_id: str, defaults: Settings, **arguments: Any) -> DAG:
-    """A DAG whose trigger form holds `defaults`. `arguments` are Airflow's own."""
+def dendroflow_dag(
+    dag_id: str, defaults: Settings, basic: Sequence[str] = (), **arguments: Any
+) -> DAG:
+    """A DAG whose trigger form holds `defaults`, with the `basic` ones first.
+
+    `arguments` are Airflow's own.
+    """
     policy = {
         "start_date": datetime(2025, 1, 1, tzinfo=UTC),
         "catchup": False,
         "max_active_runs": 1,
-        "params": params_for(defaults),
+        "params": params_for(defaults, basic),
         "default_args": {
             "owner": "dendroflow",
             "retries": 2,

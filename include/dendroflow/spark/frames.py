@@ -53,7 +53,7 @@ def source_of(frame: DataFrame, features: str, weights: str | None, metric: str)
     chunks = packed.map(
         lambda row: Rows(np.frombuffer(row.x).reshape(-1, columns), np.frombuffer(row.w))
     )
-    return Source(rows, columns, chunks, load)
+    return Source(rows, columns, lambda: chunks, load)
 
 
 def _check(table: DataFrame, metric: str) -> tuple[int, int]:

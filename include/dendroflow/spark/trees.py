@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
     rows: int
     columns: int
-    chunks: RDD[Rows]
+    chunks: Callable[[], RDD[Rows]]
     load: Callable[[], Rows]
 
 
@@ -48,7 +48,7 @@ def fit_tree(
     leaves, seconds = _exact_leaves(source, config, tell)
     is_summarised = leaves is None
     if leaves is None:
-        leaves = summarise(source.chunks, source.rows, config.metric, config.micro_clusters)
+        leaves = summarise(source.chunks(), source.rows, config.metric, config.micro_clusters)
         seconds = core_seconds(leaves.points, config.linkage, config.metric)
     has_cluster = not has_local_master(spark)
     is_long = has_cluster and seconds >= DISTRIBUTE_FROM_CORE_SECONDS

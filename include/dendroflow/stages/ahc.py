@@ -1,10 +1,9 @@
 """Agglomerative clustering: each data set's tree, cut at each k."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,11 @@ from dendroflow.config.trees import ClusteringConfig
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Tree, build_tree, cut
 from dendroflow.errors import InputError
-from dendroflow.spark.summary import Rows, micro_cluster_of_each_row
-from dendroflow.spark.trees import Source, fit_tree
+from dendroflow.spark.summary import micro_cluster_of_each_row
 from dendroflow.stages.finished import FinishedFits, checkpoint_folder
+from dendroflow.stages.stored_trees import fit_stored_tree, stored_chunks
 from dendroflow.stages.tasks import by_size, spread
 from dendroflow.storage.arrays import (
-    parts_of,
-    read_part,
     read_points,
     write_leaves,
     write_partitions,
@@ -31,7 +28,6 @@ from dendroflow.storage.records import DataSet, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
 
 ALGORITHM = "ahc"
-log = logging.getLogger(__name__)
 
 
 def run(spark: SparkSession, config: ClusteringConfig, folder: RunFolder) -> Outcome:
@@ -63,27 +59,13 @@ def _fit_small(config: ClusteringConfig, folder: RunFolder, dataset: DataSet) ->
 def _fit_large(
     spark: SparkSession, config: ClusteringConfig, folder: RunFolder, dataset: DataSet
 ) -> Fit:
-    """Runs on the driver, which hands passes to its threads or to the cluster."""
-
-    def tell(line: str) -> None:
-        log.info("%s: %s", dataset.name, line)
-        folder.tell(f"{dataset.name}: {line}")
-
-    def unweighted(points: np.ndarray) -> Rows:
-        return Rows(points, np.ones(len(points)))
-
-    context, parts = spark.sparkContext, parts_of(folder, dataset)
-    tasks = context.parallelize(parts, min(len(parts), 4 * context.defaultParallelism))
-    chunks = tasks.map(partial(read_part, folder, dataset)).map(unweighted)
-    source = Source(
-        dataset.rows, len(dataset.columns), chunks, lambda: unweighted(read_points(folder, dataset))
-    )
     started = time.perf_counter()
     with _blaming(dataset):
         checkpoints = _checkpoints(config, folder, dataset)
-        fitted = fit_tree(spark, source, config, checkpoints, tell, config.stop_at)
+        fitted = fit_stored_tree(spark, folder, dataset, config, checkpoints, config.stop_at)
     cuts, details = _cuts(config, dataset, fitted.tree), {}
     if fitted.is_summarised:
+        chunks = stored_chunks(spark, folder, dataset)
         leaves = micro_cluster_of_each_row(chunks, fitted.leaves, config.metric)
         cuts = {k: labels[leaves] for k, labels in cuts.items()}
         details["summarised_as"] = fitted.tree.rows
