@@ -1,0 +1,103 @@
+"""The results-only sweep beside a plain loop of MLlib's `fit` and `ClusteringEvaluator`.
+
+    python -m benchmarks.mllib_sweep ../shared/data/large/{kddcup*.gz,covtype*.gz}
+
+The loop gets its rows cached, as VectorAssembler packs them, in a partition for each core. Our
+time includes reading the rows and storing the models. scikit-learn's has no silhouette in it.
+"""
+
+import argparse
+import tempfile
+import time
+from statistics import fmean
+
+import numpy as np
+from pyspark.ml import clustering as mllib
+from pyspark.ml.evaluation import ClusteringEvaluator
+from pyspark.ml.feature import VectorAssembler
+from sklearn import cluster as sklearn
+from tabulate import tabulate
+
+from benchmarks.local_spark import local_spark
+from dendroflow.cli.arguments import numbers
+from dendroflow.config.comparison import TENS, ComparisonConfig, SweepConfig
+from dendroflow.mllib.models import Centres
+from dendroflow.mllib.points import Points
+from dendroflow.mllib.scores import score_models
+from dendroflow.stages.comparison import prepare, trials
+from dendroflow.stages.job import run_stage
+from dendroflow.storage.arrays import read_points
+from dendroflow.storage.runs import RunFolder
+
+CLASSES = {"kmeans": "KMeans", "bisecting_kmeans": "BisectingKMeans"}
+# What a job gets on large data: both of the JVM's compilers, and room for the rows.
+JVM = {"spark.driver.defaultJavaOptions": "", "spark.driver.memory": "5g"}
+
+
+def plain_loop(frame, algorithm, ks, solver, iterations=10):
+    settings = {"maxIter": iterations, "seed": 1} | (
+        {"solver": solver} if algorithm == "kmeans" else {}
+    )
+    started, models = time.perf_counter(), []
+    for k in ks:
+        models.append(getattr(mllib, CLASSES[algorithm])(k=k, **settings).fit(frame))
+        ClusteringEvaluator().evaluate(models[-1].transform(frame))
+    return time.perf_counter() - started, models
+
+
+def cohesion_of(spark, folder, dataset, algorithm, models):
+    if algorithm == "bisecting_kmeans":
+        return fmean(model.summary.trainingCost for model in models) / dataset.rows
+    # k-means reports the cost from before its last step, which would count against it.
+    with Points(spark, folder, dataset) as points:
+        centres = [Centres(np.array(model.clusterCenters())) for model in models]
+        return fmean(each["cohesion"] for each in score_models(points, centres))
+
+
+def results_only(spark, folder, dataset, algorithm, ks):
+    config = SweepConfig(algorithm=algorithm, ks=ks, timed=False, seed=1)
+    started = time.perf_counter()
+    sweep = trials.sweep_of(spark, config, folder, dataset)
+    return time.perf_counter() - started, fmean(each.scores["cohesion"] for each in sweep.trials)
+
+
+def scikit_learn(points, algorithm, ks):
+    kind, started = getattr(sklearn, CLASSES[algorithm]), time.perf_counter()
+    costs = [kind(k, max_iter=10, n_init=1, random_state=1).fit(points).inertia_ for k in ks]
+    return time.perf_counter() - started, fmean(costs) / len(points)
+
+
+def compare(spark, folder, dataset, options):
+    stored = spark.read.parquet(folder.path(f"tables/{dataset.table}"))
+    frame = VectorAssembler(inputCols=dataset.columns, outputCol="features").transform(stored)
+    frame = frame.select("features").repartition(spark.sparkContext.defaultParallelism).cache()
+    points = read_points(folder, dataset)
+    for algorithm in options.algorithms:
+        plain_loop(frame, algorithm, [4], options.solver, iterations=4)
+        results_only(spark, folder, dataset, algorithm, [2])
+        ours, our_cohesion = results_only(spark, folder, dataset, algorithm, options.k)
+        theirs, models = plain_loop(frame, algorithm, options.k, options.solver)
+        their_cohesion = cohesion_of(spark, folder, dataset, algorithm, models)
+        row = [dataset.name, algorithm, ours, theirs, theirs / ours, our_cohesion, their_cohesion]
+        yield [*row, *scikit_learn(points, algorithm, options.k)]
+    frame.unpersist()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    parser.add_argument("files", nargs="*", help="(default: generated data)")
+    parser.add_argument("--k", type=numbers, default=TENS)
+    parser.add_argument("--algorithms", nargs="+", choices=CLASSES, default=list(CLASSES))
+    parser.add_argument("--solver", choices=["row", "block"], default="row", help="of the loop")
+    options = parser.parse_args()
+    headers = ["data", "algorithm", "ours, s", "loop, s", "ratio", "our cohesion", "loop's"]
+    headers += ["scikit-learn, s", "its cohesion"]
+    with local_spark(**JVM) as spark, tempfile.TemporaryDirectory() as scratch:
+        folder, config = RunFolder(scratch), ComparisonConfig(data=options.files, seed=1)
+        for dataset in run_stage("prepare", prepare.run, spark, config, folder).datasets:
+            for row in compare(spark, folder, dataset, options):
+                print(tabulate([row], headers, floatfmt=".4g"), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""### What are these documents about?
+
+Runs MLlib's LDA on `documents`, a folder, a zip archive or a table with a text column, and picks
+the number of topics by their coherence.
+
+The run's folder gets `topics.parquet` and `documents.parquet`. Airflow's `report` task returns the
+report's address.
+"""
+
+from dendroflow.config.mllib import LdaConfig
+from dendroflow.orchestration.mllib import algorithm_dag
+
+dag = algorithm_dag(
+    "lda_topics", "lda", LdaConfig(), description="The topics of some documents", doc_md=__doc__
+)

@@ -1,0 +1,18 @@
+"""### Which nodes of a graph belong together?
+
+Runs MLlib's power iteration clustering on the edge list `edges`, or on the nearest-neighbour graph
+of the rows of `table`, and picks the k with the highest modularity.
+
+The run's folder gets `labels.parquet`. Airflow's `report` task returns the report's address.
+"""
+
+from dendroflow.config.mllib import PowerIterationConfig
+from dendroflow.orchestration.mllib import algorithm_dag
+
+dag = algorithm_dag(
+    "power_iteration",
+    "power_iteration",
+    PowerIterationConfig(),
+    description="Power iteration clustering of an edge list or a table",
+    doc_md=__doc__,
+)

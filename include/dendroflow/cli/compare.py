@@ -1,0 +1,45 @@
+"""`dendroflow compare`."""
+
+import csv
+from argparse import Namespace
+from collections import defaultdict
+from pathlib import Path
+
+from tabulate import tabulate
+
+from dendroflow.cli.following import run_dag
+from dendroflow.cli.settings import from_options
+from dendroflow.config.comparison import ComparisonConfig
+from dendroflow.home import shipped
+from dendroflow.mllib.uci import KNOWN
+from dendroflow.storage.runs import REPORT
+from dendroflow.storage.sweeps import COMPARISON, ITERATIONS, LABELS
+
+
+def run(options: Namespace) -> int:
+    sources = {}
+    if options.data:
+        names = [each for each in options.data if each in KNOWN and not Path(each).exists()]
+        sources = {"download": names, "data": [each for each in options.data if each not in names]}
+    file = options.config or shipped("include/configs/mllib_comparison.yaml")
+    config = from_options(ComparisonConfig, options, file, **sources)
+
+    ran = run_dag("mllib_comparison", config, options.out, [COMPARISON, ITERATIONS, REPORT])
+    if ran.folder.exists(REPORT):
+        print(f"\nCohesion (seconds)\n{_summary(ran.folder.read_text(COMPARISON))}\n")
+        if ran.folder.exists(LABELS):
+            ran.folder.fs.get(ran.folder.path(LABELS), f"{options.out.resolve()}/", recursive=True)
+        print(f"Report: {options.out.resolve() / REPORT}")
+    return 0 if ran.succeeded else 1
+
+
+def _summary(table: str) -> str:
+    lines: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for row in csv.DictReader(table.splitlines(keepends=True)):
+        shown = row["state"]
+        if shown == "success":
+            whole = " for all k" * (row["timed"] == "sweep")
+            shown = f"{float(row['cohesion']):.4g} ({float(row['seconds']):.1f}{whole})"
+        lines[row["dataset"], row["k"]][row["algorithm"]] = shown
+    body = [{"dataset": dataset, "k": k} | cells for (dataset, k), cells in lines.items()]
+    return tabulate(body, "keys", stralign="right")

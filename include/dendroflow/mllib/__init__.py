@@ -1,0 +1,1 @@
+"""MLlib's six clustering algorithms, with what each needs before and after its fit."""

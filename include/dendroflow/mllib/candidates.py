@@ -1,0 +1,52 @@
+"""MLlib's fits as candidates for a nightly table."""
+
+import logging
+from collections.abc import Sequence
+
+from pyspark.sql import SparkSession
+
+from dendroflow.core.choice.assigners import Assigner, Nearest
+from dendroflow.mllib.algorithms import Request, definition
+from dendroflow.mllib.budget import FitError, refusal, time_limit
+from dendroflow.mllib.models import Mixture, Model, Splits
+from dendroflow.mllib.points import Points
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.records import DataSet
+
+ITERATIONS = 20
+MIXTURE_ROWS = 50_000
+BUDGET_SECONDS = 1800
+BUDGET_GIGABYTES = 1
+log = logging.getLogger(__name__)
+
+
+def propose(
+    spark: SparkSession,
+    folder: Folder,
+    dataset: DataSet,
+    algorithm: str,
+    ks: Sequence[int],
+    seed: int,
+    most_rows: int | None = None,
+) -> dict[int, Assigner]:
+    """A model for each requested k whose fit ended within its budget."""
+    chosen, models = definition(algorithm), {}
+    fit, cores = chosen.quick or chosen.plain, spark.sparkContext.defaultParallelism
+    with Points(spark, folder, dataset, most_rows) as points:
+        for k in ks:
+            request = Request(k, ITERATIONS, seed, max(ks), MIXTURE_ROWS)
+            cost = chosen.cost(points, request)
+            try:
+                if reason := refusal(cost, BUDGET_SECONDS, BUDGET_GIGABYTES, cores):
+                    raise FitError(reason)
+                with time_limit(points.context, BUDGET_SECONDS):
+                    models[k] = _assigner(fit(points, request))
+            except FitError as error:
+                log.warning("No %s with k = %d: %s", chosen.title, k, error)
+    return models
+
+
+def _assigner(model: Model) -> Assigner:
+    if isinstance(model, Mixture):
+        return model.gaussians
+    return Nearest.of_centres(model.leaf_centres() if isinstance(model, Splits) else model.centres)

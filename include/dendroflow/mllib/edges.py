@@ -1,0 +1,119 @@
+"""Reads an edge list as an undirected graph."""
+
+import re
+import tempfile
+from itertools import dropwhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from fsspec.implementations.local import LocalFileSystem
+from scipy.sparse import csr_array
+
+from dendroflow.config.source import FileFormat
+from dendroflow.core.rows import Floats
+from dendroflow.data.files import File
+from dendroflow.data.numbers import to_numbers
+from dendroflow.data.tables import read_table
+from dendroflow.errors import InputError
+from dendroflow.mllib.graphs import MOST_EDGES, undirected
+
+_COMMENT = re.compile(r"[#%](\s|%|$)|\s*$")
+
+
+class EdgeList(NamedTuple):
+    nodes: pa.Array
+    """Each node's ID, as it was written."""
+    graph: csr_array
+    notes: list[str]
+
+
+def read_edges(path: Path, weight: str | None = None) -> EdgeList:
+    """The first two columns are the nodes. Of repeats, in either direction, the heaviest counts."""
+    table = _read(path)
+    try:
+        return _edge_list(table, weight)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+
+
+def _read(path: Path) -> pa.Table:
+    file = File(LocalFileSystem(), str(path))
+    if file.format not in (None, "text"):
+        return read_table(path)
+    # Graph collections put comments on top, and often spaces between the columns.
+    with tempfile.TemporaryDirectory(prefix="dendroflow-") as folder:
+        copy = Path(
+            folder, f"{path.name}.txt" if path.suffix in (".gz", ".bz2", ".xz") else path.name
+        )
+        try:
+            with file.open_text("utf-8-sig") as text:
+                body = text.read()
+        except (OSError, EOFError, UnicodeError) as error:
+            raise InputError(f"{path.name} cannot be read as UTF-8 text: {error}") from None
+        lines = list(dropwhile(_COMMENT.match, body.split("\n", 1000)))
+        body, form = "\n".join(lines), FileFormat()
+        if not re.search(r"[,;\t|]", body.rstrip().rpartition("\n")[2]):
+            body, form = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body), FileFormat(delimiter=" ")
+        copy.write_text(body, "utf-8")
+        table = read_table(copy, form)
+        # With words for nodes, the first edge looks like a header.
+        if any(_holds(column, table.column_names[:2]) for column in table.columns[:2]):
+            return read_table(copy, form.model_copy(update={"header": False}))
+        return table
+
+
+def _holds(column: pa.ChunkedArray, words: list[str]) -> bool:
+    return bool(pc.any(pc.is_in(column, pa.array(words))).as_py())
+
+
+def _edge_list(table: pa.Table, weight: str | None) -> EdgeList:
+    if table.num_columns < 2 or not len(table):
+        raise InputError("an edge list needs rows with two nodes each")
+    if len(table) > 2 * MOST_EDGES:
+        raise InputError(f"it has {len(table):,} rows, and the limit is {MOST_EDGES:,} edges")
+    for name in table.column_names[:2]:
+        if table[name].null_count:
+            raise InputError(
+                f"data row {pc.index(table[name].is_null(), True).as_py() + 1} lacks a node"
+            )
+    kind = table.schema[0].type if table.schema[0].type == table.schema[1].type else pa.string()
+    ends = pa.chunked_array([c for each in table.columns[:2] for c in each.cast(kind).chunks])
+    # Sorted, so that the order of the rows cannot change the result.
+    nodes = ends.unique().sort()
+    first, second = pc.index_in(ends, nodes).to_numpy().reshape(2, -1)
+    column = _weight_column(table, weight)
+    weights = _weights(table, column) if column else np.ones(len(table))
+    graph = undirected(first, second, weights, len(nodes))
+    loops = int((first == second).sum())
+    merged = int(((first != second) & (weights > 0)).sum()) - graph.nnz // 2
+    names = " and ".join(table.column_names[:2])
+    notes = [
+        f"Nodes come from {names}, and {f'weights from {column}' if column else 'no weights'}."
+    ]
+    notes += [f"{loops:,} self-loops were left out."] * bool(loops)
+    notes += [f"{merged:,} rows repeat an edge, in either direction."] * bool(merged)
+    return EdgeList(nodes, graph, notes)
+
+
+def _weight_column(table: pa.Table, given: str | None) -> str | None:
+    others = {name.lower(): name for name in table.column_names[2:]}
+    if not given:
+        return others.get("weight") or (table.column_names[2] if len(others) == 1 else None)
+    if given.lower() not in {*others, "none"}:
+        raise InputError(f"it has no column of weights named {given!r}")
+    return others.get(given.lower())
+
+
+def _weights(table: pa.Table, column: str) -> Floats:
+    try:
+        weights = to_numbers(table, column)
+    except InputError as error:
+        raise InputError(f"{error}. If it holds no weights, set weight to none") from None
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        value = weights[bad[0]]
+        fault = f"the negative weight {value:g}" if value < 0 else "no finite weight"
+        raise InputError(f"data row {bad[0] + 1} has {fault}: similarities must be 0 or more")
+    return weights

@@ -1,0 +1,98 @@
+"""MLlib's online LDA, started from a matrix factorisation, and the coherence of its topics."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyspark import SparkContext
+from pyspark.mllib.linalg import DenseMatrix
+from scipy.sparse import csr_array
+from sklearn.decomposition import NMF
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
+
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.mllib import jvm
+
+TOP_WORDS = 10
+_START_DOCUMENTS = 20_000
+_BATCH_DOCUMENTS = 4096
+_DOCUMENTS_A_PARTITION = 10_000
+
+
+class Topics(NamedTuple):
+    words: Floats
+    """Shape (topics, words). Each row adds up to 1."""
+    model: Any
+
+    def top_words(self) -> Ints:
+        return np.argsort(-self.words, axis=1, kind="stable")[:, :TOP_WORDS]
+
+
+class Corpus:
+    """Word counts, as (documents, words), cached for MLlib. No document may be empty."""
+
+    def __init__(self, context: SparkContext, counts: csr_array) -> None:
+        self._context, self.counts = context, counts
+        tasks = max(4, counts.shape[0] // _DOCUMENTS_A_PARTITION)
+        chunks = [counts[rows] for rows in np.array_split(np.arange(counts.shape[0]), tasks)]
+        self._vectors = jvm.cached(context.parallelize(chunks, tasks).flatMap(jvm.vectors))
+        self._documents = self._vectors.zipWithIndex().values().zip(self._vectors)
+
+    def close(self) -> None:
+        self._vectors.unpersist()
+
+    def fit(self, k: int, passes: int, seed: int) -> Topics:
+        """The loop of MLlib's `LDA.run`, which takes no starting topics."""
+        package, size = jvm.clustering(self._context), self.counts.shape[0]
+        share = min(_BATCH_DOCUMENTS / size, 1.0)
+        optimizer = package.OnlineLDAOptimizer().setMiniBatchFraction(share).setTau0(1.0)
+        optimizer.setSampleWithReplacement(False)
+        optimizer.initialize(self._documents.rdd(), package.LDA().setK(k).setSeed(seed))
+        start = self._start(k, seed)
+        matrix = jvm.to_java(self._context, DenseMatrix(*start.shape, start.ravel(order="F")))
+        optimizer.setLambda(matrix.asBreeze())
+        for _ in range(round(passes / share)):
+            optimizer.next()
+        gateway: Any = self._context._gateway
+        model = optimizer.getLDAModel(gateway.new_array(gateway.jvm.double, 0))
+        words = jvm.to_python(self._context, model.topicsMatrix()).toArray().T
+        return Topics(words / words.sum(axis=1, keepdims=True), model)
+
+    def shares(self, topics: Topics) -> Floats:
+        """Each document's share of each topic, as (documents, topics)."""
+        found = topics.model.topicDistributions(self._documents).values()
+        return jvm.to_array(self._context, found.collect())
+
+    def _start(self, k: int, seed: int) -> Floats:
+        """Word counts by topic. From random ones, LDA often splits one subject and joins two."""
+        size = self.counts.shape[0]
+        sample = self.counts[
+            np.sort(np.random.default_rng(seed).permutation(size)[:_START_DOCUMENTS])
+        ]
+        weighted = TfidfTransformer(sublinear_tf=True).fit_transform(sample)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            shares = NMF(k, init="nndsvda", max_iter=60, random_state=seed).fit_transform(weighted)
+        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        return (sample.T @ shares).T * size / sample.shape[0] + 1 / k
+
+
+def coherence(counts: csr_array, top_words: Ints) -> Floats:
+    """For each topic, the mean normalised pointwise mutual information of its top words.
+
+    From -1, where no two share a document, to 1, where they only occur together. Topics that
+    list the same pair share its credit, or copies of a good topic would raise the mean.
+    """
+    columns, scores = counts.tocsc(), []
+    for words in top_words:
+        occurs = (columns[:, words] > 0).astype(np.float64)
+        together = (occurs.T @ occurs).toarray() / counts.shape[0]
+        first, second = np.triu_indices(len(words), 1)
+        both, alone = together[first, second], together.diagonal()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            npmi = np.log(both / (alone[first] * alone[second])) / -np.log(both)
+        npmi = np.select([both == 0, both == 1], [-1.0, 1.0], npmi)
+        is_listed = (top_words[:, :, None] == words).any(axis=1)
+        listings = (is_listed[:, first] & is_listed[:, second]).sum(axis=0)
+        scores.append(np.minimum(npmi, npmi / listings).mean())
+    return np.array(scores)

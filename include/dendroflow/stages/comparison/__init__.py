@@ -1,0 +1,1 @@
+"""The comparison's stages: `prepare` lands the data sets, and `sweep` runs an algorithm on them."""

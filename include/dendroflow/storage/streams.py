@@ -1,0 +1,68 @@
+"""A stream's state: one record for each file that it has taken, of which the last is current."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from dendroflow.home import home
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.records import Record
+from dendroflow.storage.runs import safe_name
+
+
+class Space(BaseModel):
+    """What the first file fixed: distances are measured in (value - origin) / unit."""
+
+    columns: list[str]
+    origins: list[float]
+    units: list[float]
+    id_column: str | None
+    settings: dict[str, list[str]]
+
+
+class Update(Record):
+    number: int
+    file: str
+    run: str
+    rows: int
+    rejected_rows: int
+    seconds: float
+    cohesion: float
+    """Of the file's rows about the centres that they found, before these moved."""
+    space: Space
+    centres: list[list[float]]
+    weights: list[float]
+
+
+class StreamFolder(Folder):
+    """A record is named after its file, so one rename moves the centres and counts the file."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(home() / "streams" / name)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Wait for any other run of this stream to end."""
+        self.fs.makedirs(self.path(), exist_ok=True)
+        with Path(self.path("lock")).open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def unseen(self, files: list[str]) -> list[str]:
+        seen = {name.partition("-")[2] for name in self.names("updates")}
+        return [file for file in files if f"{safe_name(file)}.json" not in seen]
+
+    def latest_first(self) -> Iterator[Update]:
+        for name in reversed(self.names("updates")):
+            yield Update.model_validate_json(self.read_text(f"updates/{name}"))
+
+    def add(self, update: Update) -> None:
+        name = f"updates/{update.number:09d}-{safe_name(update.file)}.json"
+        self.write_text(name, update.model_dump_json())
+
+
+def labels_file(file: str) -> str:
+    return f"labels/{safe_name(file)}.parquet"
