@@ -1,18 +1,31 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-# Options for `make run` or `make test`, such as ARGS="--data tables".
+# Options for `make run`, `make up` or `make test`, such as ARGS="--data tables".
 ARGS ?=
 
-export PATH := $(abspath $(BIN)):$(PATH)
+export PATH := $(abspath $(BIN)):$(PATH):$(abspath .tools/bin)
 
-.PHONY: run test lint bench bench-study setup java clean
+.PHONY: run up test test-installs lint bench bench-study setup java clean
 
 run: setup
 	@$(BIN)/dendroflow study $(ARGS)
 
+up: setup
+	@exec $(BIN)/dendroflow up $(ARGS)
+
 test: setup
 	$(BIN)/pytest $(ARGS)
+
+# Installs the package in fresh environments, which takes too long for every change.
+test-installs: setup
+	$(BIN)/pytest tests/installs/check_*.py $(ARGS)
+
+# The secrets of docker-compose.yaml. An existing file is never replaced.
+.env:
+	@umask 077 && $(PYTHON) scripts/make-env > $@.new && mv $@.new $@
+	@mkdir -p data configs
+	@echo "Wrote .env. Log in as admin, with its ADMIN_PASSWORD."
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

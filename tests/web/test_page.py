@@ -105,7 +105,7 @@ def test_a_table_shows_its_latest_night_even_after_a_backfill():
     shown = text(get("/"), "tables")
     assert "shops k = 2 on 2031-01-02 , 100 rows" in shown
     assert "Drift rows in new places 12.5%" in shown
-    assert "big #0 75 (75.0%) big #4 25 (25.0%)" in shown
+    assert "big #0: 75 (75.0%) big #4: 25 (25.0%)" in shown
 
 
 def test_periods_and_pages():
