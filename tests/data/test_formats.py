@@ -104,6 +104,9 @@ def test_a_folder_of_parquet_gets_types_that_fit_every_file(tmp_path):
     pq.write_table(pa.table({"w": pa.nulls(1), "x": [2.5]}), tmp_path / "part-1.parquet")
     (tmp_path / "_SUCCESS").touch()
     assert read_all(tmp_path) == {"x": [1.0, 2.5], "w": ["a", None]}
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="is a Delta table"):
+        read_all(tmp_path)
 
 
 @pytest.mark.parametrize(

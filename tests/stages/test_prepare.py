@@ -12,6 +12,7 @@ from dendroflow.config.preparation import TableInput
 from dendroflow.data.generator import BLOCK_ROWS
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.landing import SAMPLE_ROWS
 from dendroflow.preparation.plan import read_plan
 from dendroflow.stages import prepare
 from dendroflow.storage.arrays import parts_of, read_columns, read_part, read_points
@@ -61,6 +62,14 @@ def test_every_row_has_features_or_a_reason(tmp_path, folder):
     assert intake.columns == {"id": "number", "spend": "number", "age": "number", "plan": "text"}
     assert (intake.rows, intake.missing["age"]) == (66, 2 / 66)
     assert (intake.duplicate_ids, intake.duplicate_examples) == (1, ["0001"])
+
+
+def test_an_empty_row_counts_only_where_rows_are_known_by_number(tmp_path, folder):
+    (tmp_path / "t.csv").write_text("x,y\n,\n1.5,2\n\n  \n,\n3.5,1\n,\n")
+    assert read_ids(folder, run(folder, tmp_path / "t.csv")).to_pylist() == [2, 4]
+    assert read_columns(folder, rejects_file())["id"].to_pylist() == [1, 3]
+    assert read_ids(folder, run(folder, tmp_path / "t.csv", id="y")).to_pylist() == ["2", "1"]
+    assert (read_intake(folder).rows, len(read_columns(folder, rejects_file()))) == (2, 0)
 
 
 def test_each_format_and_spelling_gives_the_same_features(tmp_path, folder):
@@ -123,7 +132,7 @@ def test_a_large_tables_plan_does_not_depend_on_the_order_of_its_rows(tmp_path, 
         dataset = run(folder, tmp_path / "t.parquet")
         plans.append(read_plan(folder))
     assert plans[0].columns == plans[1].columns
-    assert plans[0].rows_used == pytest.approx(prepare.SAMPLE_ROWS, abs=1)
+    assert plans[0].rows_used == pytest.approx(SAMPLE_ROWS, abs=1)
     assert plans[0].columns[0].centre == pytest.approx(9 / 4, abs=0.02)
     sizes = [len(read_part(folder, dataset, part)) for part in parts_of(folder, dataset)]
     assert sizes == [BLOCK_ROWS, BLOCK_ROWS, 9]

@@ -65,6 +65,9 @@ def find_files(place: str) -> list[File]:
 
 
 def _tables_below(fs: fsspec.AbstractFileSystem, folder: str) -> list[File]:
+    if fs.exists(f"{folder}/_delta_log"):
+        raise InputError(f"{folder} is a Delta table, with old versions' files. Use source.table")
+
     def is_table(file: File) -> bool:
         steps = PurePosixPath(file.path).relative_to(folder).parts
         is_hidden = any(step.startswith(_NO_DATA) for step in steps)

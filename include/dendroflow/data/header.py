@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dendroflow.data.blocks import is_filled
 from dendroflow.data.numbers import MISSING, NUMBER
 from dendroflow.errors import InputError
 
@@ -17,21 +18,28 @@ _HEADER_WITHIN = 50
 Row = list[str | None]
 
 
-def under_header(grid: Iterable[pa.Table], has_header: bool | None) -> Iterator[pa.Table]:
-    """The rows below the header, trimmed. A column without a name is `column_N`, from 1."""
-    blocks = filter(len, map(_tidied, grid))
+def under_header(
+    grid: Iterable[pa.Table], has_header: bool | None, keeps_gaps: bool = False
+) -> Iterator[pa.Table]:
+    """The rows below the header, trimmed. A column without a name is `column_N`, from 1.
+
+    A gap is a row of empty cells with data below it.
+    """
+    blocks = _without_last_gaps(map(_trimmed, grid))
     if (top := next(blocks, None)) is None:
         raise InputError("it is empty")
     kept = [place for place, column in enumerate(top.columns) if column.null_count < len(column)]
-    opening = top.select(kept).slice(0, 2 * _HEADER_WITHIN)
-    rows = [list(row) for row in zip(*opening.to_pydict().values(), strict=True)]
-    start = _first_row(rows)
-    names = [f"column_{place + 1}" for place in range(len(kept))]
-    if has_header or (has_header is None and not _is_data(rows[start], rows[start + 1 :])):
-        names = _names(rows[start], names)
+    places = np.flatnonzero(is_filled(top))[: 2 * _HEADER_WITHIN]
+    opening = top.select(kept).take(places).to_pydict()
+    rows = [list(row) for row in zip(*opening.values(), strict=True)]
+    first = _first_row(rows)
+    names, start = [f"column_{place + 1}" for place in range(len(kept))], places[first]
+    if has_header or (has_header is None and not _is_data(rows[first], rows[first + 1 :])):
+        names = _names(rows[first], names)
         kept, start = kept[: len(names)], start + 1
     read = 0
     for block in chain([top.slice(start)], blocks):
+        block = block if keeps_gaps else block.filter(is_filled(block))
         for stray in block.drop_columns(block.select(kept).column_names).columns:
             if (row := pc.index(stray.is_valid(), True).as_py()) >= 0:
                 raise InputError(f"data row {read + row + 1} has more cells than the header")
@@ -44,14 +52,27 @@ def check_names(names: list[str]) -> None:
         raise InputError(f"two columns are named {repeated[0]!r}")
 
 
-def _tidied(block: pa.Table) -> pa.Table:
+def _trimmed(block: pa.Table) -> pa.Table:
     trimmed = map(pc.utf8_trim_whitespace, block.columns)
     blank, nothing = pa.scalar(""), pa.scalar(None, pa.string())
     columns = [pc.if_else(pc.equal(column, blank), nothing, column) for column in trimmed]
-    block = pa.table(columns, names=block.column_names)
-    if any(column.null_count == 0 for column in columns):
-        return block
-    return block.filter(np.any([np.asarray(column.is_valid()) for column in columns], axis=0))
+    table = pa.table(columns, names=block.column_names)
+    # A line of spaces is a blank line, and no row.
+    is_spaces = (
+        ~is_filled(table) & np.asarray(block[0].is_valid()) & ~is_filled(block.remove_column(0))
+    )
+    return table.filter(~is_spaces) if is_spaces.any() else table
+
+
+def _without_last_gaps(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Empty rows wait until a filled one follows."""
+    waiting: list[pa.Table] = []
+    for block in blocks:
+        if len(filled := np.flatnonzero(is_filled(block))):
+            yield pa.concat_tables([*waiting, block.slice(0, filled[-1] + 1)])
+            waiting = [block.slice(filled[-1] + 1)]
+        else:
+            waiting.append(block)
 
 
 def _first_row(rows: list[Row]) -> int:

@@ -42,13 +42,18 @@ def read_table(path: Path, form: FileFormat = UNAIDED) -> pa.Table:
     return pa.concat_tables(read_blocks([File(LocalFileSystem(), str(path))], form))
 
 
-def read_blocks(files: Sequence[File], form: FileFormat = UNAIDED) -> Iterator[pa.Table]:
-    """The rows of all the files, in blocks of one schema. At least one block comes."""
+def read_blocks(
+    files: Sequence[File], form: FileFormat = UNAIDED, keeps_gaps: bool = False
+) -> Iterator[pa.Table]:
+    """The rows of all the files, in blocks of one schema. At least one block comes.
+
+    With `keeps_gaps`, a row of empty cells amid the data of a text file or sheet stays.
+    """
     schema = _shared_schema(files)
     names: list[str] = []
     for file in files:
         with _blamed_on(file, form):
-            for block in map(plain, _blocks(file, form)):
+            for block in map(plain, _blocks(file, form, keeps_gaps)):
                 check_names(block.column_names)
                 names = names or block.column_names
                 if odd := {*names} ^ {*block.column_names}:
@@ -60,7 +65,7 @@ def read_blocks(files: Sequence[File], form: FileFormat = UNAIDED) -> Iterator[p
                     yield block.cast(schema)
 
 
-def _blocks(file: File, form: FileFormat) -> Iterator[pa.Table]:
+def _blocks(file: File, form: FileFormat, keeps_gaps: bool) -> Iterator[pa.Table]:
     if file.format == "parquet":
         with file.open() as stream:
             parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
@@ -69,13 +74,13 @@ def _blocks(file: File, form: FileFormat) -> Iterator[pa.Table]:
                 yield pa.Table.from_batches([batch])
     elif file.format == "workbook":
         with file.open() as stream:
-            yield from under_header(sheet_cells(stream, form.sheet), form.header)
+            yield from under_header(sheet_cells(stream, form.sheet), form.header, keeps_gaps)
     else:
         with file.open_text("utf-8-sig" if form.encoding == "utf-8" else form.encoding) as text:
             if file.format == "json":
                 yield from json_records(text)
             else:
-                yield from under_header(delimited_cells(text, form), form.header)
+                yield from under_header(delimited_cells(text, form), form.header, keeps_gaps)
 
 
 def _shared_schema(files: Sequence[File]) -> pa.Schema | None:

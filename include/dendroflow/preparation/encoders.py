@@ -36,7 +36,9 @@ def fit_number(column: Survey, settings: Preparation, transform: Transform | Non
     is_scale = is_flag or high - low <= _SCALE_STEPS * step
     unit = max(_small_magnitude(values), 5 * step if is_scale or step >= 1 else 0)
     if transform is None:
-        transform = "log" if not is_scale and _log_evens(low, middle, high, unit) else "none"
+        is_capped = abs(values[len(values) // 2]) >= max(-low, high)  # Most rows are at the top.
+        has_tail = not (is_scale or is_capped) and _log_evens(low, middle, high, unit)
+        transform = "log" if has_tail else "none"
     number = Number(
         name=name,
         spelling=column.spelling,
@@ -89,7 +91,7 @@ def _readable(column: Survey) -> np.ndarray:
             "thousands. Set preparation.decimal to '.' or ','"
         )
     if not len(column.values):
-        held = f"text such as {column.strays[0][:40]!r}" if column.strays else "no value"
+        held = f"text such as {column.strays[0][:40]!r}" if column.strays else "missing values"
         raise InputError(f"Column {column.name!r} must hold numbers, but has only {held}")
     if column.values[-1] > 1e150 or column.values[0] < -1e150:
         return column.values.clip(-1e150, 1e150)  # Their squares must be finite.

@@ -132,7 +132,7 @@ def _role(
     if earlier and earlier.reason not in _PASSING:
         return earlier.reason, earlier.warning
     role, warning = judge(column)
-    if name in settings.use and role not in ("number", "category"):
+    if name in settings.use and role not in ("number", "category", "constant"):
         return "category" if column.kind == "text" else "number", ""
     return role, warning
 

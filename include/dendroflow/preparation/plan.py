@@ -119,11 +119,6 @@ class Plan(Record):
         ]
 
     @property
-    def feature_sources(self) -> list[str]:
-        """Each feature's input column."""
-        return [column.name for column in self.features for _ in range(column.width)]
-
-    @property
     def is_measured(self) -> list[bool]:
         """For each feature, whether it is neither a category's nor a flag."""
         return [column.is_measured for column in self.features for _ in range(column.width)]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
+from threadpoolctl import threadpool_limits
 
 from dendroflow.preparation.plan import Plan
 from dendroflow.report.profiles import Sample
@@ -27,6 +28,7 @@ class Map(NamedTuple):
     share_shown: float
 
 
+@threadpool_limits.wrap(1)  # Products this small are quicker so, above all on a busy machine.
 def project(sample: Sample, plan: Plan) -> Map:
     rng = np.random.default_rng(0)
     centred = sample.points - np.average(sample.points, axis=0, weights=sample.weights)

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from markupsafe import Markup
 
+from dendroflow.core.indexes import best_partition
 from dendroflow.data.numbers import as_text, is_date, is_numeric
 from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
 from dendroflow.report import charts, wording
@@ -144,8 +145,8 @@ def _curves(findings: Findings) -> Markup | None:
     if len(scores) < 2 or scores.empty:
         return None
     name = findings.curves_of or "score"
-    votes = {index: k for index, k in findings.votes.items() if k in scores.index}
-    return charts.index_curves({name: scores}, {name: votes}, len(findings.clusters), "this answer")
+    best: dict[str, Any] = {index: best_partition(scores, index) for index in scores}
+    return charts.index_curves({name: scores}, {name: best}, len(findings.clusters), "this answer")
 
 
 def _rejects(folder: RunFolder) -> list[tuple[str, int]]:

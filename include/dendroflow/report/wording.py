@@ -45,8 +45,8 @@ def figure(value: float, is_date: bool = False) -> str:
         return str(date(1970, 1, 1) + timedelta(value))
     if value and not 1e-4 <= abs(value) < 1e15:
         return f"{value:.3g}".replace("-", "−")
-    # Years and codes read better without a thousands mark.
-    text = f"{value:,.0f}" if abs(value) >= 10_000 else f"{float(f'{value:.4g}'):g}"
+    is_like_a_year = 1900 <= value <= 2100
+    text = f"{value:,.0f}" if abs(value) >= 1000 and not is_like_a_year else f"{value:.4g}"
     return text.replace("-", "−")
 
 

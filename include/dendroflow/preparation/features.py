@@ -1,0 +1,86 @@
+"""Writes the features of the landed rows, and the rejects."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.data.blocks import ahead, regrouped
+from dendroflow.data.generator import BLOCK_ROWS
+from dendroflow.errors import InputError
+from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.plan import LeftOut, Plan
+from dendroflow.storage import intake as stored
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.intake import ID, ROW, TABLE, Intake
+from dendroflow.storage.records import DataSet
+
+log = logging.getLogger(__name__)
+
+
+def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
+    """Apply a plan to the landed rows. Each goes to the data set or to its rejects."""
+    intake = stored.read_intake(folder)
+    if not plan.used:
+        reasons = Counter(each.reason for each in plan.columns if isinstance(each, LeftOut))
+        listed = ", ".join(f"{reason}: {count}" for reason, count in reasons.items())
+        raise InputError(
+            f"No column is left to cluster ({listed}). Name some in preparation.use. "
+            + " ".join(plan.warnings)
+        )
+    plan = plan.reading(intake.spellings).model_copy(update={"id_column": intake.id_column})
+    names = [f"x{place + 1}" for place in range(len(plan.feature_names))]
+    folder.remove(f"tables/{name}")
+    rejects: list[pa.Table] = []
+
+    def accepted() -> Iterator[pa.Table]:
+        blocks = _numbered(stored.read_rows(folder, _needed(plan, intake)))
+        for kept, turned_away in ahead(lambda at: _split(plan, intake, names, *at), blocks):
+            rejects.append(turned_away)
+            yield kept
+
+    def write(part: tuple[int, pa.Table]) -> int:
+        stored.write_table(folder, f"tables/{name}/part-{part[0]:08d}.parquet", part[1])
+        return len(part[1])
+
+    rows = sum(ahead(write, enumerate(regrouped(accepted(), BLOCK_ROWS))))
+    rejected = pa.concat_tables(rejects)
+    stored.write_table(folder, stored.rejects_file(name), rejected)
+    if not rows:
+        raise InputError(f"Every row was rejected. The first because {rejected['reason'][0]}")
+    folder.write_text(stored.plan_file(name), plan.model_dump_json(indent=1))
+    for warning in plan.warnings:
+        log.warning(warning)
+    return DataSet(name=name, table=name, columns=names, rows=rows, dimensions=len(names))
+
+
+def _needed(plan: Plan, intake: Intake) -> list[str]:
+    wanted = {*plan.used, intake.id_column}
+    return [name for name in intake.columns if name in wanted]
+
+
+def _numbered(blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    start = 0
+    for block in blocks:
+        yield start, block
+        start += len(block)
+
+
+def _split(
+    plan: Plan, intake: Intake, names: list[str], start: int, block: pa.Table
+) -> tuple[pa.Table, pa.Table]:
+    """A block's features, and its rejects."""
+    places = np.arange(start, start + len(block))
+    ids = block[intake.id_column] if intake.id_column else pa.chunked_array([places + 1])
+    is_last = intake.ends_in_totals and start + len(block) == intake.rows
+    points, accepted, reasons = apply_plan(plan, block.slice(0, len(block) - is_last))
+    if is_last:
+        accepted, reasons = np.append(accepted, False), [*reasons, "it is a row of totals"]
+    kept = dict(zip(names, points.T, strict=True)) | {
+        ID: ids.filter(accepted),
+        ROW: places[accepted],
+    }
+    rejects = {ID: ids.filter(~accepted), ROW: places[~accepted] + 1}
+    return pa.table(kept), pa.table(rejects | {"reason": pa.array(reasons, pa.string())})

@@ -1,0 +1,77 @@
+"""Copies a source's rows into a run's folder, and samples them."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.data.blocks import ahead, block_rows, is_filled, regrouped
+from dendroflow.data.files import File
+from dendroflow.data.numbers import find_missing
+from dendroflow.preparation.hashing import even_sample, hash_rows
+from dendroflow.storage import intake as stored
+from dendroflow.storage.folder import Folder
+
+SAMPLE_ROWS = 100_000
+_SAMPLE_CELLS = 5_000_000
+_LEAST_SAMPLE = 5000
+_TOTALS = re.compile(r"(?i)(grand )?(totals?|sum):?")
+
+
+class Landed(NamedTuple):
+    rows: int
+    missing: np.ndarray
+    """Each column's count of missing values."""
+    has_gaps: bool
+    last_row: pa.Table
+
+
+def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[str]) -> Landed:
+    def write(part: tuple[int, pa.Table]) -> tuple[pa.Table, np.ndarray]:
+        number, block = part
+        stored.write_rows(folder, number, block)
+        return block, np.array([find_missing(each, missing_words).sum() for each in block.columns])
+
+    rows, missing, has_gaps, block = 0, np.zeros(1), False, next(blocks, pa.table({}))
+    parts = regrouped(chain([block], blocks), block_rows(block.num_columns))
+    for block, its_missing in ahead(write, enumerate(parts)):
+        rows, missing = rows + len(block), missing + its_missing
+        has_gaps = has_gaps or not is_filled(block).all()
+    return Landed(rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)))
+
+
+def fingerprint(digests: list[str], folder: Folder) -> str:
+    """One file's SHA-256, or that of all the files' digests. Landed rows stand for a query's."""
+    parts = (File(folder.fs, folder.path(part)) for part in stored.row_parts(folder))
+    digests = digests or [part.sha256() for part in parts]
+    if len(digests) == 1:
+        return digests[0]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def sample_rows(folder: Folder, landed: Landed) -> tuple[pa.Table, bool]:
+    """The rows to fit on, and whether the table ends in a row of totals, which is left out."""
+    size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(landed.missing)), _LEAST_SAMPLE)
+    if landed.rows <= size:
+        places = np.arange(landed.rows)
+    else:
+        places = even_sample(hash_rows(stored.read_rows(folder)), size)
+    sample = stored.take_rows(folder, places)
+    above = sample.slice(0, np.searchsorted(places, landed.rows - 1))
+    ends_in_totals = _is_totals(landed.last_row, above)
+    sample = above if ends_in_totals else sample
+    filled = is_filled(sample)
+    return sample.filter(filled) if filled.any() else sample, ends_in_totals
+
+
+def _is_totals(row: pa.Table, above: pa.Table) -> bool:
+    """Whether it begins with a word such as Total, which no row above it has there."""
+    cells = ((name, cell) for name, cell in row.to_pylist()[0].items() if cell is not None)
+    name, cell = next(cells, ("", None))
+    if not (len(above) and isinstance(cell, str) and _TOTALS.fullmatch(cell)):
+        return False
+    return above[name].index(cell).as_py() < 0
