@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Options for `make run`, `make up` or `make test`, such as ARGS="--data tables".
 ARGS ?=
 
-export PATH := $(abspath $(BIN)):$(PATH):$(abspath .tools/bin)
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: run up test test-installs lint bench bench-study setup java clean
 
@@ -59,5 +59,5 @@ $(VENV)/.kernels: $(shell find include/dendroflow/core -name '*.py') | $(BIN)/pi
 	@touch $@
 
 clean:
-	rm -rf $(VENV) .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) .tools .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -prune -exec rm -rf {} +

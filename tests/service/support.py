@@ -10,10 +10,15 @@ import httpx
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import missing, wait_for
+from tests.support import ROOT, missing, wait_for
 
 SCRIPT = "<script>alert(1)</script>"
 PATIENCE = 900
+
+
+def program(name):
+    """On the PATH, or where .ci/run puts what it takes from conda-forge."""
+    return shutil.which(name) or shutil.which(name, path=ROOT / ".tools/bin")
 
 
 class Api:
@@ -50,8 +55,8 @@ class Api:
 @contextmanager
 def logged_in_browser(api):
     """A page in Chromium. It may neither open a dialog nor ask another host for anything."""
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if not program:
+    chromium = program("chromium") or program("chromium-browser") or program("google-chrome")
+    if not chromium:
         missing("Chromium is not installed")
     surprises = []
 
@@ -60,7 +65,7 @@ def logged_in_browser(api):
         route.abort()
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
         page = browser.new_page(base_url=api.url, viewport={"width": 1400, "height": 1000})
         page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         page.set_default_timeout(60_000)
