@@ -13,7 +13,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 class Folder:
     def __init__(self, uri: str | os.PathLike[str]) -> None:
-        self.fs, self._root = fsspec.url_to_fs(os.fspath(uri))
+        # Other processes write here too, so an object store's listing is never kept.
+        self.fs, self._root = fsspec.url_to_fs(os.fspath(uri), use_listings_cache=False)
         self.is_local = isinstance(self.fs, LocalFileSystem)
 
     def path(self, name: str = "") -> str:
@@ -24,7 +25,6 @@ class Folder:
         return self.fs.unstrip_protocol(self.path(name))
 
     def exists(self, name: str) -> bool:
-        self.fs.invalidate_cache()
         return self.fs.exists(self.path(name))
 
     def names(self, folder: str = "") -> list[str]:
