@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 import sqlalchemy as sa
 
 from benchmarks.page import fill
+from dendroflow.cli import main
 from dendroflow.reporting.table import current, report, results, transaction
 from tests.support import ROOT
 
@@ -24,3 +25,9 @@ def test_the_documented_queries_run(database):
     assert rates[0].hit_rate > 0.8 > 0.5 > rates[-1].hit_rate
     assert [(row.table_name, row.cluster) for row in sizes] == [("stores", id) for id in range(8)]
     assert [row.task_id for row in failures] == ["ahc", "ahc"]
+
+
+def test_the_command_prints_a_tables_clusters(capsys):
+    fill(1)
+    assert main(["report", "--last", "4"]) == 0
+    assert re.findall(r"^stores +(\d) +\d+$", capsys.readouterr().out, re.M) == list("01234567")

@@ -41,6 +41,7 @@ def describe_run(rows: Sequence[sa.Row]) -> str:
         _task_table(by_measure["task_seconds"]),
         _fit_table(by_measure["fit_seconds"]),
         hit_table(hits),
+        _cluster_table(by_measure["cluster_size"]),
     ]
     return "\n\n".join(section for section in sections if section)
 
@@ -70,6 +71,13 @@ def _task_table(attempts: Sequence[sa.Row]) -> str:
         for row in attempts
     ]
     return tabulate(body, ["task", "attempt", "state", "seconds", "error"], floatfmt=".1f")
+
+
+def _cluster_table(clusters: Sequence[sa.Row]) -> str:
+    in_order = sorted(clusters, key=lambda row: row.k)
+    body = [[row.dataset, row.k, row.index_name, round(row.value)] for row in in_order]
+    headers = ["table", "cluster", "name", "rows"]
+    return tabulate(body, headers, disable_numparse=[0, 2]) if body else ""
 
 
 def _fit_table(fits: Sequence[sa.Row]) -> str:

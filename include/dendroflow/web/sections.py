@@ -140,7 +140,12 @@ class Table(NamedTuple):
 
 
 def tables(history: RunSet) -> Iterator[Table]:
-    for name, nights in sorted(_nights(history).items()):
+    """Those with a schedule first, and then those that were clustered by hand."""
+
+    def place(table: tuple[str, dict[datetime, Night]]) -> tuple[bool, str]:
+        return not any(night.run.is_scheduled for night in table[1].values()), table[0]
+
+    for name, nights in sorted(_nights(history).items(), key=place):
         series, sizes = defaultdict(list), defaultdict(list)
         for day, night in nights.items():
             for measure, value in night.figures.items():
