@@ -143,12 +143,12 @@ def others():
 
 def _small_ratio(rows, method, metric):
     given = pdist(rows) if metric == "precomputed" else rows
-    seconds, tree = timed(partial(linkage, given, method, metric), budget=0.1)
+    seconds, tree = timed(partial(linkage, given, method, metric), budget=0.25)
     name = metric.replace("precomputed", "euclidean")
     peers = [partial(fastcluster.linkage, preserve_input=False)]
     if given is rows and method in VECTOR_METHODS:
         peers.append(fastcluster.linkage_vector)
-    results = [timed(partial(peer, given, method, name), budget=0.1) for peer in peers]
+    results = [timed(partial(peer, given, method, name), budget=0.25) for peer in peers]
     agreement(tree, results[0][1][:, 2], method, partial(pdist, rows, name))
     return min(theirs for theirs, _ in results) / seconds
 

@@ -9,6 +9,7 @@ def short_lists(monkeypatch):
     monkeypatch.setattr(plan, "FEWEST_FOR_LISTS", 6)
     monkeypatch.setattr(plan, "MOST_FOR_MATRIX", 6)
     monkeypatch.setattr(plan, "SHORTEST_LIST", 3)
+    monkeypatch.setattr(plan, "spans_on_matrix", lambda _: False)
     monkeypatch.setattr(plan, "suits_plain_centres", lambda *_: False)
 
 

@@ -118,6 +118,11 @@ def test_a_stopped_tree_is_the_start_of_the_whole(method, stop_at, either_path):
     np.testing.assert_array_equal(cut(stopped, stop_at, rows=800), cut(whole, stop_at))
 
 
+def test_a_negative_zero_is_a_distance_like_any_other():
+    given = np.array([-0.0, 2.0, 3.0])
+    np.testing.assert_allclose(linkage(given, "ward"), linkage(np.abs(given), "ward"))
+
+
 def test_stopping_early_saves_passes():
     rows = blobs(8000, 3)
     assert build_tree(rows, stop_at=7500).pairs < build_tree(rows).pairs / 5

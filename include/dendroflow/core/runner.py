@@ -1,8 +1,10 @@
 """Where kernels run: on threads here, or as Spark tasks in `dendroflow.spark`."""
 
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Protocol, TypeVar
 
 from numba import config
@@ -13,6 +15,8 @@ PARTS_PER_SLOT = 8
 Shared = TypeVar("Shared")
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+_callers = threading.local()
 
 
 class Runner(Protocol):
@@ -45,7 +49,7 @@ class Threads:
         if min(self.slots, len(parts)) <= 1:
             yield from (kernel(shared, part) for part in parts)
             return
-        pool = ThreadPoolExecutor(self.slots)
+        pool = _pool(self.slots)
         # A bounded queue keeps results from piling up behind a slow part.
         pending: deque[Future[Result]] = deque()
         try:
@@ -56,4 +60,13 @@ class Threads:
             while pending:
                 yield pending.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in pending if not future.cancel()])
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Kept between calls, as starting threads takes longer than a small pass.
+
+    Each calling thread has its own, so that a kernel can use one too. A fork starts anew.
+    """
+    pools = vars(_callers).setdefault("pools", {})
+    return pools.setdefault((os.getpid(), threads), ThreadPoolExecutor(threads))

@@ -1,5 +1,6 @@
 """Runs the numeric core's kernels as Spark tasks."""
 
+import gc
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -45,6 +46,9 @@ class SparkRunner:
         broadcasts = self._send(items)
 
         def play(hand: Sequence[Part]) -> list[Result]:
+            if not gc.get_freeze_count():
+                # A worker collects garbage after each task: 0.05 s with Numba's objects to visit.
+                gc.freeze()
             values: Any = tuple(broadcast.value for broadcast in broadcasts)
             return [kernel(values if is_tuple else values[0], part) for part in hand]
 
@@ -53,7 +57,8 @@ class SparkRunner:
             count = len(parts) // max(1, len(parts) // (PARTS_PER_SLOT * self.slots))
             job, parts = parts[:count], parts[count:]
             # Dealt out in turn, since neighbouring parts tend to be alike in cost.
-            hands = min(count, max(_TASKS_PER_SLOT * self.slots, -(-count // _MOST_PARTS_PER_TASK)))
+            turns = max(_TASKS_PER_SLOT, -(-count // (_MOST_PARTS_PER_TASK * self.slots)))
+            hands = min(count, turns * self.slots)
             tasks = self._context.parallelize([job[at::hands] for at in range(hands)], hands)
             done = tasks.map(play).collect()
             yield from (done[at % hands][at // hands] for at in range(count))

@@ -150,10 +150,13 @@ def check_precomputed_rows(count: int) -> None:
 
 def _check_distances(distances: Floats) -> float:
     """Returns the greatest."""
-    greatest = float(distances.max())
-    if not (distances.min() >= 0 and greatest < np.inf):
-        at = as_numbers(distances, "X").argmin()
+    # Read as unsigned integers, NaN, infinity and negative numbers all rank above the rest.
+    greatest = float(distances.view(np.uint64).max().view(np.float64))
+    if np.isfinite(greatest) and not np.signbit(greatest):
+        return greatest
+    if distances[at := as_numbers(distances, "X").argmin()] < 0:
         raise ValueError(f"X has a negative distance at position {at}")
+    return float(distances.max())  # The sign was that of a zero.
     return greatest
 
 

@@ -118,7 +118,8 @@ def _nearest(
             pairs = np.int64(nodes[top].points) * nodes[entry.node].points
             if pairs > _ALWAYS_MEASURED_PAIRS:
                 pairs += LANES * max(nodes[top].points, nodes[entry.node].points)
-                if pairs > graph.counters[BUDGET]:
+                # A large cluster that waits is the nearest of thousands, which must wait too.
+                if pairs > graph.counters[BUDGET] or nodes[entry.node].status == _WAITING:
                     return -1, distance
                 graph.counters[BUDGET] -= pairs
             entry.distance = _between_points(rule, clusters, nodes, scratch, top, entry.node)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from dendroflow.core.lanes import below, inlined, maximum, routine
+from dendroflow.core.lanes import below, inlined, maximum, minimum, routine
 from dendroflow.core.rows import EUCLIDEAN, SQUARED, Floats, one_of
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
@@ -101,6 +101,8 @@ def lance_williams(
 ) -> Any:
     """The distances from the union of A and B to lanes of clusters C, given the three weights."""
     a, b, c = weights
+    if method == SINGLE:
+        return minimum(to_a, to_b)
     if method == COMPLETE:
         return maximum(to_a, to_b)
     if method == WARD:

@@ -18,12 +18,15 @@ from dendroflow.core.trees.run import Ahead
 FEWEST_FOR_LISTS = 400
 MOST_FOR_MATRIX = 16_000  # 1 GB.
 SHORTEST_LIST = 16
-_ROWS_WORTH_SPARK = 100_000
+_MOST_FOR_SINGLE_MATRIX = 1200
 _PROBED_BLOCKS = 9
 _LONGEST_LIST = 2048
 _MOST_LIST_ENTRIES = 32_000_000  # 1.2 GB.
 _LIST_ENTRY_SECONDS = 1.5e-6
 _MATRIX_ENTRY_SECONDS = 7e-9
+# Many cores can share the passes over a large table, but the driver alone takes in the matrix.
+_ROWS_WORTH_SHARING = 100_000
+_SHARED_MATRIX_ENTRY_SECONDS = 60e-9
 
 
 def pair_seconds(columns: int) -> float:
@@ -35,6 +38,12 @@ def suits_plain_centres(rule: Rule, clusters: Clusters) -> bool:
     """Whether searching among the centres, with no pass at all, is quickest."""
     count, columns = clusters.centres.shape
     return not rule.needs_points and columns <= 5 and count * columns**2 <= 25_000
+
+
+def spans_on_matrix(clusters: Clusters) -> bool:
+    """Whether single linkage is quickest on a matrix, which takes each distance only once."""
+    count, columns = clusters.centres.shape
+    return count <= _MOST_FOR_SINGLE_MATRIX and columns > 32
 
 
 def suits_series(rule: Rule, clusters: Clusters) -> bool:
@@ -50,8 +59,6 @@ def suits_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
     if suits_series(rule, clusters):
         # Series cost points * clusters, and the pairs too near for them points² / clusters.
         return count <= 6 * math.sqrt(len(clusters.points))
-    if len(clusters.points) > _ROWS_WORTH_SPARK and count > MOST_FOR_MATRIX // 2:
-        return False  # Many machines can share a pass, but the driver alone takes in the matrix.
     if tally["passes"]:
         shrink = count / tally["last_clusters"]
         pairs = tally["last_pairs"] * (1.0 if rule.needs_points else shrink**2)
@@ -59,7 +66,9 @@ def suits_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
         shrink, pairs = min(0.6, 0.04 * columns), count**2 / 2 * min(1.0, columns / 40)
     fill = 0.0 if rule.needs_points else pair_seconds(columns)
     lists = max(1e-5, 4e-7 * tally["last_length"])
-    saved = count**2 * (1 - shrink**2) / 2 * (_MATRIX_ENTRY_SECONDS + fill)
+    is_shared = len(clusters.points) > _ROWS_WORTH_SHARING
+    entry = _SHARED_MATRIX_ENTRY_SECONDS if is_shared else _MATRIX_ENTRY_SECONDS
+    saved = count**2 * (1 - shrink**2) / 2 * (entry + fill)
     return bool(saved < pairs * pair_seconds(columns) / 2 + count * (2e-6 + shrink * lists))
 
 

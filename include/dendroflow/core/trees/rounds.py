@@ -24,7 +24,11 @@ class _Matrix(NamedTuple):
 def merge_points(run: Run, rule: Rule, points: Floats, weights: Floats, wanted: int) -> None:
     """Merges until the first `wanted` merges of the tree are among those made."""
     if rule.method == SINGLE:
-        _span_points(run, rule, clusters_after(rule, points, weights, run.merges.pairs[:0]))
+        singles = clusters_after(rule, points, weights, run.merges.pairs[:0])
+        if plan.spans_on_matrix(singles) and not run.tally["settled"]:
+            _matrix_round(run, rule, singles)
+        else:
+            _span_points(run, rule, singles)
         return
     last = len(points) - 1 if rule.is_reducible else wanted
     while (settled := int(run.tally["settled"])) < last:

@@ -21,7 +21,7 @@ from dendroflow.core.runner import PARTS_PER_SLOT, Runner
 from dendroflow.core.trees.merges import Merges, no_merges
 from dendroflow.core.trees.parcel import Parcel, on_content
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 _MERGES_PER_CALL = 1024
 _SMALLEST_PART_SECONDS = 0.0005
@@ -99,8 +99,8 @@ def _in_batches(seconds: Floats, sizes: Ints, first: int, slots: int) -> list[li
     There are enough parts to keep the slots busy and checkpoints on time, but none is trivial.
     """
     seconds, sizes = seconds[first:], sizes[first:]
-    even = seconds.sum() / (PARTS_PER_SLOT * slots)
-    part_seconds = min(max(even, _SMALLEST_PART_SECONDS), _LARGEST_PART_SECONDS)
+    parts = min(max(seconds.sum() // _SMALLEST_PART_SECONDS, 1), PARTS_PER_SLOT * slots)
+    part_seconds = min(seconds.sum() / parts, _LARGEST_PART_SECONDS)
     loads = np.maximum(seconds / part_seconds, sizes / _LARGEST_PART_BYTES)
     # A block goes where its middle falls.
     numbers = (np.cumsum(loads) - loads / 2).astype(np.int64)
@@ -111,6 +111,19 @@ def _in_batches(seconds: Floats, sizes: Ints, first: int, slots: int) -> list[li
         batch = batches.setdefault(bytes_so_far[start] // _LARGEST_BATCH_BYTES, [])
         batch.append(range(first + start, first + stop))
     return list(batches.values())
+
+
+def _upgraded(saved: Arrays, has_rows: bool) -> Arrays:
+    """Format 1 planned the rounds on rows otherwise: keep every merge, and begin a new round."""
+    if not np.array_equal(saved.get("format", ()), 1):
+        return saved
+    if has_rows:
+        tally = saved["tally"].copy()
+        tally["settled"] = saved["merges.made"]
+        saved = {key: saved[key] for key in saved if not key.startswith("round.")} | {
+            "tally": tally
+        }
+    return {**saved, "format": np.array(2)}
 
 
 class Run:
@@ -130,7 +143,7 @@ class Run:
                 "format": np.array(CHECKPOINT_FORMAT),
                 "fingerprint": np.frombuffer(fingerprint(), np.uint8),
             }
-            saved = checkpoints.store.load() or {}
+            saved = _upgraded(checkpoints.store.load() or {}, has_rows=points.size > 0)
             fits = all(np.array_equal(saved.get(key, ()), value) for key, value in identity.items())
             self._arrays = {key: np.require(saved[key], None, ["C", "W"]) for key in saved if fits}
             self._arrays |= identity
