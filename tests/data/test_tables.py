@@ -67,6 +67,7 @@ def test_a_name_is_never_a_pattern(tmp_path):
         (",x,y\n0,4,5\n", ["column_1", "x", "y"], 1),
         ("0,1\n0.5,4.5\n", ["0", "1"], 1),
         ("1,5;2,5\n3,5;4,5\n6,5;7\n", ["column_1", "column_2"], 3),
+        ("?,?\n2,3\n", ["column_1", "column_2"], 2),
         ("0 1\n2 3\n", ["column_1", "column_2"], 2),
         ("id,lists\n1,2;3\n2,4;5\n3,6;7\n", ["id", "lists"], 3),
         ("x\n1\n2\n", ["x"], 2),

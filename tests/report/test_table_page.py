@@ -94,7 +94,7 @@ def test_typical_rows_are_real_and_central(html):
 def test_changes_decisions_and_rejects_are_told(html):
     assert cells(html, "growth")[1:] == [
         ["Cluster 7", "310", "301", "−9", ""],
-        [f"{HOSTILE} (2)", "190", "201", "+11", "Cluster 7: 6"],
+        [f"{HOSTILE} (2)", "190", "201", "+11", "6 from Cluster 7"],
         ["Cluster 4", "–", "5", "new", ""],
         ["Lapsed (1)", "9", "–", "gone", ""],
     ]

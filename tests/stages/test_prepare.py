@@ -111,7 +111,7 @@ def test_the_id_column_is_found_or_rows_are_numbered(tmp_path, folder, columns, 
     ("text", "settings", "message"),
     [
         ("a,b\n", {}, "The input is empty"),
-        ("a,b\n1,x\n1,x\n", {}, r"No column is left to cluster \(constant: 2\)"),
+        ("a,b\n1,x\n1,x\n", {}, "No column is left to cluster .'a': constant, 'b': constant"),
         ("a,b\n1,2\n", {"id": "c"}, "id: there is no column 'c'. The columns are 'a', 'b'"),
         ("a,b\n,2\n,3\n1,x\n", {"id": "a"}, "Every row was rejected"),
     ],
@@ -120,6 +120,23 @@ def test_useless_input_is_refused(tmp_path, folder, text, settings, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         run(folder, tmp_path / "t.csv", **settings)
+
+
+def test_columns_of_any_parquet_type_are_used_or_left_out(tmp_path, folder):
+    x = RNG.normal(size=60)
+    columns = {
+        "tags": pa.array([[("a", 1)]] * 60, pa.map_(pa.string(), pa.int8())),
+        "blob": [RNG.bytes(4) for _ in x],
+        "seen": pd.date_range("2026", periods=60, tz="Europe/Paris"),
+        "key": pa.array([RNG.bytes(16) for _ in x], pa.uuid()),
+        "at": [{"x": each} for each in x],
+        "half": x.astype(np.float16),
+        "paid": pa.array(x.round(2)).cast(pa.decimal128(8, 2)),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    run(folder, tmp_path / "t.parquet")
+    plan = read_plan(folder)
+    assert (plan.id_column, plan.used) == ("key", ["at.x", "half", "paid"])
 
 
 def test_a_large_tables_plan_does_not_depend_on_the_order_of_its_rows(tmp_path, folder):

@@ -16,24 +16,34 @@ class Preparation(Settings):
     # YAML reads a column named 2024, or the word -999, as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    use: list[str] = Field([], description="Cluster by these columns alone, whatever they hold.")
-    ignore: list[str] = Field([], description="Columns to leave out.")
-    numbers: list[str] = Field([], description="Columns to use as numbers.")
-    categories: list[str] = Field([], description="Columns to use as categories.")
-    transform: dict[str, Transform] = Field({}, description="Whether to take a column's logarithm.")
+    use: list[str] = Field(
+        default=[], description="Cluster by these columns alone, whatever they hold."
+    )
+    ignore: list[str] = Field(default=[], description="Columns to leave out.")
+    numbers: list[str] = Field(default=[], description="Columns to use as numbers.")
+    categories: list[str] = Field(default=[], description="Columns to use as categories.")
+    transform: dict[str, Transform] = Field(
+        default={}, description="Whether to take a column's logarithm."
+    )
     limits: dict[str, tuple[float | None, float | None]] = Field(
-        {}, description="A column's least and greatest value. Those beyond count as the limit."
+        default={},
+        description="A column's least and greatest value. Those beyond count as the limit.",
     )
     scale: dict[str, PositiveFloat] = Field(
-        {}, description="What to divide a column by, in place of its standard deviation."
+        default={}, description="What to divide a column by, in place of its standard deviation."
     )
-    fill: dict[str, float | str] = Field({}, description="What stands in for a missing value.")
+    fill: dict[str, float | str] = Field(
+        default={}, description="What stands in for a missing value."
+    )
     weights: dict[str, PositiveFloat] = Field(
-        {}, description="How much a column counts. An ordinary number has 1."
+        default={}, description="How much a column counts. An ordinary number has 1."
     )
-    missing_words: list[str] = Field([], description="Further words or numbers that mean missing.")
+    missing_words: list[str] = Field(
+        default=[], description="Further words or numbers that mean missing."
+    )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark of numbers in text. Empty: judged by the numbers."
+        default=None,
+        description="The decimal mark of numbers in text. Empty: judged by the numbers.",
     )
 
     @model_validator(mode="after")
@@ -53,7 +63,8 @@ class TableInput(Settings):
 
     source: Source
     id: str | None = Field(
-        None, description="The column that names each row. Empty: one that looks like an ID."
+        default=None,
+        description="The column that names each row. Empty: one that looks like an ID.",
     )
     preparation: Preparation = Preparation()
 

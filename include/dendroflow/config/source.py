@@ -18,17 +18,25 @@ _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 class FileFormat(Settings):
     """What to say of a file that cannot be read unaided."""
 
-    sheet: str | None = Field(None, description="A workbook's sheet. Empty: the one with a table.")
+    sheet: str | None = Field(
+        default=None, description="A workbook's sheet. Empty: the one with a table."
+    )
     header: bool | None = Field(
-        None, description="Whether the first row names the columns. Empty: judged by its cells."
+        default=None,
+        description="Whether the first row names the columns. Empty: judged by its cells.",
     )
     delimiter: str | None = Field(
-        None, min_length=1, max_length=1, description="What separates cells. Empty: sniffed."
+        default=None,
+        min_length=1,
+        max_length=1,
+        description="What separates cells. Empty: sniffed.",
     )
     comment: str | None = Field(
-        None, min_length=1, max_length=1, description="What starts a comment, such as #."
+        default=None, min_length=1, max_length=1, description="What starts a comment, such as #."
     )
-    encoding: str = Field("utf-8", description="A text file's encoding, such as cp1252 or utf-16.")
+    encoding: str = Field(
+        default="utf-8", description="A text file's encoding, such as cp1252 or utf-16."
+    )
 
     @field_validator("sheet", mode="before")
     @classmethod
@@ -47,10 +55,12 @@ class FileFormat(Settings):
 class Source(FileFormat):
     """Files, a catalog table or a query. `{date}` and `{date:%Y%m%d}` stand for the run's date."""
 
-    path: DataPath | None = Field(None, description="A file, a folder of files, or a glob.")
-    table: str | None = Field(None, description="A table or view in Spark's catalog.")
-    query: str | None = Field(None, description="A PostgreSQL query.")
-    connection: str | None = Field(None, description="The Airflow connection for the query.")
+    path: DataPath | None = Field(default=None, description="A file, a folder of files, or a glob.")
+    table: str | None = Field(default=None, description="A table or view in Spark's catalog.")
+    query: str | None = Field(default=None, description="A PostgreSQL query.")
+    connection: str | None = Field(
+        default=None, description="The Airflow connection for the query."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -99,8 +99,13 @@ def _is_data(first: Row, below: list[Row]) -> bool:
     """Whether the first row is no header: it has numbers, and no word above a column of them."""
     words = [place for place, cell in enumerate(first) if _is_word(cell)]
     numbers = [cell or "" for cell in first if _is_number(cell)]
-    if not numbers or any(_holds_numbers([row[place] for row in below]) for place in words):
+    numeric = [
+        place for place in range(len(first)) if _holds_numbers([row[place] for row in below])
+    ]
+    if {*words} & {*numeric}:
         return False
+    if not numbers:
+        return any(first[place] for place in numeric)  # All of them are marked as missing.
     if not all(map(str.isdecimal, numbers)):
         return True
     # Columns named by consecutive years, or by pandas' 0, 1, 2.

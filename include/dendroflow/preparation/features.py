@@ -1,7 +1,6 @@
 """Writes the features of the landed rows, and the rejects."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -24,11 +23,11 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
     """Apply a plan to the landed rows. Each goes to the data set or to its rejects."""
     intake = stored.read_intake(folder)
     if not plan.used:
-        reasons = Counter(each.reason for each in plan.columns if isinstance(each, LeftOut))
-        listed = ", ".join(f"{reason}: {count}" for reason, count in reasons.items())
+        left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
+        listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
         raise InputError(
-            f"No column is left to cluster ({listed}). Name some in preparation.use. "
-            + " ".join(plan.warnings)
+            f"No column is left to cluster ({listed}). Check source.delimiter, or name columns in "
+            f"preparation.use. {' '.join(plan.warnings[:3])}".strip()
         )
     plan = plan.reading(intake.spellings).model_copy(update={"id_column": intake.id_column})
     names = [f"x{place + 1}" for place in range(len(plan.feature_names))]

@@ -35,12 +35,11 @@ def find_ids(folder: Folder, columns: list[Survey], rows: int) -> Ids:
     if best and best.duplicates <= _MOST_FAULTS * rows:
         return best
     for column in columns:
-        if column.cells.null_count or len(column.cells.unique()) < len(column.cells):
-            continue
         is_line_number = column.kind == "number" and _LINE_NUMBER.fullmatch(column.name)
         if is_line_number or judge(column)[0] not in ("identifier", "counter"):
             continue
-        if not (ids := count_ids(folder, column.name)).duplicates:
+        is_unique = len(column.text.unique()) == len(column.cells)
+        if is_unique and not (ids := count_ids(folder, column.name)).duplicates:
             return ids
     return Ids()
 

@@ -91,7 +91,7 @@ Feature = Number | Category
 
 class Plan(Record):
     id_column: str | None = None
-    missing_words: list[str] = Field([])
+    missing_words: list[str] = Field(default=[])
     # A decision for each column, in the input's order.
     columns: list[Annotated[Number | Category | LeftOut, Field(discriminator="role")]]
     rows_used: int

@@ -50,7 +50,7 @@ def is_named_id(name: str) -> bool:
 
 
 def is_nearly_unique(column: Survey) -> bool:
-    return len(column.given.unique()) >= _NEARLY_UNIQUE * len(column.given)
+    return len(column.text.unique()) >= _NEARLY_UNIQUE * len(column.given)
 
 
 def _words(name: str) -> list[str]:
@@ -91,7 +91,7 @@ def _is_identifier(column: Survey) -> bool:
     if pa.types.is_string(column.cells.type) and column.share_matching(r"^0\d+$") > _MOST_STRAYS:
         return True
     if len(column.distinct_values) < _NEARLY_UNIQUE * len(values) or values[0] < 0:
-        return is_nearly_unique(column) and values[0] > 2**53
+        return values[0] > 2**53 and is_nearly_unique(column)  # Floats cannot tell these apart.
     # Account numbers and time stamps: long, and all of one length.
     is_long = values[0] >= 1e9 and len(str(int(values[0]))) == len(str(int(values[-1])))
     return is_long or (bool(words) and words[-1] in _NUMBERING_WORDS)

@@ -55,7 +55,7 @@ def project(sample: Sample, plan: Plan) -> Map:
         x, y = places[members[(offsets**2).sum(axis=1).argmin()]]
         centres[int(cluster)] = (x, y)
     order = rng.permutation(np.concatenate(shown))
-    dots = [(*places[row], int(sample.labels[row])) for row in order]
+    dots = [(places[row, 0], places[row, 1], int(sample.labels[row])) for row in order]
     return Map(dots, centres, [_direction(axis, plan) for axis in axes.T], float(share))
 
 

@@ -33,6 +33,7 @@ _TELLING = 0.2
 _COMPARED_COLUMNS = 20
 _TYPICAL_COLUMNS = 6
 _REJECT_REASONS = 8
+_CURVES = 8
 
 
 def render(folder: RunFolder, run_id: str) -> str:
@@ -113,7 +114,7 @@ def _typical(
     if plan.id_column:
         cells = {plan.id_column: as_text(sample.rows[plan.id_column].take(chosen)).to_pylist()}
     else:
-        cells = {"row": (sample.places[chosen] + 1).tolist()}
+        cells = {"row no.": (sample.places[chosen] + 1).tolist()}
     for name in (column.name for column in plan.columns if column.name in shown):
         column = sample.rows[name].take(chosen)
         values = column.to_pylist() if is_numeric(column.type) else as_text(column).to_pylist()
@@ -144,6 +145,7 @@ def _curves(findings: Findings) -> Markup | None:
     scores = pd.DataFrame(findings.curves, dtype=float).sort_index().dropna(axis=1, how="all")
     if len(scores) < 2 or scores.empty:
         return None
+    scores = scores.iloc[:, :_CURVES]
     name = findings.curves_of or "score"
     best: dict[str, Any] = {index: best_partition(scores, index) for index in scores}
     return charts.index_curves({name: scores}, {name: best}, len(findings.clusters), "this answer")

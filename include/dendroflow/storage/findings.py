@@ -64,14 +64,14 @@ class Findings(Record):
     runner_up_k: int | None = None
     at_edge: bool = False
     rows_used: int | None = None
-    curves: dict[str, dict[int, float | None]] = Field({})  # By index, then by k.
+    curves: dict[str, dict[int, float | None]] = Field(default={})  # By index, then by k.
     curves_of: str = ""
-    votes: dict[str, int] = Field({})
+    votes: dict[str, int] = Field(default={})
     tree_of: str = ""
     tree_leaves: Literal["rows", "sampled rows", "micro-clusters"] = "rows"
-    notes: list[str] = Field([])
+    notes: list[str] = Field(default=[])
     seed: int | None = None
-    versions: dict[str, str] = Field({})
+    versions: dict[str, str] = Field(default={})
     changes: Changes | None = None
 
 

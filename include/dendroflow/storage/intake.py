@@ -34,15 +34,15 @@ class Intake(Record):
     """What was read."""
 
     source: str
-    files: list[str] = Field([])
+    files: list[str] = Field(default=[])
     fingerprint: str
     rows: int
     columns: dict[str, Kind]
     missing: dict[str, float]
     id_column: str | None
     duplicate_ids: int = 0
-    duplicate_examples: list[str] = Field([])
-    spellings: dict[str, Spelling] = Field({})  # Those that are not plain.
+    duplicate_examples: list[str] = Field(default=[])
+    spellings: dict[str, Spelling] = Field(default={})  # Those that are not plain.
     ends_in_totals: bool = False
 
 
