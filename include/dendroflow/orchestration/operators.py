@@ -78,9 +78,13 @@ class DendroflowStageOperator(SparkSubmitOperator):
         folder.begin(self.task_id)
         try:
             super().execute(context)
-        except Exception:
+        except Exception as error:
             if reason := folder.refusal(self.task_id):
                 raise AirflowFailException(reason) from None
+            # The provider begins with the whole command line, which would hide the cause.
+            _, is_exit, ending = str(error).partition(". Error code is: ")
+            if is_exit:
+                raise RuntimeError(f"The job failed with exit code {ending}") from error
             raise
 
     def _confined(self, context: Context) -> Settings:

@@ -27,6 +27,7 @@ from dendroflow.core.trees.kdtree import (
 )
 
 _ALL_LANES = 2**LANES - 1
+_FEW_REFERENCES = 256
 
 
 class _Reference(NamedTuple):
@@ -57,7 +58,9 @@ class NearestRows:
         if rows.shape[1] != columns:
             raise ValueError(f"the rows have {rows.shape[1]} columns, but the tree has {columns}")
         points = self._embed(rows)
-        _, order = build_kdtree(points)  # Rows that lie together skip the same boxes.
+        # Rows that lie together skip the same boxes, which pays only if there are many.
+        has_boxes = len(self._reference.rows) > _FEW_REFERENCES
+        order = build_kdtree(points)[1] if has_boxes else np.arange(len(points))
         found = lane_buffer(2, -(-len(rows) // LANES)).reshape(2, -1)
         scratch = lane_buffer(columns), lane_buffer(TILE_ROWS), np.empty(MAX_DEPTH + 2, np.int64)
         _find(self._reference, points.take(order, axis=0), *scratch, found)
