@@ -65,6 +65,12 @@ def test_the_folders_are_in_the_home_by_default(dendroflow_home):
         inside_data_folders(str(dendroflow_home / "reporting.db"))
 
 
+def test_a_data_folder_may_be_named_from_the_working_directory(data, monkeypatch):
+    monkeypatch.chdir(data / "sales")
+    monkeypatch.setenv("DENDROFLOW_DATA", "../../more")
+    assert inside_data_folders("t.csv") == f"{data.parent}/more/t.csv"
+
+
 def test_the_limit_can_be_lifted(monkeypatch, tmp_path):
     monkeypatch.setenv("DENDROFLOW_DATA", ANYWHERE)
     assert inside_data_folders(f"{tmp_path}/../t.csv") == f"{tmp_path}/../t.csv"

@@ -10,7 +10,7 @@ from dendroflow.errors import InputError
 ANYWHERE = "*"
 """As DENDROFLOW_DATA, lifts the limit: whoever runs a command may read all their own files."""
 # A step up, also as a URI or a Hadoop glob may spell it, and fsspec's chain to another file system.
-_DETOUR = re.compile(r"(^|[/{,])(\\?\.|%2e){2}($|[/},])|::[\w+]+://|\0", re.IGNORECASE)
+_DETOUR = re.compile(r"(^|[/{,])(\\?\.|%2e){2}($|[/},])|::|\0", re.IGNORECASE)
 
 
 def home() -> Path:
@@ -33,8 +33,12 @@ def config_folder() -> Path:
 
 def data_folders() -> list[str]:
     """The folders and URIs that a trigger form may read from."""
-    named = [each.strip() for each in os.environ.get("DENDROFLOW_DATA", "").split(",")]
-    return [each for each in named if each] or [str(home() / "data")]
+    listed = os.environ.get("DENDROFLOW_DATA", "")
+    named = [each.strip().removeprefix("file://") for each in listed.split(",")]
+    return [
+        each if "://" in each or each == ANYWHERE else str(Path(each).expanduser().resolve())
+        for each in filter(None, named)
+    ] or [str(home() / "data")]
 
 
 def inside_data_folders(path: str) -> str:
@@ -46,14 +50,13 @@ def inside_data_folders(path: str) -> str:
     if ANYWHERE in folders:
         return path
     path = absolute(path, folders[0])
-    allowed = [absolute(folder, str(Path.cwd())) for folder in folders]
-    if _DETOUR.search(path) or not any(_holds(folder, path) for folder in allowed):
+    if _DETOUR.search(path) or not any(_holds(folder, path) for folder in folders):
         raise InputError(
             f"{path} is outside the data folders ({', '.join(folders)}). Move the data there, "
             "or add its folder to DENDROFLOW_DATA"
         )
     for each in () if "://" in path else _reached(path):
-        if not any(_holds(folder, each) for folder in allowed):
+        if not any(_holds(folder, each) for folder in folders):
             raise InputError(f"{each} is a link that leads out of the data folders")
     return path
 
@@ -68,7 +71,7 @@ def absolute(path: str, base: str) -> str:
 
 def _holds(folder: str, path: str) -> bool:
     if "://" in folder or "://" in path:
-        return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+        return "://" in folder and f"{path}/".startswith(f"{folder.rstrip('/')}/")
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 

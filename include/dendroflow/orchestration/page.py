@@ -9,7 +9,7 @@ from airflow.sdk import BaseOperatorLink
 
 _ROOT = urlsplit(conf.get("api", "base_url", fallback=None) or "").path.rstrip("/")
 _ICON = (
-    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='{}' "
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='#12a0c0' "
     "stroke-width='2' stroke-linecap='round' stroke-linejoin='round'>"
     "<path d='M12 2v4M6 14V6h12v16M2 22v-8h8v8'/></svg>"
 )
@@ -35,8 +35,7 @@ VIEW = {
     "url_route": "dendroflow",
     "destination": "nav",
     "nav_top_level": True,
-    "icon": "data:image/svg+xml," + quote(_ICON.format("#3f4b5f")),
-    "icon_dark_mode": "data:image/svg+xml," + quote(_ICON.format("#d5dbe5")),
+    "icon": "data:image/svg+xml," + quote(_ICON),
 }
 
 

@@ -116,8 +116,8 @@ def report(request: Request, dag: _Name, run: _Name) -> Response:
     folder = RunFolder.of(dag, run)
     if not request.state.viewer.may_read(dag) or not folder.exists(REPORT):
         return RedirectResponse(f"run?{urlencode({'dag': dag, 'run': run})}")
-    # A report is a stored file, so it gets neither scripts nor the UI's origin.
-    policy = {"Content-Security-Policy": f"{_POLICY}; sandbox"}
+    # A report is a stored file, so nothing in it may run, submit or open a window.
+    policy = {"Content-Security-Policy": f"{_POLICY}; sandbox allow-same-origin"}
     return HTMLResponse(folder.read_text(REPORT), headers=_HEADERS | policy)
 
 

@@ -42,4 +42,4 @@ def _round_up(value: float) -> float:
     if value <= 0:
         return 1
     unit = 10.0 ** floor(log10(value))
-    return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10, 20) if step * unit >= value)
+    return next(step * unit for step in (1, 2, 4, 6, 8, 10, 20) if step * unit >= value)
