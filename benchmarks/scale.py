@@ -25,7 +25,7 @@ from dendroflow.core.trees.cost import core_seconds
 def _one_tree(case, count):
     linkage(case_rows("uniform-2", 9_000))  # Loads the kernels.
     rows = case_rows(case, count) if count else public_table(case)
-    seconds, tree = timed(partial(build_tree, rows))
+    seconds, tree = timed(partial(build_tree, rows), budget=4 if count else 20)
     peak = own_peak_bytes()
     return seconds, tree.rows, tree.distinct_rows, peak, core_seconds(rows, "average", "euclidean")
 

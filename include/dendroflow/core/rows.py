@@ -14,6 +14,8 @@ SQUARED, EUCLIDEAN, MANHATTAN = range(3)
 
 WEIGHT_LIMIT = 1e100  # Keeps sums and products of weights finite.
 
+_CHUNK_ROWS = 1024  # Temporary copies of so many rows stay in the cache.
+
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine")
 _METRIC_ALIASES = {"cityblock": "manhattan", "l1": "manhattan", "l2": "euclidean"}
 
@@ -142,10 +144,13 @@ def distinct_rows(points: Floats, weights: Floats) -> Distinct:
     if tied.size:
         rows = np.sort(order[tied])
         rows = rows[np.argsort(weights[rows], kind="stable")]  # Fixes the order of their sum.
-        keys = _byte_keys(points[rows])
+        keys = _byte_keys(points, rows)
         ranking = np.argsort(keys, kind="stable")
-        order[tied], keys = rows[ranking], keys[ranking]
-        is_new[tied[1:]] = keys[1:] != keys[:-1]
+        order[tied] = rows[ranking]
+        for at in range(0, len(tied) - 1, _CHUNK_ROWS):
+            chunk = slice(at, at + _CHUNK_ROWS + 1)
+            ranked = keys[ranking[chunk]]
+            is_new[tied[chunk][1:]] = ranked[1:] != ranked[:-1]
     starts = np.flatnonzero(is_new)
     inverse = np.empty(len(points), dtype=np.int64)
     inverse[order] = np.cumsum(is_new) - 1
@@ -153,10 +158,11 @@ def distinct_rows(points: Floats, weights: Floats) -> Distinct:
     return Distinct(points.take(first, 0), np.add.reduceat(weights[order], starts), first, inverse)
 
 
-def _byte_keys(rows: Floats) -> NDArray[np.void]:
-    """Overwrites rows with byte strings that sort as the rows do."""
-    rows += 0.0  # Turns -0.0 into 0.0.
-    bits = rows.view(np.int64)
-    bits ^= (bits >> 63) | np.int64(-(2**63))
-    big_endian = bits.astype(">i8")
-    return big_endian.view(f"V{big_endian.shape[1] * 8}")[:, 0]
+def _byte_keys(points: Floats, rows: Ints) -> NDArray[np.void]:
+    """Byte strings that sort as these rows of the points do."""
+    keys = np.empty((len(rows), points.shape[1]), ">i8")
+    for at in range(0, len(rows), _CHUNK_ROWS):
+        chunk = slice(at, at + _CHUNK_ROWS)
+        bits = (points.take(rows[chunk], axis=0) + 0.0).view(np.int64)  # -0.0 becomes 0.0.
+        keys[chunk] = bits ^ ((bits >> 63) | np.int64(-(2**63)))
+    return keys.view(f"V{points.shape[1] * 8}")[:, 0]
