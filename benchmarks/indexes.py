@@ -58,7 +58,7 @@ def kdd():
     from pyspark.ml.feature import VectorAssembler
     from sklearn.cluster import MiniBatchKMeans
 
-    from benchmarks.local_spark import local_spark
+    from dendroflow.cli.session import local_spark
     from dendroflow.spark.indexes import score_frame
 
     numbers = pd.read_csv(KDD, header=None).select_dtypes("number").add_prefix("x")

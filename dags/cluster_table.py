@@ -14,7 +14,8 @@ from dendroflow.orchestration.wiring import dendroflow_dag
 # The word "Airflow" must stay in this file, or Airflow does not look for a DAG in it.
 with dendroflow_dag(
     "cluster_table",
-    TableForm(),
+    TableForm.parse({}),
+    basic=["path", "id", "k", "name"],
     description="Clusters the table that you name in the form",
     doc_md=__doc__,
     schedule=None,

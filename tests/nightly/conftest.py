@@ -2,10 +2,15 @@ from functools import partial
 
 import pytest
 
-from tests.nightly.support import run
+from tests.nightly.support import blank_page, run
 from tests.reporting.conftest import database, postgres  # noqa: F401
 
 
 @pytest.fixture
-def night(tmp_path):
+def blank_reports(monkeypatch):
+    monkeypatch.setattr("dendroflow.publishing.publish.render", blank_page)
+
+
+@pytest.fixture
+def night(tmp_path, blank_reports):
     return partial(run, tmp_path)

@@ -9,6 +9,7 @@ from itertools import count
 import sqlalchemy as sa
 
 from dendroflow.publishing import publish
+from tests.nightly.support import blank_page
 
 
 def die_at(step):
@@ -32,8 +33,6 @@ def die_at(step):
 
 def kill(run_id):
     """Try again and again, each time dying one step later. The test looks between the tries."""
-    page = "<html>2025</html>"
-    publish.render = lambda *_: page  # It writes nothing, and takes most of each try's time.
     for step in count():
         if not (child := os.fork()):
             die_at(step)
@@ -58,4 +57,5 @@ def race(run_id):
 
 
 if __name__ == "__main__":
+    publish.render = blank_page
     {"kill": kill, "race": race}[sys.argv[1]](sys.argv[2])

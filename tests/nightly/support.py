@@ -12,6 +12,7 @@ from dendroflow.data.drifting import FIRST_NIGHT
 from dendroflow.reporting.history import plan_night
 from dendroflow.stages import admit, cluster
 from dendroflow.stages.job import run_stage
+from dendroflow.storage.findings import read_findings
 from dendroflow.storage.runs import RunFolder
 
 CENTRES = {"a": (0, 0, 0), "b": (12, 0, 6), "c": (0, 12, 12), "d": (12, 12, 0), "e": (24, 6, 12)}
@@ -19,6 +20,11 @@ CENTRES = {"a": (0, 0, 0), "b": (12, 0, 6), "c": (0, 12, 12), "d": (12, 12, 0), 
 
 def day(number):
     return FIRST_NIGHT + timedelta(number)
+
+
+def blank_page(folder, run_id):
+    """Stands in for the report, whose charts take most of a small table's time."""
+    return f"<html>{read_findings(folder)[0].day}</html>"
 
 
 def groups(seed=0, **sizes):

@@ -14,7 +14,7 @@ from tests.support import dendroflow
 
 
 @pytest.fixture
-def cluster(tmp_path, monkeypatch):
+def cluster(tmp_path, monkeypatch, blank_reports):
     monkeypatch.chdir(tmp_path)
 
     def run(table, *options, file="data.csv"):
@@ -50,7 +50,7 @@ def test_the_installed_command_needs_no_jvm(tmp_path, dendroflow_home):
 
 def test_penguins(cluster, shared_data):
     birds = pd.read_csv(shared_data / "tables/penguins.csv")
-    found = cluster(birds.filter(regex="_mm$|_g$").fillna("NA"), "--k", "3")
+    found = cluster(birds.filter(regex="_mm$|_g$").astype(object).fillna("NA"), "--k", "3")
     assert adjusted_rand_score(birds.species[found.id - 1], found.cluster) >= 0.85
     assert sorted([*found.id, *pd.read_parquet("out/rejects.parquet").id]) == list(range(1, 345))
 

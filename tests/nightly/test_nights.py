@@ -1,5 +1,7 @@
 """From night to night: IDs, names, k, drift and the saved model."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,12 +11,13 @@ from dendroflow.data import drifting
 from dendroflow.errors import InputError
 from dendroflow.nightly.results import table_folder
 from dendroflow.publishing import current
-from tests.nightly.support import day, events, groups, ids_by_group, labels
+from tests.nightly.support import day, events, groups, ids_by_group, labels, run
 
 CORRUPT = 6
 
 
-def test_fourteen_nights(night):
+def test_fourteen_nights(tmp_path):
+    night = partial(run, tmp_path)
     before, happened, kept, compared = None, {}, 0, 0
     for number in range(14):
         table, truth = drifting.customers(day(number), 1500)
@@ -39,6 +42,8 @@ def test_fourteen_nights(night):
             kept += (untouched.cluster == untouched.cluster_now).sum()
             compared += len(untouched)
             happened[number] = events(result)
+            page = result.read_text("report.html")
+            assert ("<b>Split:</b>" in page) == (number == drifting.SPLIT)
         before = now
     assert kept / compared >= 0.98
     parent = before.cluster[before.truth == 3].mode()[0]
@@ -103,12 +108,16 @@ def test_k_changes_only_on_a_clear_margin(night):
     assert len(night(table(12), 2, margin=5).manifest.clusters) == 3
 
 
-def test_overlapping_clusters_of_real_rows_stay_put_under_churn(night, shared_data):
+def test_overlapping_clusters_of_real_rows_stay_put_through_churn_and_a_birth(night, shared_data):
     wines = pd.read_csv(shared_data / "tables/winequality-red.csv", sep=";")
     wines = wines.sample(frac=1, random_state=0).assign(id=range(len(wines)))
-    results = [night(wines[50 * n :][:1000], n, id="id") for n in range(4)]
-    assert len({len(each.manifest.clusters) for each in results}) == 1
-    for changes in (each.manifest.changes for each in results[1:]):
+    born = wines[-70:].copy()
+    born[["alcohol", "pH", "fixed acidity", "density"]] += np.array([12, 1.5, 18, 0.02])
+    k = len(night(wines[:1000], 0, id="id").manifest.clusters)
+    churned = night(wines[50:1050], 1, id="id")
+    grown = night(pd.concat([wines[100:1100], born]), 2, id="id")
+    assert (events(churned), events(grown)) == ([], [("birth", [], [k])])
+    for changes in churned.manifest.changes, grown.manifest.changes:
         assert changes.moved_rows <= 0.02 * changes.compared_rows
 
 
@@ -199,3 +208,24 @@ def test_a_sampled_table_gives_the_same_clusters_in_any_order(night):
 def test_an_unrelated_category_makes_no_clusters(night):
     table = groups().assign(region=np.random.default_rng(0).choice(list("NESW"), 270))
     assert labels(night(table, 0, k="2..20")).tolist() == [0] * 120 + [1] * 90 + [2] * 60
+
+
+def test_categories_that_agree_make_clusters_and_their_combinations_do_not(night):
+    rng, truth = np.random.default_rng(0), np.arange(600) % 3
+    answers = np.where(rng.random((6, 600)) < 0.9, truth, rng.integers(3, size=(6, 600)))
+    table = pd.DataFrame(np.array(["no", "maybe", "yes"])[answers.T]).add_prefix("question ")
+    found = labels(night(table, 0))
+    assert found.nunique() == 3
+    assert adjusted_rand_score(truth, found) > 0.95
+
+
+def test_a_table_that_outgrows_its_first_rows_is_fitted_again(night):
+    night(groups(a=40, b=30), 0, refit="on_drift")
+    assert night(groups(a=120, b=90), 1, refit="on_drift").manifest.refitted
+
+
+def test_ids_outlast_new_scales(night):
+    first = night(groups(), 0)
+    moved = night(groups().eval("x = 100 * x + 500"), 1)
+    assert moved.model.card.plan.columns[0].scale > 50 * first.model.card.plan.columns[0].scale
+    assert labels(moved).equals(labels(first))

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+from dendroflow.errors import InputError
 from dendroflow.home import reporting_url
 from dendroflow.nightly.results import Result, table_folder
 from dendroflow.publishing import current
@@ -34,8 +35,7 @@ def whole(result):
     sizes = {each.id: each.rows for each in manifest.clusters}
     assert labels(result).value_counts().to_dict() == sizes
     assert sorted(result.model.card.ids) == sorted(sizes)
-    assert str(manifest.day.year) in result.read_text("report.html")
-    assert result.read_text("report.html").rstrip().endswith("</html>")
+    assert result.read_text("report.html") == f"<html>{manifest.day}</html>"
     return manifest.day
 
 
@@ -161,3 +161,10 @@ def test_a_database_of_the_first_version_upgrades_whole(night, dendroflow_home):
     with transaction() as connection:
         assert connection.execute(report.select().filter_by(dag_id="x")).all() == before
     assert whole(current("t")) == day(0)
+
+
+def test_a_lost_result_stops_the_table_until_that_is_accepted(night):
+    night(groups(), 0).remove("")
+    with pytest.raises(InputError, match="is gone"):
+        night(groups(), 1)
+    assert ids_by_group(night(groups(), 1, accept=True)) == {"a": 3, "b": 4, "c": 5}

@@ -99,8 +99,8 @@ class TableConfig(TableInput, Rules):
 
     schedule: str | None = "0 3 * * *"
     names: dict[NonNegativeInt, Annotated[str, Field(max_length=100)]] = Field({})
-    gates: Gates = Gates()
-    tree: TreeConfig = TreeConfig()
+    gates: Gates = Gates.parse({})
+    tree: TreeConfig = TreeConfig.parse({})
 
     @classmethod
     def of_file(cls, file: Path, data: str | None = None) -> Self:
@@ -125,6 +125,11 @@ class Night(TableConfig, Switches):
     day: date
     baseline: str | None = None
     """The folder of the result that this one follows."""
+
+    @property
+    def title(self) -> str:
+        """The name without the hash that an unnamed table's has."""
+        return self.name.partition(".")[0]
 
     def recipe(self) -> dict[str, Any]:
         """The settings that the result depends on."""

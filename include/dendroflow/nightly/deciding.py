@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from dendroflow.storage.findings import Cluster, Findings
 
 _RESAMPLES = 8
 _CURVE_KS = 10
+_BLUR = 0.8
+"""Noise of this many standard deviations fills the gap of one category, but not of several."""
 
 Rivals = Callable[[list[int], list[int]], dict[tuple[str, int], Assigner]]
 """From features and values of k to further candidates, by algorithm and k."""
@@ -37,19 +39,30 @@ class Decision(NamedTuple):
     found: Survey
 
 
+class View(NamedTuple):
+    """Some of the sample's features."""
+
+    features: list[int]
+    rows: Floats
+    blur: Floats
+
+    @classmethod
+    def of(cls, points: Floats, features: list[int], is_measured: list[bool]) -> Self:
+        rows = np.ascontiguousarray(points[:, features])
+        # Sorted, so that the sum does not depend on the rows' order.
+        spread = np.sort(rows, axis=0).std(axis=0)
+        return cls(features, rows, np.where(np.array(is_measured)[features], 0, _BLUR * spread))
+
+
 def decide(
-    night: Night,
-    points: Floats,
-    views: list[list[int]],
-    incumbent: Incumbent | None,
-    rivals: Rivals,
+    night: Night, views: list[View], incumbent: Incumbent | None, rivals: Rivals
 ) -> Decision:
-    """`views` are sets of features to try in turn, until one shows clusters."""
-    features, found = _first_with_structure(night, points, views)
-    rows = np.ascontiguousarray(points[:, features])
+    """The `views` are tried in turn, until one shows clusters."""
+    view, found = _first_with_structure(night, views)
+    features, rows, _ = view
     proposed = rivals(features, _near_ks(found))
     if given := _as_candidates(proposed, rows, night.ks):
-        found = _survey(night, rows, given)
+        found = _survey(night, view, given)
     kept = defend(incumbent, found, night.margin) if incumbent else None
     fit, basis = kept or found.winner, found.verdict.basis
     assigner, algorithm = found.assigner(fit), fit.algorithm
@@ -72,7 +85,7 @@ def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Flo
     runner_up = verdict.winner if is_overruled else verdict.runner_up
     curves_of, curves = _curves(found, decision.algorithm, method, tree, k)
     findings = Findings(
-        table=night.name,
+        table=night.title,
         clusters=[Cluster(id=at, stability=each) for at, each in enumerate(_stability(decision))],
         algorithm=decision.algorithm,
         basis=decision.basis,
@@ -96,23 +109,24 @@ def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Flo
     return findings, tree
 
 
-def _survey(night: Night, rows: Floats, given: dict[Hashable, np.ndarray]) -> Survey:
-    return survey(rows, night.ks, given, sample=night.sample, seed=night.seed, runner=Threads())
+def _survey(night: Night, view: View, given: dict[Hashable, np.ndarray]) -> Survey:
+    size, seed = night.sample, night.seed
+    return survey(
+        view.rows, night.ks, given, sample=size, seed=seed, runner=Threads(), blur=view.blur
+    )
 
 
-def _first_with_structure(
-    night: Night, points: Floats, views: list[list[int]]
-) -> tuple[list[int], Survey]:
-    for features in views[:-1]:
+def _first_with_structure(night: Night, views: list[View]) -> tuple[View, Survey]:
+    for view in views[:-1]:
         with suppress(TooFewRows):
-            found = _survey(night, np.ascontiguousarray(points[:, features]), {})
+            found = _survey(night, view, {})
             winner, basis = found.verdict[:2]
             if winner and basis != "no structure" and winner.largest_share <= NEARLY_ALL:
-                return features, found
+                return view, found
     try:
-        return views[-1], _survey(night, np.ascontiguousarray(points[:, views[-1]]), {})
+        return views[-1], _survey(night, views[-1], {})
     except TooFewRows:
-        places = len(np.unique(points[:, views[-1]], axis=0))
+        places = len(np.unique(views[-1].rows, axis=0))
         reason = f"k is at least {night.ks[0]}, but the table has only {places} different rows"
         raise InputError(reason) from None
 

@@ -1,4 +1,4 @@
-"""How far a table has moved from the rows that its scales were fitted on."""
+"""How far a table has moved from the rows that its clusters were fitted on."""
 
 from dataclasses import dataclass
 from typing import Self

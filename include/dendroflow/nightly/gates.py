@@ -1,6 +1,6 @@
 """The checks that keep a broken input from becoming the current result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from dendroflow.config.table import Night
 from dendroflow.errors import InputError
@@ -29,7 +29,7 @@ def schema_changes(night: Night, before: Manifest, intake: Intake) -> list[str]:
     return list(_schema_changes(night, before.columns, intake.columns))
 
 
-def _schema_changes(night: Night, before: dict[str, str], now: dict[str, str]) -> Iterator[str]:
+def _schema_changes(night: Night, before: dict[str, str], now: Mapping[str, str]) -> Iterator[str]:
     chosen = night.preparation
     for name in before | now:
         is_left_out = name in chosen.ignore or (chosen.use and name not in chosen.use)
@@ -74,7 +74,7 @@ def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None
     limit, earlier = night.gates.largest_share, [cluster.rows for cluster in before.clusters]
     then, now = max(earlier) / sum(earlier), max(sizes) / sum(sizes)
     has_collapsed = len(sizes) == 1 < len(earlier) or now - then > _CLEAR_RISE
-    if limit and now >= limit and has_collapsed and night.ks != range(1, 2):
+    if limit and now >= limit and has_collapsed and night.k == before.config["k"]:
         reason = f"the rows collapsed into one cluster: it holds {now:.0%}, up from {then:.0%}"
         raise GateFailed("largest_share", reason)
 

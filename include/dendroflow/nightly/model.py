@@ -56,6 +56,8 @@ class Card(Record):
     guide_algorithm: str
     guide_shares: list[float]
     basis: Basis
+    drift_since_scaling: float
+    """The sum of the drifts that have led to a new census on these scales."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ class Admission(Record):
     is_gated: bool = False
     drift: float | None = None
     """Empty unless the earlier model can read tonight's rows."""
+    has_drifted: bool = True
     keeps_scales: bool = False
 
     def write(self, folder: Folder) -> None:

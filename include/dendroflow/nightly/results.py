@@ -71,7 +71,10 @@ class Result(Folder):
     @cached_property
     def manifest(self) -> Manifest:
         if not self.exists(MANIFEST):
-            raise InputError(f"The published result {self.uri()} is gone: restore its folder")
+            raise InputError(
+                f"The published result {self.uri()} is gone. Restore it, or go on without it by "
+                "running the table with accept (--accept)"
+            )
         return Manifest.model_validate_json(self.read_text(MANIFEST))
 
     @cached_property

@@ -147,7 +147,7 @@ def table_dag(name: str, config: TableConfig, first: Callable[[], Any] | None = 
     """`first` makes a task that comes before the others."""
     about = {"description": f"Clusters the table {name}", "doc_md": _ABOUT.format(name=name)}
     try:
-        dag = dendroflow_dag(f"table_{name}", Switches(), schedule=config.schedule, **about)
+        dag = dendroflow_dag(f"table_{name}", Switches.parse({}), schedule=config.schedule, **about)
         dag.validate()
     except (AirflowTimetableInvalid, ValueError) as error:
         raise InputError(f"schedule: {config.schedule!r} is no cron expression: {error}") from None
@@ -177,7 +177,7 @@ def _broken_dag(file: Path, reason: str) -> DAG:
     quoted = "".join(f"    {line}\n" for line in reason.splitlines())
     with dendroflow_dag(
         f"table_{name}",
-        Switches(),
+        Switches.parse({}),
         description=f"Broken: {reason}"[:500],
         doc_md=f"### This table's file cannot be used\n\n{quoted}",
         schedule=TableConfig.model_fields["schedule"].default,

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from dendroflow.config.table import Night, Switches, TableConfig
 from dendroflow.reporting.table import current, results, transaction
+from dendroflow.storage.folder import Folder
 
 
 class History(NamedTuple):
@@ -32,6 +33,15 @@ def plan_night(config: TableConfig, name: str | None, day: date, switches: Switc
 
 
 def history(night: Night) -> History:
+    """Without a name, or with `accept`, a result whose folder is gone counts for nothing."""
+    found = _recorded(night)
+    if night.is_named and not night.accept:
+        return found
+    folders = (each if each and Folder(each).names() else None for each in found[2:])
+    return History(found.last_number, found.next_cluster, *folders)
+
+
+def _recorded(night: Night) -> History:
     def first(*order: sa.ColumnElement[date], where: sa.ColumnElement[bool]) -> str | None:
         query = sa.select(results.c.folder).filter_by(table_name=night.name).where(where)
         return connection.scalar(query.order_by(*order, results.c.number.desc()).limit(1))

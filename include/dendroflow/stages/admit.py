@@ -3,8 +3,10 @@
 from pyspark.sql import SparkSession
 
 from dendroflow.config.table import Night
+from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
 from dendroflow.nightly import gates
+from dendroflow.nightly.model import Model
 from dendroflow.nightly.records import Admission
 from dendroflow.nightly.results import Manifest, Result
 from dendroflow.nightly.sample import draw_sample
@@ -14,6 +16,7 @@ from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
 
 _MOST = 0.5
+_RESCALE = 0.25
 
 
 def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
@@ -31,24 +34,32 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
     if gated:
         gates.check_input(night, gated.manifest, intake, gated.model.card.plan.used)
 
-    # Scales stay until the table drifts, so that an unchanged row is the same point each night.
-    dataset, drift = featurize(folder, model.card.plan if model else plan), None
+    dataset, admission = featurize(folder, model.card.plan if model else plan), Admission()
     if model:
         sample = draw_sample(folder, dataset, night.sample, night.seed, Threads())
-        drift = model.census.drift(sample.points)
-    is_another = before is not None and not is_sure and (drift is None or drift > _MOST)
-    keeps_scales = drift is not None and drift <= night.drift_limit and not night.afresh
-    if model and is_another:
-        plan, drift, keeps_scales = land(spark, night, folder)[0], None, False
-    if model and not keeps_scales:
+        admission = _measure(night, model, sample.points)
+    if before and not is_sure and (admission.drift is None or admission.drift > _MOST):
+        admission = Admission(is_another_table=True)
+        plan = land(spark, night, folder)[0] if model else plan
+    if model and not admission.keeps_scales:
         dataset = featurize(folder, plan)
     if gated:
         rejected = 1 - dataset.rows / intake.rows
         gates.check_rejects(night, gated.manifest, rejected, folder.uri(rejects_file()))
-    Admission(
-        is_another_table=is_another, is_gated=bool(gated), drift=drift, keeps_scales=keeps_scales
-    ).write(folder)
+    admission.is_gated = bool(gated)
+    admission.write(folder)
     return Outcome(datasets=[dataset])
+
+
+def _measure(night: Night, model: Model, points: Floats) -> Admission:
+    """Scales stay as long as they can, so that an unchanged row is the same point each night."""
+    drift = model.census.drift(points)
+    starts_again = night.afresh or bool(len(points) >= 2 * model.census.counts.sum())
+    has_drifted = starts_again or drift > night.drift_limit
+    rescales = starts_again or model.card.drift_since_scaling + drift > _RESCALE
+    return Admission(
+        drift=drift, has_drifted=has_drifted, keeps_scales=not (has_drifted and rescales)
+    )
 
 
 def _prepares_alike(night: Night, before: Manifest) -> bool:

@@ -12,14 +12,14 @@ from dendroflow.core.choice.keeping import Incumbent
 from dendroflow.core.choice.survey import repeatably
 from dendroflow.core.runner import Runner, Threads
 from dendroflow.nightly import gates
-from dendroflow.nightly.deciding import decide, describe
+from dendroflow.nightly.deciding import Decision, View, decide, describe
 from dendroflow.nightly.drift import Census
 from dendroflow.nightly.model import Card, Extents, Model
 from dendroflow.nightly.records import Admission, fit_folder, renumbered
 from dendroflow.nightly.results import Result
 from dendroflow.nightly.sample import Sample, draw_sample
 from dendroflow.preparation.apply import apply_plan
-from dendroflow.preparation.plan import read_plan
+from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.spark.runner import SparkRunner, has_local_master
 from dendroflow.stages.drawing import draw, mllib_rivals, with_features
 from dendroflow.storage.arrays import parts_of, read_part
@@ -38,7 +38,7 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
     runner: Runner = Threads() if has_local_master(spark) else SparkRunner(spark)
     stands = before is not None and earlier is not None and _still_stands(night, before)
     with repeatably():
-        if earlier and stands and admission.keeps_scales and night.refit == "on_drift":
+        if earlier and stands and not admission.has_drifted and night.refit == "on_drift":
             model, findings, tree = _saved(night, earlier)
         else:
             sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
@@ -84,13 +84,15 @@ def _still_stands(night: Night, before: Result) -> bool:
     """Whether the earlier model answers tonight's question. Pinning its own k changes nothing."""
     asked, now = before.manifest.config, night.recipe()
     is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.guide.k]
-    is_same_way = all(asked[key] == now[key] for key in ("algorithm", "tree"))
+    is_same_way = all(
+        asked.get(key) == now[key] for key in ("algorithm", "tree", "mllib", "sample", "seed")
+    )
     return is_same_k and is_same_way and not night.afresh
 
 
 def _saved(night: Night, model: Model) -> _Fitted:
     findings = Findings(
-        table=night.name,
+        table=night.title,
         refitted=False,
         clusters=[Cluster(id=id_) for id_ in model.card.ids],
         algorithm=model.card.algorithm,
@@ -108,16 +110,17 @@ def _fit(
     earlier: Model | None,
     stands: bool,
 ) -> _Fitted:
-    (dataset,), plan = folder.datasets(), read_plan(folder)
-    scaled = earlier if Admission.read(folder).keeps_scales else None
+    (dataset,), plan, admission = folder.datasets(), read_plan(folder), Admission.read(folder)
     every = list(range(len(dataset.columns)))
-    views, incumbent = [plan.measures, every] if plan.measures else [every], None
+    choices = [plan.measures, every] if plan.measures else [every]
+    views = [View.of(sample.points, features, plan.is_measured) for features in choices]
+    incumbent = None
     if earlier and stands:
         was_whole = len(earlier.card.features) == len(earlier.card.plan.feature_names)
-        views = [every] if was_whole else views[:1]
-        incumbent = _incumbent(folder, dataset, sample, earlier, scaled is not None)
+        views = [views[-1 if was_whole else 0]]
+        incumbent = _incumbent(folder, sample, earlier, admission)
     rivals = partial(mllib_rivals, spark, night, folder, dataset)
-    decision = decide(night, sample.points, views, incumbent, rivals)
+    decision = decide(night, views, incumbent, rivals)
     findings, matrix = describe(night, decision, dataset.rows)
     guide = assigner = decision.assigner
     tree = None
@@ -131,8 +134,9 @@ def _fit(
             findings.tree_leaves = "micro-clusters" if drawn.is_summarised else "rows"
     if tree is None and matrix is not None:
         tree = Tree(matrix, assigner(decision.found.rows))
-    findings.notes += _notes(len(sample.picks), dataset, decision.features, decision.is_defended)
+    findings.notes += _notes(len(sample.picks), dataset, plan, decision)
     points = np.ascontiguousarray(sample.points[:, decision.features])
+    census, drift_since_scaling = _census(sample, earlier, admission)
     card = Card(
         plan=plan,
         features=decision.features,
@@ -141,36 +145,50 @@ def _fit(
         guide_algorithm=decision.algorithm,
         guide_shares=(np.bincount(guide(points)) / len(points)).tolist(),
         basis=decision.basis,
+        drift_since_scaling=drift_since_scaling,
     )
     extents = Extents.of(points, assigner(points), assigner.k)
-    census = scaled.census if scaled else Census.of(sample.points)
     return Model(card, assigner, guide, extents, census), findings, tree
 
 
-def _incumbent(
-    folder: RunFolder, dataset: DataSet, sample: Sample, model: Model, is_on_its_scales: bool
-) -> Incumbent:
+def _incumbent(folder: RunFolder, sample: Sample, model: Model, admission: Admission) -> Incumbent:
     card, labels = model.card, np.zeros(len(sample.picks), np.int64)
-    if is_on_its_scales:
+    if admission.keeps_scales:
         labels = model.guide(sample.points[:, card.features])
     else:
-        rows = take_rows(folder, read_places(folder, dataset)[sample.picks])
-        prepared = apply_plan(card.plan.reading(read_intake(folder).spellings), rows)
-        labels[prepared.accepted] = model.guide(prepared.points[:, card.features])
-    assigner = model.guide if is_on_its_scales else None
+        rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
+        points, accepted, _ = apply_plan(card.plan.reading(read_intake(folder).spellings), rows)
+        labels[accepted] = model.guide(points[:, card.features])
     return Incumbent(
-        labels, np.array(card.guide_shares), card.guide_algorithm, card.basis, assigner
+        labels,
+        np.array(card.guide_shares),
+        card.guide_algorithm,
+        card.basis,
+        model.guide if admission.keeps_scales else None,
+        admission.has_drifted,
     )
 
 
-def _notes(sampled: int, dataset: DataSet, features: list[int], is_defended: bool) -> list[str]:
+def _census(sample: Sample, earlier: Model | None, admission: Admission) -> tuple[Census, float]:
+    """What later nights measure their drift by, and the drift that the scales have seen."""
+    if not earlier or not admission.keeps_scales:
+        return Census.of(sample.points), 0.0
+    if not admission.has_drifted:
+        return earlier.census, earlier.card.drift_since_scaling
+    return Census.of(sample.points), earlier.card.drift_since_scaling + (admission.drift or 0)
+
+
+def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: Decision) -> list[str]:
+    is_partial = len(decision.features) < len(dataset.columns)
     notes = {
         f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "
         "rows. A group rarer than about 1 row in 1,000 may be missed.": sampled < dataset.rows,
         "The measurements alone form these clusters. Categories and flags describe them, but did "
-        "not draw them.": len(features) < len(dataset.columns),
+        "not draw them.": is_partial,
+        "Categories and flags were blurred while the clusters were sought, since each combination "
+        "of them would otherwise pass for one.": not is_partial and not all(plan.is_measured),
         "The last result's clusters were carried on, since no others were clearly "
-        "better.": is_defended,
+        "better.": decision.is_defended,
     }
     return [note for note, applies in notes.items() if applies]
 

@@ -1,23 +1,18 @@
 """Draws k clusters with the algorithm that a table's settings name, and proposes MLlib's fits."""
 
-import logging
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from pyspark.sql import SparkSession
 
 from dendroflow.config.table import Night
+from dendroflow.core.choice.algorithms import MODEL_ROWS
 from dendroflow.core.choice.assigners import Assigner, Nearest
-from dendroflow.core.rows import Floats
 from dendroflow.core.trees import Checkpoints, cut
 from dendroflow.core.trees.cuts import STRAY
 from dendroflow.errors import InputError
 from dendroflow.nightly.deciding import Decision
-from dendroflow.spark.lazy import Lazy
-from dendroflow.spark.summary import Rows
-from dendroflow.spark.trees import Source, fit_tree
-from dendroflow.storage.arrays import parts_of, read_part, read_points
+from dendroflow.stages.stored_trees import fit_stored_tree
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.findings import Tree
 from dendroflow.storage.records import DataSet
@@ -28,7 +23,6 @@ MLLIB_FROM_ROWS = 1_000_000
 _CANDIDATE_ROWS = 200_000
 _STRAYS = 0.01
 """A branch with a smaller share of the rows is no cluster, unless the choice of k found one."""
-log = logging.getLogger(__name__)
 
 
 class Drawn(NamedTuple):
@@ -75,39 +69,28 @@ def draw(
     if name == "ahc":
         return _ahc(spark, night, folder, dataset, decision)
     if name.startswith(MLLIB):
-        from dendroflow.mllib.candidates import propose
+        from dendroflow.mllib.candidates import MIXTURE_ROWS, propose
 
+        is_sampled = name.endswith("mixture") and dataset.rows > MIXTURE_ROWS
         assigner = propose(spark, folder, dataset, name.removeprefix(MLLIB), [k], night.seed).get(k)
     else:
         fit = fitter.best_mixture(k) if name == "mixture" else fitter.fit(name, k)
-        assigner = fit.assign if fit else None
+        assigner, is_sampled = fit.assign if fit else None, dataset.rows > MODEL_ROWS
     if assigner is None:
         raise InputError(f"algorithm: {name} could not make {k} clusters of this table")
-    return Drawn(assigner, name, f"The settings ask for {name}, which drew the clusters.")
+    basis = " from a sample of the rows" if is_sampled else ""
+    return Drawn(assigner, name, f"The settings ask for {name}, which drew the clusters{basis}.")
 
 
 def _ahc(
     spark: SparkSession, night: Night, folder: RunFolder, dataset: DataSet, decision: Decision
 ) -> Drawn:
-    def tell(line: str) -> None:
-        log.info("%s", line)
-        folder.tell(line)
-
-    def chunks() -> object:
-        parts = parts_of(folder, dataset)
-        stored = spark.sparkContext.parallelize(parts, len(parts))
-        return stored.map(partial(read_part, folder, dataset)).map(_unweighted)
-
-    def load() -> Rows:
-        return _unweighted(read_points(folder, dataset))
-
-    source = Source(dataset.rows, len(dataset.columns), Lazy(chunks), load)  # type: ignore[arg-type]
     checkpoints = Checkpoints(CheckpointFile(folder, "checkpoints/ahc"))
     smallest = np.bincount(decision.assigner(decision.found.rows)).min() / len(decision.found.rows)
     least = dataset.rows * min(_STRAYS, smallest / 2)
     try:
-        tree, (points, weights), is_summarised, _ = fit_tree(
-            spark, source, night.tree, checkpoints, tell
+        tree, (points, weights), is_summarised, _ = fit_stored_tree(
+            spark, folder, dataset, night.tree, checkpoints
         )
         labels = cut(tree.matrix, decision.assigner.k, min_size=least, weights=weights)
     except ValueError as error:
@@ -120,7 +103,3 @@ def _ahc(
     )
     note = f"The settings ask for AHC, which drew the clusters from a tree of {extent}."
     return Drawn(assigner, night.tree.linkage, note, Tree(tree.matrix, labels), is_summarised)
-
-
-def _unweighted(points: Floats) -> Rows:
-    return Rows(points, np.ones(len(points)))

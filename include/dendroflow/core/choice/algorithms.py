@@ -21,7 +21,7 @@ MIXTURES = {f"mixture_{shape}": shape for shape in SHAPES}
 DENSITIES = {f"density_{count}": count for count in (2, 5, 12, 40)}
 ALGORITHMS = (*TREES, "kmeans", *MIXTURES, *DENSITIES)
 
-_MODEL_ROWS = 4000
+MODEL_ROWS = 4000
 """Centres and covariances settle on fewer rows than valleys need."""
 _PATIENCE = 3
 _UNEQUAL_UNITS = 3
@@ -111,7 +111,7 @@ class Fitter:
     def _model_picks(self) -> Ints:
         """The rows for centres and covariances, less far strays, which would each take a centre."""
         order = np.random.default_rng(self.seed).permutation(len(self.points))
-        picks = np.sort(order[:_MODEL_ROWS])
+        picks = np.sort(order[:MODEL_ROWS])
         reach = spacing(self.points[picks], 4, self.runner)
         usual = np.quantile(reach, 0.98, method="lower")
         return picks[reach <= 3 * usual] if usual else picks

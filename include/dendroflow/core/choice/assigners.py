@@ -1,6 +1,6 @@
 """What labels new rows without a refit. Each kind is a few plain arrays, so it can be saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -94,6 +94,21 @@ class Gaussians:
         return type(self)(
             self.origin, self.axes, weights, self.means[clusters], self.whiteners[clusters]
         )
+
+    def adding(self, rows: Floats, weight: float) -> Self:
+        """With one more component, fitted to these rows. The others stay as they are."""
+        points = (rows - self.origin) @ self.axes
+        deviations = points - points.mean(axis=0)
+        variances = np.square(np.linalg.inv(self.whiteners)).sum(axis=1).mean(axis=0)
+        # A part of the others' spread keeps a few rows from making a spike.
+        spread = deviations.T @ deviations / len(rows) + np.diag(variances) / 20
+        new = self.of([weight], [points.mean(axis=0)], [spread])
+        weights = np.append(self.weights * (1 - weight), weight)
+        means, whiteners = (
+            np.vstack([self.means, new.means]),
+            np.vstack([self.whiteners, new.whiteners]),
+        )
+        return replace(self, weights=weights, means=means, whiteners=whiteners)
 
 
 Assigner = Nearest | Gaussians

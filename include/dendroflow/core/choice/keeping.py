@@ -1,8 +1,9 @@
 """Whether earlier clusters stand against a new survey. They fall only to clear evidence.
 
 A cluster that has lost nearly all its rows is dropped, and a group that a clear valley parts from
-its cluster is added. The rest stay as they are, unless one of their own valleys has clearly filled
-or a mixture is clearly better. So a birth in one corner does not redraw the others.
+its cluster is added. The rest stay as they are, so a birth in one corner does not redraw the
+others. Only once the rows have drifted can all be replaced: if one of their own valleys has clearly
+filled, or a mixture is clearly better.
 """
 
 from typing import NamedTuple
@@ -10,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dendroflow.core.choice import rule
-from dendroflow.core.choice.algorithms import MIXTURES, Fit
-from dendroflow.core.choice.assigners import Assigner, Nearest
+from dendroflow.core.choice.algorithms import Fit
+from dendroflow.core.choice.assigners import Assigner, Gaussians, Nearest
 from dendroflow.core.choice.survey import Survey
 from dendroflow.core.choice.valleys import Terrain
 from dendroflow.core.rows import Floats, Ints
 
 _SAME = 0.99
 """Partitions that agree on this share of the rows are one answer."""
+_NEAR = 0.95
 _DWINDLED = 0.1
 """A cluster with less than this part of its earlier share has gone."""
 
@@ -31,12 +33,15 @@ class Incumbent(NamedTuple):
     basis: rule.Basis
     assigner: Assigner | None
     """The earlier model, if these rows are still on its scales."""
+    has_drifted: bool
 
 
 def defend(incumbent: Incumbent, found: Survey, margin: float) -> Fit | None:
     """The earlier clusters brought up to date, or None if the survey's winner replaces them."""
-    earlier = incumbent.labels[found.used]
-    survivors = _without_deaths(earlier, incumbent.shares, found.rows)
+    earlier, shares = incumbent.labels[found.used], incumbent.shares
+    sizes = np.bincount(earlier, minlength=len(shares))
+    alive = np.flatnonzero(sizes > _DWINDLED * shares * len(earlier))
+    survivors = _only(alive, earlier, found.rows)
     labels = _with_births(survivors, found, margin)
     if labels.max() >= found.ks[-1]:
         labels = survivors
@@ -44,12 +49,19 @@ def defend(incumbent: Incumbent, found: Survey, margin: float) -> Fit | None:
     is_allowed = k in found.ks or (k == 1 and len(found.ks) > 1)
     if not is_allowed or not found.examined or _agree(labels, found.winner.labels):
         return None
-    refitted = found.fitter.mixture_from(labels)
-    if _lead(found, labels, incumbent.basis, refitted) > margin:
-        return None
-    if incumbent.assigner and k == len(incumbent.shares) and np.array_equal(labels, earlier):
+    is_untouched = k == len(alive) == len(shares)
+    if is_untouched and not incumbent.has_drifted:
         return Fit(incumbent.algorithm, labels, incumbent.assigner)
-    if incumbent.algorithm in MIXTURES and refitted and len(np.unique(refitted.labels)) == k:
+    refitted = found.fitter.mixture_from(labels)
+    if incumbent.has_drifted and _lead(found, labels, incumbent.basis, refitted) > margin:
+        return None
+    if isinstance(incumbent.assigner, Gaussians) and not is_untouched:
+        mixture = incumbent.assigner.keeping(alive)
+        for born in range(len(alive), k):
+            mixture = mixture.adding(found.rows[labels == born], (labels == born).mean())
+        if _agree(labels, mixture(found.rows), _NEAR):
+            return Fit(incumbent.algorithm, labels, mixture)
+    if "mixture" in incumbent.algorithm and refitted and len(np.unique(refitted.labels)) == k:
         return refitted
     return Fit(incumbent.algorithm, labels)
 
@@ -60,18 +72,17 @@ def _cells(first: Ints, second: Ints) -> Ints:
     return cells
 
 
-def _agree(first: Ints, second: Ints) -> bool:
+def _agree(first: Ints, second: Ints, share: float = _SAME) -> bool:
     cells = _cells(first, second)
     is_paired = sorted(cells.argmax(axis=1)) == list(range(cells.shape[1]))
-    return is_paired and bool(cells.max(axis=1).sum() >= _SAME * len(first))
+    return is_paired and bool(cells.max(axis=1).sum() >= share * len(first))
 
 
-def _without_deaths(labels: Ints, shares: Floats, rows: Floats) -> Ints:
-    is_left = np.bincount(labels, minlength=len(shares)) > _DWINDLED * shares * len(labels)
-    stays = is_left[labels]
-    labels = labels.copy()
+def _only(alive: Ints, labels: Ints, rows: Floats) -> Ints:
+    """The rows of other clusters join the nearest that is alive."""
+    stays, labels = np.isin(labels, alive), labels.copy()
     labels[~stays] = Nearest(rows[stays], labels[stays])(rows[~stays])
-    return np.unique(labels, return_inverse=True)[1]
+    return np.searchsorted(alive, labels)
 
 
 def _with_births(labels: Ints, found: Survey, margin: float) -> Ints:

@@ -31,7 +31,7 @@ class Survey:
     used: Ints
     """Which of the caller's rows the fits label."""
     rows: Floats
-    """Those rows."""
+    """Those rows, with any blur."""
     fitter: Fitter
     fits: dict[Hashable, Fit]
     examined: list[rule.Candidate]
@@ -70,14 +70,20 @@ def survey(
     sample: int,
     seed: int,
     runner: Runner,
+    blur: Floats | None = None,
 ) -> Survey:
-    """`ks` ascend, and `given` partitions number their clusters from 0."""
-    used = witnesses.select(points, sample, np.random.default_rng(seed), runner)
+    """`ks` ascend, and `given` partitions number their clusters from 0.
+
+    `blur` is the standard deviation of the noise to add to each column.
+    """
+    rng = np.random.default_rng(seed)
+    used = witnesses.select(points, sample, rng, runner)
     rows = points[used.rows]
     places = len(np.unique(rows, axis=0))
     if places < ks[0] and (len(ks) == 1 or places > 1):
         raise TooFewRows(f"k is at least {ks[0]}, but X has only {places} distinct rows")
-    fitter = Fitter(used.points, seed, runner)
+    noise = 0 if blur is None or not blur.any() else blur * rng.normal(size=rows.shape)
+    rows, fitter = rows + noise, Fitter(used.points + noise, seed, runner)
     fits = _gather(fitter, [k for k in ks if 1 < k <= places], given, used.rows)
     if not fits or places == 1:
         table = pd.DataFrame(columns=["algorithm", "k"]).rename_axis("candidate")
