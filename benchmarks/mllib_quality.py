@@ -15,7 +15,7 @@ from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_circles
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
-from benchmarks.local_spark import local_spark
+from dendroflow.cli.session import local_spark
 from dendroflow.config.mllib import LdaConfig, PowerIterationConfig
 from dendroflow.mllib.edges import read_edges
 from dendroflow.mllib.graphs import modularity

@@ -2,7 +2,7 @@
 
     python -m benchmarks.mllib_sweep ../shared/data/large/{kddcup*.gz,covtype*.gz}
 
-The loop gets its rows cached, as VectorAssembler packs them, in a partition for each core. Our
+The loop gets its quicker solver, and its rows cached and packed, in a partition for each core. Our
 time includes reading the rows and storing the models. scikit-learn's has no silhouette in it.
 """
 
@@ -18,8 +18,8 @@ from pyspark.ml.feature import VectorAssembler
 from sklearn import cluster as sklearn
 from tabulate import tabulate
 
-from benchmarks.local_spark import local_spark
 from dendroflow.cli.arguments import numbers
+from dendroflow.cli.session import local_spark
 from dendroflow.config.comparison import TENS, ComparisonConfig, SweepConfig
 from dendroflow.mllib.models import Centres
 from dendroflow.mllib.points import Points
@@ -30,8 +30,7 @@ from dendroflow.storage.arrays import read_points
 from dendroflow.storage.runs import RunFolder
 
 CLASSES = {"kmeans": "KMeans", "bisecting_kmeans": "BisectingKMeans"}
-# What a job gets on large data: both of the JVM's compilers, and room for the rows.
-JVM = {"spark.driver.defaultJavaOptions": "", "spark.driver.memory": "5g"}
+HEAP = {"spark.driver.memory": "5g"}  # As the DAG sets it for these files.
 
 
 def plain_loop(frame, algorithm, ks, solver, iterations=10):
@@ -88,11 +87,11 @@ def main():
     parser.add_argument("files", nargs="*", help="(default: generated data)")
     parser.add_argument("--k", type=numbers, default=TENS)
     parser.add_argument("--algorithms", nargs="+", choices=CLASSES, default=list(CLASSES))
-    parser.add_argument("--solver", choices=["row", "block"], default="row", help="of the loop")
+    parser.add_argument("--solver", choices=["row", "block"], default="block", help="of the loop")
     options = parser.parse_args()
     headers = ["data", "algorithm", "ours, s", "loop, s", "ratio", "our cohesion", "loop's"]
     headers += ["scikit-learn, s", "its cohesion"]
-    with local_spark(**JVM) as spark, tempfile.TemporaryDirectory() as scratch:
+    with local_spark(large_data=True, **HEAP) as spark, tempfile.TemporaryDirectory() as scratch:
         folder, config = RunFolder(scratch), ComparisonConfig(data=options.files, seed=1)
         for dataset in run_stage("prepare", prepare.run, spark, config, folder).datasets:
             for row in compare(spark, folder, dataset, options):

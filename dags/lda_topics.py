@@ -11,5 +11,10 @@ from dendroflow.config.mllib import LdaConfig
 from dendroflow.orchestration.mllib import algorithm_dag
 
 dag = algorithm_dag(
-    "lda_topics", "lda", LdaConfig(), description="The topics of some documents", doc_md=__doc__
+    "lda_topics",
+    "lda",
+    LdaConfig.parse({}),
+    basic=["documents", "column", "ks"],
+    description="The topics of some documents",
+    doc_md=__doc__,
 )

@@ -19,6 +19,7 @@ from dendroflow.orchestration.wiring import dendroflow_dag, finish
 with dendroflow_dag(
     "mllib_comparison",
     ComparisonConfig.load(shipped("include/configs/mllib_comparison.yaml")),
+    basic=["data", "download", "algorithms", "ks", "timed"],
     description="Training time and cohesion of MLlib's clustering algorithms and of AHC",
     doc_md=__doc__,
     schedule="0 3 * * *",

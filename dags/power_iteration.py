@@ -12,7 +12,8 @@ from dendroflow.orchestration.mllib import algorithm_dag
 dag = algorithm_dag(
     "power_iteration",
     "power_iteration",
-    PowerIterationConfig(),
+    PowerIterationConfig.parse({}),
+    basic=["edges", "table", "ks"],
     description="Power iteration clustering of an edge list or a table",
     doc_md=__doc__,
 )

@@ -11,5 +11,11 @@ from dendroflow.config.mllib import StreamConfig
 from dendroflow.orchestration.mllib import algorithm_dag, scheduled_streams
 
 about = {"description": "Streaming k-means over files as they arrive", "doc_md": __doc__}
-dag = algorithm_dag("streaming_kmeans", "streaming_kmeans", StreamConfig(), **about)
+dag = algorithm_dag(
+    "streaming_kmeans",
+    "streaming_kmeans",
+    StreamConfig.parse({}),
+    basic=["folder", "k", "decay"],
+    **about,
+)
 globals().update({each.dag_id: each for each in scheduled_streams(**about)})

@@ -98,7 +98,8 @@ def _clique(size, at):
 def test_two_rings_are_separated_even_where_they_touch(spark, folder, tmp_path, noise, pieces):
     points, truth = make_circles(1000, factor=0.4, noise=noise, random_state=0)
     pd.DataFrame(points, columns=["x", "y"]).to_csv(tmp_path / "rings.csv", index=False)
-    labels, found = clustered(spark, folder, table=str(tmp_path / "rings.csv"), ks=[2])
+    settings = {"table": str(tmp_path / "rings.csv"), "ks": [2], "iterations": 15}
+    labels, found = clustered(spark, folder, **settings)
     assert found["pieces"] == pieces
     assert adjusted_rand_score(truth, labels["cluster"]) > 0.97
 

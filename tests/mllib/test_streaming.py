@@ -113,7 +113,7 @@ def test_a_bad_file_holds_the_stream_until_it_is_mended_or_removed(take, inbox):
 
 @pytest.mark.slow
 def test_a_sigkill_mid_batch_leaves_the_centres_of_an_unbroken_run(take, inbox, tmp_path):
-    arrive(inbox, range(40))
+    arrive(inbox, range(80))
     config, state = StreamConfig(folder=str(inbox), k=3, name="s"), StreamFolder("s")
     command = ["spark-submit", "--master=local[2]"]
     command += [f"--conf={key}={value}" for key, value in spark_settings("local").items()]
@@ -123,9 +123,9 @@ def test_a_sigkill_mid_batch_leaves_the_centres_of_an_unbroken_run(take, inbox, 
         wait_for(lambda: len(state.names("updates")) >= 3, 240, "the first files")
     finally:
         kill_tree(job)
-    assert len(state.names("updates")) < 40
+    assert len(state.names("updates")) < 80
     assert not state.exists("checkpoint/commits/0")
 
     resumed, unbroken = take(), take(name="unbroken")
-    assert resumed["history"][-1]["number"] == 40
+    assert resumed["history"][-1]["number"] == 80
     assert (resumed["centres"], resumed["weights"]) == (unbroken["centres"], unbroken["weights"])

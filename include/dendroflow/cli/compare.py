@@ -12,7 +12,7 @@ from dendroflow.cli.settings import from_options
 from dendroflow.config.comparison import ComparisonConfig
 from dendroflow.home import shipped
 from dendroflow.mllib.uci import KNOWN
-from dendroflow.storage.runs import REPORT
+from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.storage.sweeps import COMPARISON, ITERATIONS, LABELS
 
 
@@ -27,10 +27,18 @@ def run(options: Namespace) -> int:
     ran = run_dag("mllib_comparison", config, options.out, [COMPARISON, ITERATIONS, REPORT])
     if ran.folder.exists(REPORT):
         print(f"\nCohesion (seconds)\n{_summary(ran.folder.read_text(COMPARISON))}\n")
-        if ran.folder.exists(LABELS):
-            ran.folder.fs.get(ran.folder.path(LABELS), f"{options.out.resolve()}/", recursive=True)
+        _copy_labels(ran.folder, options.out)
         print(f"Report: {options.out.resolve() / REPORT}")
     return 0 if ran.succeeded else 1
+
+
+def _copy_labels(folder: RunFolder, out: Path) -> None:
+    for dataset in folder.names(LABELS):
+        for algorithm in folder.names(f"{LABELS}/{dataset}"):
+            parts = f"{LABELS}/{dataset}/{algorithm}"
+            for earlier in (out / parts).glob("part-*.parquet"):
+                earlier.unlink()
+            folder.fs.get(f"{folder.path(parts)}/", f"{out.resolve() / parts}/", recursive=True)
 
 
 def _summary(table: str) -> str:

@@ -16,6 +16,7 @@ from dendroflow.storage.records import DataSet
 ITERATIONS = 20
 MIXTURE_ROWS = 50_000
 BUDGET_SECONDS = 1800
+SAMPLE_BUDGET_SECONDS = 120  # For a fit that is only one candidate among many.
 BUDGET_GIGABYTES = 1
 log = logging.getLogger(__name__)
 
@@ -32,14 +33,15 @@ def propose(
     """A model for each requested k whose fit ended within its budget."""
     chosen, models = definition(algorithm), {}
     fit, cores = chosen.quick or chosen.plain, spark.sparkContext.defaultParallelism
+    seconds = SAMPLE_BUDGET_SECONDS if most_rows else BUDGET_SECONDS
     with Points(spark, folder, dataset, most_rows) as points:
         for k in ks:
             request = Request(k, ITERATIONS, seed, max(ks), MIXTURE_ROWS)
             cost = chosen.cost(points, request)
             try:
-                if reason := refusal(cost, BUDGET_SECONDS, BUDGET_GIGABYTES, cores):
+                if reason := refusal(cost, seconds, BUDGET_GIGABYTES, cores):
                     raise FitError(reason)
-                with time_limit(points.context, BUDGET_SECONDS):
+                with time_limit(points.context, seconds):
                     models[k] = _assigner(fit(points, request))
             except FitError as error:
                 log.warning("No %s with k = %d: %s", chosen.title, k, error)

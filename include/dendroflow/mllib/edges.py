@@ -16,7 +16,7 @@ from dendroflow.config.source import FileFormat
 from dendroflow.core.rows import Floats
 from dendroflow.data.files import File
 from dendroflow.data.numbers import to_numbers
-from dendroflow.data.tables import read_table
+from dendroflow.data.tables import UNAIDED, read_table
 from dendroflow.errors import InputError
 from dendroflow.mllib.graphs import MOST_EDGES, undirected
 
@@ -54,9 +54,12 @@ def _read(path: Path) -> pa.Table:
         except (OSError, EOFError, UnicodeError) as error:
             raise InputError(f"{path.name} cannot be read as UTF-8 text: {error}") from None
         lines = list(dropwhile(_COMMENT.match, body.split("\n", 1000)))
-        body, form = "\n".join(lines), FileFormat()
+        body, form = "\n".join(lines), UNAIDED
         if not re.search(r"[,;\t|]", body.rstrip().rpartition("\n")[2]):
-            body, form = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body), FileFormat(delimiter=" ")
+            body, form = (
+                re.sub(r"(?m)^ +| +$|(?<= ) +", "", body),
+                FileFormat.parse({"delimiter": " "}),
+            )
         copy.write_text(body, "utf-8")
         table = read_table(copy, form)
         # With words for nodes, the first edge looks like a header.

@@ -4,7 +4,7 @@
 a query plan with each of a fit's jobs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -34,6 +34,13 @@ def cached(rows: RDD[Any]) -> Any:
     kept = _py2java(rows.context, rows)
     kept.persist(jvm.org.apache.spark.storage.StorageLevel.MEMORY_AND_DISK()).count()
     return kept
+
+
+def from_driver(context: SparkContext, chunks: Sequence[Any]) -> RDD[Any]:
+    """The vectors of some matrices. Without broadcasts, every task would carry its rows again."""
+    sent = [context.broadcast(chunk) for chunk in chunks]
+    numbers = context.parallelize(range(len(sent)), len(sent))
+    return numbers.flatMap(lambda number: vectors(sent[number].value))
 
 
 def vectors(points: Any) -> Iterator[Any]:

@@ -36,7 +36,7 @@ class Corpus:
         self._context, self.counts = context, counts
         tasks = max(4, counts.shape[0] // _DOCUMENTS_A_PARTITION)
         chunks = [counts[rows] for rows in np.array_split(np.arange(counts.shape[0]), tasks)]
-        self._vectors = jvm.cached(context.parallelize(chunks, tasks).flatMap(jvm.vectors))
+        self._vectors = jvm.cached(jvm.from_driver(context, chunks))
         self._documents = self._vectors.zipWithIndex().values().zip(self._vectors)
 
     def close(self) -> None:
@@ -50,7 +50,7 @@ class Corpus:
         optimizer.setSampleWithReplacement(False)
         optimizer.initialize(self._documents.rdd(), package.LDA().setK(k).setSeed(seed))
         start = self._start(k, seed)
-        matrix = jvm.to_java(self._context, DenseMatrix(*start.shape, start.ravel(order="F")))
+        matrix = jvm.to_java(self._context, DenseMatrix(k, start.shape[1], start.ravel(order="F")))
         optimizer.setLambda(matrix.asBreeze())
         for _ in range(round(passes / share)):
             optimizer.next()

@@ -34,13 +34,13 @@ class MixtureFitter:
         share = np.clip(np.exp(1 - 2 * _GREATEST_LOG_DENSITY / points.columns), _RIDGE, 1)
         self._ridge = share * _VARIANCE * np.eye(points.columns)
         tasks = max(_PARTITIONS, len(sample) // 20_000)
-        chunks = points.context.parallelize(np.array_split(self._rows, tasks), tasks)
-        self._vectors = points.keep(chunks.flatMap(jvm.vectors))
+        chunks = np.array_split(self._rows, tasks)
+        self._vectors = points.keep(jvm.from_driver(points.context, chunks))
 
     def fit(self, k: int, iterations: int, seed: int) -> Mixture:
         model, before = self._start(k, seed), -np.inf
         for _ in range(iterations):
-            likelihood = model.assess(self._distinct.points)[1] @ self._distinct.weights
+            likelihood = float(model.assess(self._distinct.points)[1] @ self._distinct.weights)
             if abs(likelihood - before) < _SETTLED * len(self._rows):
                 break
             model, before = self._step(model), likelihood

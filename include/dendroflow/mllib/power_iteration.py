@@ -16,12 +16,15 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from dendroflow.core.indexes.partitions import totals
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.mllib import jvm
 from dendroflow.mllib.graphs import modularity
 
 UNLABELLED = -1
 _FRAGMENT = 0.05  # Of the size that a cluster would have.
+# More copies or steps cost time in proportion, and gave no better clusters.
+_MOST_COPIES, _COPY_STEPS = 16, 12
 _COPIED_EDGES = 1_000_000
 _EDGES_A_PARTITION = 500_000
 _APART = 1000  # Keeps k-means from joining separate pieces.
@@ -75,8 +78,8 @@ class Clusterer:
     @cached_property
     def _directions(self) -> tuple[Floats, Ending]:
         """What the random vectors span, in the order of how slowly it fades."""
-        copies = max(min(self._most_k + 6, 2 * _COPIED_EDGES // self._graph.nnz), 1)
-        vectors = iterate(self._spark, self._graph, self._iterations, copies)
+        copies = max(min(self._most_k + 6, _MOST_COPIES, 2 * _COPIED_EDGES // self._graph.nnz), 1)
+        vectors = iterate(self._spark, self._graph, min(self._iterations, _COPY_STEPS), copies)
         roots = np.sqrt(self._degrees)
         basis, strengths, _ = np.linalg.svd(roots * self._centred(vectors), full_matrices=False)
         basis = basis[:, strengths > 1e-13 * np.linalg.norm(roots * vectors)] / roots
@@ -85,7 +88,7 @@ class Clusterer:
 
     @cached_property
     def _volumes(self) -> Floats:
-        return np.bincount(self._pieces, self._degrees[:, 0])[self._pieces, None]
+        return totals(self._pieces, self._degrees[:, 0], self.piece_count)[self._pieces, None]
 
     @cached_property
     def _levels(self) -> Floats:
@@ -114,8 +117,10 @@ class Clusterer:
 
     def _k_means(self, features: Floats, k: int) -> Ints:
         rows = np.column_stack([features, _APART * self._pieces])
+        tolerance = 1e-4 / _APART**2  # It is relative to the variance, which the pieces inflate.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            labels = KMeans(min(k, len(rows)), n_init=5, random_state=0, tol=0).fit_predict(rows)
+            kmeans = KMeans(min(k, len(rows)), n_init=5, random_state=0, tol=tolerance)
+            labels = kmeans.fit_predict(rows)
         return np.unique(labels, return_inverse=True)[1]
 
     def _scored(self, labels: Ints, source: str, ending: Ending) -> Partition:

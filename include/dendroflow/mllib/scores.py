@@ -9,7 +9,7 @@ from pyspark import RDD, StorageLevel
 
 from dendroflow.core.indexes.definitions import INDEXES
 from dendroflow.core.indexes.linear import Pass, add_up, block_rows, linear_facts
-from dendroflow.core.indexes.partitions import Labelled
+from dendroflow.core.indexes.partitions import Labelled, totals
 from dendroflow.core.indexes.scoring import needs_of
 from dendroflow.core.rows import Floats
 from dendroflow.mllib.models import Mixture, Model
@@ -34,8 +34,8 @@ def score_models(points: Points, models: Sequence[Model]) -> list[dict[str, floa
     assessed = points.distinct.map(lambda chunk: _assess(shared.value, chunk))
     assessed.persist(StorageLevel.DISK_ONLY)
     try:
-        totals = assessed.map(lambda each: (each.sizes, each.log_likelihoods)).collect()
-        sizes, likelihoods = (add_up(each) for each in zip(*totals, strict=True))
+        sums = assessed.map(lambda each: (each.sizes, each.log_likelihoods)).collect()
+        sizes, likelihoods = (add_up(each) for each in zip(*sums, strict=True))
         # A cluster that got no row does not count.
         numbers = [np.cumsum(each > 0) - 1 for each in sizes]
         labelled = assessed.map(partial(_renumbered, numbers))
@@ -63,7 +63,7 @@ def score_labelled(chunks: RDD[Labelled], counts: list[int]) -> list[dict[str, f
 
 
 def _assess(models: Sequence[Model], chunk: Rows) -> _Assessed:
-    codes = np.empty((len(models), len(chunk.points)), np.int32)
+    codes: np.ndarray = np.empty((len(models), len(chunk.points)), np.int32)
     sizes, likelihoods = [], []
     for model, labels in zip(models, codes, strict=True):
         if isinstance(model, Mixture):
@@ -72,7 +72,7 @@ def _assess(models: Sequence[Model], chunk: Rows) -> _Assessed:
         else:
             labels[:] = model.assign(chunk.points)
             likelihoods.append(np.nan)
-        sizes.append(np.bincount(labels, chunk.weights, model.k))
+        sizes.append(totals(labels, chunk.weights, model.k))
     return _Assessed(Labelled(*chunk, codes), sizes, likelihoods)
 
 

@@ -14,7 +14,8 @@ from dendroflow.storage.runs import safe_name
 
 
 def algorithm_dag(dag_id: str, job: str, defaults: Settings, **arguments: Any) -> DAG:
-    with dendroflow_dag(dag_id, defaults, **{"schedule": None} | arguments) as dag:
+    arguments.setdefault("schedule", None)
+    with dendroflow_dag(dag_id, defaults, **arguments) as dag:
         fit = DendroflowStageOperator(task_id=job, settings=type(defaults))
         report = DendroflowReportOperator(task_id="report", page="mllib")
         fit >> report

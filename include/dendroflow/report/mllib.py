@@ -13,8 +13,9 @@ def render(folder: RunFolder, run_id: str) -> str:
     (fit,) = result.fits
     measures = _by_k(result)
     history = fit.details.get("history")
+    panels: dict[str, dict[int, float]]
     if history is None:
-        names = [name for name in ("modularity", "coherence") if name in measures]
+        names: list[str] = [name for name in ("modularity", "coherence") if name in measures]
         panels, across = {name: measures[name] for name in names}, "k"
     else:
         titles = {"cohesion": "cohesion", "move": "farthest move of a centre"}

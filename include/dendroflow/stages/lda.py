@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +33,7 @@ def run(spark: SparkSession, config: LdaConfig, folder: RunFolder) -> Outcome:
         sizes = "{:,} documents with {:,} words".format(*counts.shape)
         raise InputError(f"{path.name}: {sizes} are too few for {config.ks[0]} topics")
 
-    about = {"algorithm": ALGORITHM, "dataset": path.name, "size": len(ids)}
+    about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": path.name, "size": len(ids)}
     figures, fits, scores, began = [], {}, {}, time.perf_counter()
     with closing(Corpus(spark.sparkContext, counts)) as corpus:
         corpus.fit(ks[0], 1, config.seed)  # The JVM compiles LDA outside any fit's time.

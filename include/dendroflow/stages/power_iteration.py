@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +10,7 @@ from pyspark.sql import SparkSession
 from scipy.sparse import csr_array
 
 from dendroflow.config.mllib import PowerIterationConfig
-from dendroflow.config.preparation import Preparation, TableInput
-from dendroflow.config.source import Source
+from dendroflow.config.preparation import TableInput
 from dendroflow.core.rows import Ints, distinct_rows
 from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
@@ -49,6 +48,9 @@ def run(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) ->
     partitions = {k: clusterer.partition(k) for k in config.ks}
     seconds = time.perf_counter() - started
     chosen = max(partitions, key=lambda k: partitions[k].modularity)
+    # Modularity rewards any cut through a neighbour graph, so there a true gap counts for more.
+    if config.table and clusterer.piece_count in partitions:
+        chosen = clusterer.piece_count
     labels = partitions[chosen].labels[given.nodes]
     unlabelled = _write_labels(folder, given, labels, has_rejects=not config.edges)
 
@@ -59,7 +61,7 @@ def run(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) ->
             "actual_k": each.labels.max() + 1,
             "converged": each.ending == "converged",
         }
-        about = {"algorithm": ALGORITHM, "dataset": name, "k": k, "size": rows}
+        about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": name, "k": k, "size": rows}
         figures += [Figure(measure=m, value=float(v), **about) for m, v in found.items()]
     details = {
         "k": chosen,
@@ -85,9 +87,7 @@ def _from_edges(config: PowerIterationConfig) -> _Input:
 
 
 def _from_table(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) -> _Input:
-    table = TableInput(
-        source=Source(path=config.table), preparation=Preparation(ignore=config.ignore)
-    )
+    table = TableInput.parse({"source": config.table, "preparation": {"ignore": config.ignore}})
     (dataset,) = prepare.run(spark, table, folder).datasets
     if dataset.rows * config.neighbours > 2 * MOST_EDGES:
         raise InputError(

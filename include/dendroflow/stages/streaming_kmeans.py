@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -144,7 +145,7 @@ class _Stream:
 
     def _space(self, table: pa.Table) -> Space:
         """Plain scaling: a nightly table's limits and logarithms would hold drifting rows back."""
-        plan = fit_plan(table, Preparation(use=self.config.use, ignore=self.config.ignore))
+        plan = fit_plan(table, Preparation.parse(self.settings))
         features = (each for each in plan.features if isinstance(each, Number) or self.config.use)
         if not (columns := [each.name for each in features]):
             raise InputError("it has no column of numbers that vary")
@@ -183,7 +184,10 @@ def _outcome(name: str, state: StreamFolder, folder: RunFolder) -> Outcome:
     taken = list(takewhile(lambda each: each.run == folder.uri(), state.latest_first()))
     shown = list(islice(state.latest_first(), _SHOWN_FILES))[::-1]
     rows = sum(each.rows for each in taken)
-    found = {"files": len(taken), "rejected_rows": sum(each.rejected_rows for each in taken)}
+    found: dict[str, float] = {
+        "files": len(taken),
+        "rejected_rows": sum(each.rejected_rows for each in taken),
+    }
     details: dict[str, object] = {"files": len(taken), "state": state.uri(), "history": []}
     if taken:
         found["cohesion"] = sum(each.cohesion * each.rows for each in taken) / rows
@@ -200,7 +204,7 @@ def _outcome(name: str, state: StreamFolder, folder: RunFolder) -> Outcome:
                 for each, move in zip(shown, moves.tolist(), strict=True)
             ],
         }
-    about = {"algorithm": ALGORITHM, "dataset": name}
+    about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": name}
     seconds = sum(each.seconds for each in taken)
     return Outcome(
         fits=[Fit(rows=rows, seconds=seconds, details=details, **about)],

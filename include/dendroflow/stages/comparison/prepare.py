@@ -9,8 +9,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from dendroflow.config.comparison import ComparisonConfig
-from dendroflow.config.preparation import Preparation, TableInput
-from dendroflow.config.source import Source
+from dendroflow.config.preparation import TableInput
 from dendroflow.core.rows import Floats
 from dendroflow.data.generator import BLOCK_ROWS, Blobs
 from dendroflow.data.numbers import to_numbers
@@ -89,7 +88,7 @@ def _standardise(
 def _prepare_own(
     spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: Path
 ) -> tuple[DataSet, list[str]]:
-    given = TableInput(source=Source(path=str(path)), preparation=Preparation(ignore=config.ignore))
+    given = TableInput.parse({"source": str(path), "preparation": {"ignore": config.ignore}})
     # Landing a table empties its folder, so each gets its own.
     own = RunFolder(folder.uri(f"inputs/{name}"))
     plan, intake = prepare.land(spark, given, own)

@@ -1,6 +1,6 @@
 """Our AHC beside MLlib's algorithms: one tree a data set, cut at each k."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from pyspark.sql import SparkSession
@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 from dendroflow.config.comparison import AHC, SweepConfig
 from dendroflow.config.trees import ClusteringConfig
 from dendroflow.core.indexes.partitions import Labelled
+from dendroflow.core.trees import linkage
 from dendroflow.data.generator import BLOCK_ROWS
 from dendroflow.mllib.scores import score_labelled
 from dendroflow.stages import ahc
@@ -16,6 +17,8 @@ from dendroflow.storage.arrays import parts_of, read_part, read_partitions
 from dendroflow.storage.records import DataSet, Fit
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.sweeps import Sweep, Trial
+
+_WARM_UP_ROWS = 10_000
 
 
 class _Cuts(ClusteringConfig):
@@ -27,12 +30,13 @@ class _Cuts(ClusteringConfig):
 
 def run(spark: SparkSession, config: SweepConfig, folder: RunFolder) -> list[Sweep]:
     """A tree that would pass the budget is built on a summary of the rows."""
-    cuts = _Cuts(
-        at=config.ks,
-        linkage=config.linkage,
-        budget_core_minutes=config.budget_seconds * spark.sparkContext.defaultParallelism / 60,
-        budget_gigabytes=config.budget_gigabytes,
+    cores = spark.sparkContext.defaultParallelism
+    budget = {"budget_core_minutes": config.budget_seconds * cores / 60}
+    cuts = _Cuts.parse(
+        config.model_dump(include={"linkage", "budget_gigabytes"}) | budget | {"at": config.ks}
     )
+    # Compiled code loads outside any tree's time.
+    linkage(np.random.default_rng(0).random((_WARM_UP_ROWS, 3)), config.linkage)
     fits = zip(folder.datasets(), ahc.run(spark, cuts, folder).fits, strict=True)
     return [_sweep(spark, config, folder, dataset, fit) for dataset, fit in fits]
 
@@ -42,7 +46,7 @@ def _sweep(
 ) -> Sweep:
     parts, partitions = parts_of(folder, dataset), read_partitions(folder, AHC, dataset)
 
-    def labelled(numbers: Iterator[int]) -> Iterator[Labelled]:
+    def labelled(numbers: Iterable[int]) -> Iterator[Labelled]:
         codes = np.stack(list(read_partitions(folder, AHC, dataset).values()))
         for number in numbers:
             points = read_part(folder, dataset, parts[number])
