@@ -123,6 +123,12 @@ def test_a_sample_keeps_small_clusters_and_weighs_them_fairly(tmp_path, monkeypa
     assert "estimates from 1,282 rows" in html
 
 
+def test_a_row_with_a_filled_in_number_is_not_typical(tmp_path):
+    table = pd.DataFrame({"x": [None, 1.5, 2.5, 8.5, 9.5], "y": [5.5, 1.5, 9.5, 2.5, 8.5]})
+    html = report(tmp_path, Findings(table="t", clusters=[Cluster(id=0)]), table, np.zeros(5, int))
+    assert [row[0] != "1" for row in cells(html, "typical-0")[1:]] == [True] * 3
+
+
 def test_one_cluster_of_one_column_has_a_report(tmp_path):
     findings = Findings(table="t", clusters=[Cluster(id=3)], basis="no structure")
     html = report(tmp_path, findings, SHOP[["age"]], np.full(507, 3))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.numbers import as_text, parse_numbers
+from dendroflow.data.numbers import as_text, find_missing, parse_numbers
 from dendroflow.preparation.apply import apply_plan, coded, logged
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
 from dendroflow.storage.folder import Folder
@@ -28,6 +28,7 @@ class Sample:
     points: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
+    gaps: np.ndarray  # How many of each row's numbers are missing.
 
 
 class Trait(NamedTuple):
@@ -64,7 +65,9 @@ def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray
     places = read_places(folder, dataset)[chosen]
     rows = take_rows(folder, places, list({*plan.used, *filter(None, [plan.id_column])}))
     weights = (sizes / quotas)[np.searchsorted(ids, labels[chosen])]
-    return Sample(rows, places, apply_plan(plan, rows).points, labels[chosen], weights)
+    measures = (rows[column.name] for column in plan.features if column.is_measured)
+    gaps = sum((find_missing(each, plan.missing_words) for each in measures), np.zeros(len(rows)))
+    return Sample(rows, places, apply_plan(plan, rows).points, labels[chosen], weights, gaps)
 
 
 def profile(sample: Sample, plan: Plan) -> dict[int, Profile]:
@@ -82,7 +85,9 @@ def typical_rows(sample: Sample, cluster: int) -> np.ndarray:
     members = np.flatnonzero(sample.labels == cluster)
     points = sample.points[members]
     distances = ((points - np.median(points, axis=0)) ** 2).sum(axis=1)
-    return members[np.unique(distances, return_index=True)[1][:_TYPICAL]]
+    # A filled-in median would make a row look more typical than it is.
+    ranking = np.column_stack([sample.gaps[members], distances])
+    return members[np.unique(ranking, axis=0, return_index=True)[1][:_TYPICAL]]
 
 
 def spelled_levels(cells: pa.ChunkedArray, plan: Plan) -> tuple[list[str], list[str], np.ndarray]:
