@@ -1,6 +1,6 @@
 """Times the plugin's page on three years of nightly runs: python -m benchmarks.page [URL]
 
-URL is an empty database. The default is a temporary SQLite file.
+URL is a database for this alone, which is filled if it is empty. The default is a temporary SQLite.
 """
 
 import os
@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from fastapi.testclient import TestClient
 
+from dendroflow.reporting.run_set import reading, recorded_dags
 from dendroflow.reporting.table import report, transaction
 from dendroflow.web.app import create_app
 
@@ -37,7 +38,7 @@ def store(dag, run, started, figures):
 
 
 def fill(nights):
-    """The default study and three tables of eight clusters, each night up to the last."""
+    """The study, the comparison and three tables of eight clusters, each night up to the last."""
     rng, now = random.Random(0), datetime.now(UTC)
     with transaction() as connection:
         for night in range(nights):
@@ -45,6 +46,7 @@ def fill(nights):
             run = f"scheduled__{started:%Y-%m-%d}T02:00:00+00:00"
             slow = 2 if rng.random() < 0.02 else 1
             rows = _rows("index_study", run, started, _study(rng, slow))
+            rows += _rows("mllib_comparison", run, started, _comparison(rng))
             for table in TABLES:
                 rows += _rows(f"table_{table}", run, started, _table(rng, table, night, started))
             connection.execute(report.insert(), rows)
@@ -79,6 +81,16 @@ def _study(rng, slow):
                 yield _figure("evaluate", "hits", hits, **about)
 
 
+def _comparison(rng):
+    for algorithm in ("kmeans", "bisecting_kmeans", "gaussian_mixture", "ahc"):
+        yield from _stages(rng, **{algorithm: 25})
+        for dataset in ("small", "large"):
+            about = {"algorithm": algorithm, "dataset": dataset}
+            yield _figure(algorithm, "fit_seconds", rng.gauss(10, 0.5), **about)
+            for measure in ("train_seconds", "cohesion", "silhouette", "bic", "actual_k"):
+                yield from (_figure(algorithm, measure, 1, k=k, **about) for k in range(2, 11))
+
+
 def _table(rng, table, night, started):
     yield from _stages(rng, prepare=6, cluster=20, publish=2)
     first = night // 60  # A cluster dies and one is born.
@@ -95,15 +107,19 @@ def _table(rng, table, night, started):
 def main(url=""):
     with TemporaryDirectory() as home:
         os.environ |= {"DENDROFLOW_HOME": home, "DENDROFLOW_REPORTING_URL": url}
-        fill(3 * 365)
+        with reading() as connection:
+            is_empty = not recorded_dags(connection)
+        if is_empty:
+            fill(3 * 365)
         with transaction() as connection:
-            connection.exec_driver_sql("ANALYZE" if url else "SELECT 1")  # As autovacuum would.
+            if connection.dialect.name == "postgresql":
+                connection.exec_driver_sql("ANALYZE")  # As autovacuum would.
             count = connection.exec_driver_sql(f"SELECT count(*) FROM {report.name}").scalar()
         print(f"{count:,} rows. The median of three requests:")
         client = TestClient(create_app(Everyone))
         run = f"scheduled__{datetime.now(UTC) - timedelta(400):%Y-%m-%d}T02:00:00%2B00:00"
         one_run = f"/run?dag=index_study&run={run}"
-        for path in ["/", "/?days=365", "/?days=0", one_run, "/figures.csv", "/figures.csv?days=0"]:
+        for path in ["/", "/?days=365", "/?days=0", one_run, "/figures.csv"]:
             seconds = []
             for _ in range(3):
                 started = time.perf_counter()

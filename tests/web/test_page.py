@@ -110,7 +110,7 @@ def test_a_table_shows_its_latest_night_even_after_a_backfill():
 
 def test_periods_and_pages():
     fill(35)
-    assert "Runs 140 " in text(get("/"), "runs")
+    assert "Runs 175 " in text(get("/"), "runs")
     assert "Runs 29 " in text(get("/", days=30, dag="index_study"), "runs")
     pages = [text(get("/", dag="index_study", page=page), "runs") for page in (1, 2, 3)]
     runs = [re.findall(r"scheduled__\S+", page) for page in pages]

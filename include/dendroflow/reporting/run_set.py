@@ -66,8 +66,7 @@ class RunSet:
     @cached_property
     def runs(self) -> dict[RunKey, Run]:
         """Oldest first."""
-        key = report.c.dag_id, report.c.run_id
-        query = self._select(*key, sa.func.min(report.c.run_started_at)).group_by(*key)
+        query = self._select(report.c.dag_id, report.c.run_id, report.c.run_started_at).distinct()
         found = self.connection.execute(query.where(report.c.measure.in_(_TIMED)))
         runs = [Run(dag, run, _in_utc(started)) for dag, run, started in found]
         return {run.key: run for run in sorted(runs, key=lambda run: run.started)}
