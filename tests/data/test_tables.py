@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dendroflow.config.source import FileFormat
 from dendroflow.data.numbers import to_numbers
 from dendroflow.data.tables import read_table
 from dendroflow.errors import InputError
@@ -103,3 +104,23 @@ def test_words_for_missing_values_are_nan(tmp_path):
 def test_a_fault_is_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         to_numbers(read(tmp_path, content), "a")
+
+
+def test_one_column_with_decimal_commas_is_not_taken_for_two(tmp_path):
+    path = tmp_path / "one.csv"
+    path.write_text("height\n1,5\n2\n-3,25\n")
+    with pytest.raises(InputError, match="one column with decimal commas"):
+        read_table(path)
+    assert read_table(path, FileFormat(delimiter=";")).to_pydict() == {
+        "height": ["1,5", "2", "-3,25"]
+    }
+
+
+@pytest.mark.parametrize("whole", ["a,b,c\n1,2,3\n4,5,6\n7,8,9", "a;b;c\n1,5;2,5;3\n7,5;8,5;9"])
+def test_a_file_that_was_cut_off_is_refused(tmp_path, whole):
+    path = tmp_path / "cut.csv"
+    path.write_text(whole)
+    assert read_table(path)["c"][-1].as_py() == "9"
+    path.write_text(whole[: whole.rindex("8") + 1])
+    with pytest.raises(InputError, match="ends in the middle of a row"):
+        read_table(path)

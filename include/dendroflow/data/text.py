@@ -19,6 +19,8 @@ _CSV = (
     "FROM read_csv(?, header = false, all_varchar = true, null_padding = true, quote = '\"',"
     " hive_partitioning = false, parallel = false, comment = ?{})"
 )
+_END_BYTES, _END_LINES = 2**16, 20
+_ONE_COLUMN = re.compile(rb"[^\d\s,;|#%-][^\n\t,;|]*(\n(-?\d*|-?\d+,\d*|NA))+")
 _JSON = "FROM read_json(?, records = true, hive_partitioning = false, {})"
 
 
@@ -26,6 +28,7 @@ def delimited_cells(text: IO[str], form: FileFormat) -> Iterator[pa.Table]:
     """All cells, header included, in the dialect that DuckDB sniffs."""
     with _copied(text) as (database, path):
         given, delimiter = [path, form.comment or ""], form.delimiter
+        _check_ends(Path(path), may_be_one_column=delimiter is None and form.header is not False)
         if delimiter is None:
             cells = database.sql(_CSV.format(""), params=given)
             delimiter = _missed_delimiter(cells.limit(100).fetchall())
@@ -55,6 +58,24 @@ def _copied(text: IO[str]) -> Iterator[tuple[duckdb.DuckDBPyConnection, str]]:
             raise InputError("it is empty")
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
             yield database, str(path)
+
+
+def _check_ends(path: Path, may_be_one_column: bool) -> None:
+    """Refuses two kinds of file that would be read without complaint, but wrongly."""
+    with path.open("rb") as file:
+        opening = file.read(_END_BYTES)
+        file.seek(max(0, path.stat().st_size - _END_BYTES))
+        *before, last = file.read().split(b"\n")
+    if may_be_one_column and _ONE_COLUMN.fullmatch(opening) and b"," in opening:
+        raise InputError(
+            'it may be one column with decimal commas (set source.delimiter to ";"), '
+            "or two columns under a title (set source.header to false)"
+        )
+    lines = list(filter(None, before[1:][-_END_LINES:]))
+    counts = [({line.count(mark) for line in lines}, last.count(mark)) for mark in b",;\t|"]
+    steady = [(max(usual), own) for usual, own in counts if len(usual) == 1 and max(usual)]
+    if steady and all(0 < own < usual for usual, own in steady):
+        raise InputError("it ends in the middle of a row. If it is whole, add a final line break")
 
 
 def _missed_delimiter(rows: list[tuple[str | None, ...]]) -> str | None:
