@@ -6,7 +6,10 @@ variance. So EM starts here from k-means, runs in units that keep densities larg
 small variance added to each column between its steps.
 """
 
+from typing import Any
+
 import numpy as np
+from pyspark import SparkContext
 from pyspark.mllib.clustering import GaussianMixtureModel
 from pyspark.mllib.common import callMLlibFunc
 from pyspark.mllib.linalg import DenseMatrix, DenseVector
@@ -27,6 +30,7 @@ _PARTITIONS = 2
 class MixtureFitter:
     def __init__(self, points: Points, size: int) -> None:
         self._context, sample = points.context, points.sample(size)
+        _multiply_with_blas(points.context)
         self._origin = sample.mean(axis=0)
         self._unit = np.sqrt(sample.var(axis=0).mean() / _VARIANCE) or 1.0
         self._rows = (sample - self._origin) / self._unit
@@ -76,3 +80,18 @@ class MixtureFitter:
         if not np.isfinite(covariances).all():
             raise ArithmeticError("MLlib's densities overflowed")
         return Mixture(centres, covariances + self._ridge, weights, len(self._rows))
+
+
+def _multiply_with_blas(context: SparkContext) -> None:
+    """MLlib's densities ask Breeze for a product that it has only a slow loop for.
+
+    This names the BLAS one for dense vectors. It reaches this JVM alone, so a local master.
+    """
+    java: Any = context._jvm
+    operations = getattr(getattr(java.breeze.linalg.operators, "HasOps$"), "MODULE$")
+    linalg = java.breeze.linalg
+    operations.impl_OpMulMatrix_DM_V_eq_DV_Double().register(
+        linalg.DenseMatrix._java_lang_class,
+        linalg.DenseVector._java_lang_class,
+        operations.impl_OpMulMatrix_DMD_DVD_eq_DVD(),
+    )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dendroflow.mllib.models import Model
     from dendroflow.mllib.points import Points
 
-MIXTURE_ROWS = 10_000
+MIXTURE_ROWS = 5000
 
 
 class Request(NamedTuple):
