@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from dendroflow.cli.following import run_dag
+from dendroflow.cli.settings import from_options
 from dendroflow.config.study import StudyConfig
 from dendroflow.data.labelled import find_tables, read_labelled
 from dendroflow.home import shipped
@@ -12,7 +13,9 @@ from dendroflow.storage.runs import HITS, REPORT
 
 
 def run(options: Namespace) -> int:
-    config = _config(options)
+    file = options.config or shipped("include/configs/index_study.yaml")
+    ks = {"k_min": options.k[0], "k_max": options.k[-1]} if options.k else {}
+    config = from_options(StudyConfig, options, file, **ks)
     # Refuse bad tables now, not after Airflow and Spark have started.
     for path in find_tables(Path(config.data)).values() if config.data else ():
         read_labelled(path, config.noise_label)
@@ -22,15 +25,3 @@ def run(options: Namespace) -> int:
         print(f"\n{hit_table(study.folder.result('evaluate').hits)}\n")
         print(f"Report: {options.out.resolve() / REPORT}")
     return 0 if study.succeeded else 1
-
-
-def _config(options: Namespace) -> StudyConfig:
-    file = options.config or shipped("include/configs/index_study.yaml")
-    values = StudyConfig.load(file).model_dump()
-    given = {key: value for key, value in vars(options).items() if value is not None}
-    values |= {key: given[key] for key in values.keys() & given.keys()}
-    if options.k:
-        values |= {"k_min": options.k[0], "k_max": options.k[-1]}
-    if values["data"]:
-        values["data"] = str(Path(values["data"]).expanduser().resolve())
-    return StudyConfig.parse(values)

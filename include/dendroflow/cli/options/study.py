@@ -10,7 +10,7 @@ ABOUT = "run the index_study DAG: which validity index finds the true number of 
 
 def add_to(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--data", type=Path, metavar="DIR", help="tables with a label column (default: generate)")
+    add("--data", metavar="DIR", help="tables with a label column (default: generate)")
     add("--out", type=Path, metavar="DIR", default="out", help="for the results (default: out)")
     add("--config", type=Path, metavar="FILE", help="YAML settings, which the options override")
     add("--k", type=span, metavar="A..B", help="the values of k to try (default: 3..9)")
