@@ -82,7 +82,9 @@ def test_the_commands_run_from_a_wheel(from_wheel):
 
 
 def test_the_commands_run_from_a_git_url(tmp_path):
-    Environment(tmp_path, f"dendroflow[service] @ git+{ROOT.as_uri()}").check_commands()
+    # Older versions of pip refuse a URL that has no host.
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")
+    Environment(tmp_path, f"dendroflow[service] @ {url}").check_commands()
 
 
 @contextmanager

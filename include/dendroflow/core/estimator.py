@@ -78,8 +78,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
             raise ValueError("metric cannot be precomputed: pass distances to dendroflow.linkage")
 
     def _choose(self, rows: Floats) -> Choice:
-        # Cuts below height 0 would part equal rows.
-        places = 1 + np.count_nonzero(self.linkage_matrix_[:, 2])
+        # More clusters than distinct rows would part equal ones.
+        places = 1 + int(np.count_nonzero(self.linkage_matrix_[:, 2]))
         ks = range(1, min(self.max_clusters, places, len(rows) - 1) + 1)
         cuts = {f"tree k={k}": cut(self.linkage_matrix_, k) for k in ks[1:]}
         return choose_k(rows, ks, cuts, metric=self.metric, seed=self.seed)

@@ -1,11 +1,14 @@
 """Puts Dendroflow's page into Airflow's UI, and a link to the run's report on each task."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from airflow.configuration import conf
 from airflow.sdk import BaseOperatorLink
+
+if TYPE_CHECKING:
+    from airflow.plugins_manager import ExternalViewDict, FastAPIAppDict
 
 _ROOT = urlsplit(conf.get("api", "base_url", fallback=None) or "").path.rstrip("/")
 _ICON = (
@@ -28,8 +31,8 @@ def _app() -> Any:
     return create_app(AirflowViewer)
 
 
-APP = {"name": "Dendroflow", "app": _serve, "url_prefix": "/dendroflow"}
-VIEW = {
+APP: "FastAPIAppDict" = {"name": "Dendroflow", "app": _serve, "url_prefix": "/dendroflow"}
+VIEW: "ExternalViewDict" = {
     "name": "Dendroflow",
     "href": f"{_ROOT}/dendroflow/",
     "url_route": "dendroflow",
