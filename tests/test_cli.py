@@ -34,6 +34,14 @@ def test_bad_input_is_refused_before_airflow_starts(dendroflow_home, tmp_path, o
     assert not dendroflow_home.exists()
 
 
+def test_an_unreachable_reporting_database_is_named(dendroflow_home, tmp_path):
+    process = dendroflow(
+        dendroflow_home, "current", DENDROFLOW_REPORTING_URL=f"sqlite:///{tmp_path}"
+    )
+    assert process.returncode == 1
+    assert process.stderr.startswith("dendroflow: the reporting database is out of reach")
+
+
 def test_missing_java_is_named(dendroflow_home, tmp_path):
     if (BIN.parent / "java").exists():
         pytest.skip("make has installed Java in this environment")

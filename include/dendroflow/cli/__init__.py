@@ -18,11 +18,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     if find_spec("airflow") is None:
         sys.exit("dendroflow: the command needs the extra `service`: pip install '.[service]'")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    from sqlalchemy.exc import OperationalError  # Too slow for --help.
+
     try:
         return import_module(f"dendroflow.cli.{given.command}").run(given)
     except (InputError, OSError) as error:
         print(f"dendroflow: {error}", file=sys.stderr)
         return 2
+    except OperationalError as error:
+        reason = str(error.orig).partition("\n")[0]
+        print(f"dendroflow: the reporting database is out of reach: {reason}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("dendroflow: interrupted", file=sys.stderr)
         return 130
