@@ -31,6 +31,7 @@ def clustered(spark, folder, **settings):
         "a,b\nb,c\nc,d\n",
         "from;to\r\nb;a\r\nc;b\r\n\r\nd;c\r\n",
         "# Nodes: 4, edges: 3\n# From To\n a  b\nb c \nc d\n",
+        "weight,from,to\n1,a,b\n1,b,c\n1,c,d\n",
         "% a graph\na\tb\nb\tc\nc\td\n",
         "source,target\na,b\nb,a\na,b\nb,c\nc,c\nc,d\n",
         "u,v,Weight,when\na,b,1,x\nb,a,0.5,x\nb,c,1,x\nc,d,1,x\nd,a,0,x\n",

@@ -73,7 +73,9 @@ def _holds(column: pa.ChunkedArray, words: list[str]) -> bool:
 
 
 def _edge_list(table: pa.Table, weight: str | None) -> EdgeList:
-    if table.num_columns < 2 or not len(table):
+    is_weight = {name: name.lower() == (weight or "weight").lower() for name in table.column_names}
+    table = table.select(sorted(is_weight, key=is_weight.__getitem__))
+    if list(is_weight.values()).count(False) < 2 or not len(table):
         raise InputError("an edge list needs rows with two nodes each")
     if len(table) > 2 * MOST_EDGES:
         raise InputError(f"it has {len(table):,} rows, and the limit is {MOST_EDGES:,} edges")

@@ -15,12 +15,13 @@ from dendroflow.mllib.models import Mixture, Model, from_arrays
 from dendroflow.mllib.points import Points
 from dendroflow.mllib.scores import score_models
 from dendroflow.stages.comparison.labels import write_model_labels
-from dendroflow.storage.records import DataSet
+from dendroflow.storage.records import LARGE_ROWS, DataSet
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.sweeps import Sweep, Trial, kept, read_sweep
 
 _MOST_TRIES = 2
 _WARM_UP_ITERATIONS = 5
+_WARM_UP_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
@@ -127,6 +128,10 @@ class _Sweeper:
         short = request._replace(iterations=min(request.iterations, _WARM_UP_ITERATIONS))
         with suppress(FitError), time_limit(self.points.context, self.config.budget_seconds):
             self.algorithm.plain(self.points, short)
+            # After one fit, the next still took twice its time.
+            deadline = time.monotonic() + _WARM_UP_SECONDS
+            while self.points.rows >= LARGE_ROWS and time.monotonic() < deadline:
+                self.algorithm.plain(self.points, short)
 
     def _give_up(self, trial: Trial, reason: str) -> None:
         """Fail `trial`, and skip the fits that would need at least as much."""
