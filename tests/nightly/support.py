@@ -1,5 +1,6 @@
 """Runs nights through the real stages, on tables that the tests make."""
 
+from contextlib import nullcontext
 from datetime import timedelta
 
 import numpy as np
@@ -46,8 +47,8 @@ def planned(folder, table, number, name="t", accept=False, afresh=False, **setti
 
 def run(folder, table, number, spark=None, **settings):
     """The result of one night."""
-    with spark_on_demand() as idle:
-        return run_night(spark or idle, planned(folder, table, number, **settings)).result
+    session = nullcontext(spark) if spark else spark_on_demand()
+    return run_night(session, planned(folder, table, number, **settings)).result
 
 
 def until_publishing(night, run_id):

@@ -50,7 +50,7 @@ def test_the_installed_command_needs_no_jvm(tmp_path, dendroflow_home):
 
 def test_penguins(cluster, shared_data):
     birds = pd.read_csv(shared_data / "tables/penguins.csv")
-    found = cluster(birds.filter(regex="_mm$|_g$").astype(object).fillna("NA"), "--k", "3")
+    found = cluster(birds.filter(regex="_mm$|_g$"), "--k", "3")
     assert adjusted_rand_score(birds.species[found.id - 1], found.cluster) >= 0.85
     assert sorted([*found.id, *pd.read_parquet("out/rejects.parquet").id]) == list(range(1, 345))
 
@@ -153,3 +153,12 @@ def test_a_mistake_is_named(cluster, capsys, arguments, message):
     assert main(arguments.split()) == 2
     assert message in capsys.readouterr().err
     assert len(pd.read_csv("labels.csv").columns) == 4
+
+
+@pytest.mark.slow
+def test_the_command_starts_spark_for_mllib(tmp_path, dendroflow_home):
+    groups().to_csv(tmp_path / "t.csv", index=False)
+    options = "--algorithm", "mllib_bisecting_kmeans", "--out", tmp_path / "out"
+    done = dendroflow(dendroflow_home, "cluster", tmp_path / "t.csv", *options)
+    assert done.stdout.startswith("3 clusters in 270 rows:"), done.stderr
+    assert "Traceback" not in done.stderr

@@ -2,10 +2,12 @@
 
 import sys
 from argparse import Namespace
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from dendroflow.cli.outputs import check_out, place_of, replace_files
@@ -38,8 +40,7 @@ def run(options: Namespace) -> int:
     switches = Switches(accept=options.accept, afresh=options.afresh)
     night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
     check_out(options.out, night.source)
-    with spark_on_demand() as spark:
-        published = run_night(spark, night)
+    published = run_night(spark_on_demand(), night)
     replace_files(published.result, published.result.manifest.files, options.out)
     print(*_summary(published), f"Report: {options.out.resolve() / REPORT}", sep="\n")
     for warning in published.result.model.card.plan.warnings:
@@ -47,13 +48,15 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def run_night(spark: SparkSession, night: Night) -> Published:
+def run_night(session: AbstractContextManager[SparkSession], night: Night) -> Published:
     run_id = f"manual__{datetime.now(UTC).isoformat()}"
     folder = RunFolder.of(DAG_ID, run_id)
     tidy_runs_beside(folder, night.keep_working_days)
     try:
-        run_stage("prepare", admit.run, spark, night, folder)
-        run_stage("cluster", cluster.run, spark, night, folder)
+        with session as spark:
+            for name, stage in ("prepare", admit.run), ("cluster", cluster.run):
+                run_stage(name, stage, spark, night, folder)
+                pa.default_memory_pool().release_unused()
         published = publish(DAG_ID, run_id)
     finally:
         # Nothing resumes a command. A failed gate may point to the rejects.

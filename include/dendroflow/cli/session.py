@@ -29,6 +29,19 @@ def local_spark(master: str = _MASTER, *, large_data: bool = False, **extra: str
 def spark_on_demand() -> Iterator[SparkSession]:
     """One session for all stages, whose JVM starts when the first of them needs it."""
     with ExitStack() as stack:
-        start = cache(lambda: stack.enter_context(local_spark(large_data=True)))
+
+        @cache
+        def start() -> SparkSession:
+            stack.callback(_end_jvm)
+            return stack.enter_context(local_spark(large_data=True))
+
         context = Lazy(lambda: start().sparkContext, master=_MASTER)
         yield cast(SparkSession, Lazy(start, sparkContext=context, version=pyspark.__version__))
+
+
+def _end_jvm() -> None:
+    """A stopped session's JVM keeps its heap until this process ends, or its input closes."""
+    if gateway := pyspark.SparkContext._gateway:
+        gateway.shutdown()
+        gateway.proc.stdin.close()
+        pyspark.SparkContext._gateway = pyspark.SparkContext._jvm = None

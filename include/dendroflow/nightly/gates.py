@@ -31,7 +31,7 @@ def schema_changes(night: Night, before: Manifest, intake: Intake) -> list[str]:
 
 def _schema_changes(night: Night, before: dict[str, str], now: Mapping[str, str]) -> Iterator[str]:
     chosen = night.preparation
-    for name in before | now:
+    for name in {**before, **now}:
         is_left_out = name in chosen.ignore or (chosen.use and name not in chosen.use)
         if is_left_out and name != night.id:
             continue

@@ -13,12 +13,14 @@ from dendroflow.errors import InputError
 from dendroflow.nightly.identities import Overlap, events, hand_on
 from dendroflow.nightly.model import NOWHERE
 from dendroflow.nightly.results import Result
+from dendroflow.preparation.hashing import hash_rows
 from dendroflow.reporting.history import History
 from dendroflow.storage.findings import Changes, Flow
 from dendroflow.storage.intake import read_ids, read_intake, read_places, take_rows
 from dendroflow.storage.runs import RunFolder
 
 _ROWS_A_CLUSTER = 2000
+_HASHED_AT_ONCE = 500_000
 _SHARED = 0.5
 """Row IDs are followed if this share of the smaller table's are in the other too."""
 _TELLING = 0.25
@@ -100,7 +102,7 @@ class Tonight:
         then, now = earlier["id"], self.row_ids
         if then.type != now.type:
             then, now = then.cast(pa.string()), now.cast(pa.string())
-        clusters = earlier["cluster"].take(pc.index_in(now, value_set=then.combine_chunks()))
+        clusters = earlier["cluster"].take(pc.index_in(_keys(now), value_set=_keys(then)))
         cells = self._cells(result, clusters.fill_null(NOWHERE).to_numpy(), self.labels)
         return self._overlap(result, cells)
 
@@ -133,6 +135,12 @@ class Tonight:
         sizes = np.array([each.rows for each in shares], dtype=float)
         sizes *= total / sizes.sum() if total else 1
         return Overlap([each.id for each in shares], cells, sizes, self.sizes)
+
+
+def _keys(ids: pa.ChunkedArray) -> pa.Array:
+    """64-bit hashes, since a hash table of millions of long IDs takes gigabytes."""
+    starts = range(0, len(ids), _HASHED_AT_ONCE)
+    return pa.array(hash_rows(pa.table({"id": ids.slice(at, _HASHED_AT_ONCE)}) for at in starts))
 
 
 def _chain(
