@@ -38,7 +38,7 @@ def test_an_unreachable_reporting_database_is_named(dendroflow_home, tmp_path):
     process = dendroflow(
         dendroflow_home, "current", DENDROFLOW_REPORTING_URL=f"sqlite:///{tmp_path}"
     )
-    assert process.returncode == 1
+    assert process.returncode == 2
     assert process.stderr.startswith("dendroflow: the reporting database is out of reach")
 
 

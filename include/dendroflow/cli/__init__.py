@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OperationalError as error:
         reason = str(error.orig).partition("\n")[0]
         print(f"dendroflow: the reporting database is out of reach: {reason}", file=sys.stderr)
-        return 1
+        return 2
     except KeyboardInterrupt:
         print("dendroflow: interrupted", file=sys.stderr)
         return 130

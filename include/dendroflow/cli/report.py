@@ -3,18 +3,13 @@
 import sys
 from argparse import Namespace
 
-from sqlalchemy.exc import OperationalError
-
 from dendroflow.errors import InputError
 from dendroflow.reporting.export import write_csv
 from dendroflow.reporting.summary import describe_run, latest_runs
 
 
 def run(options: Namespace) -> int:
-    try:
-        runs = latest_runs(options.last, options.run)
-    except OperationalError as error:
-        raise InputError(f"The reporting table is out of reach: {error.orig}") from None
+    runs = latest_runs(options.last, options.run)
     if options.run and not runs:
         raise InputError(f"The reporting table has no run {options.run}")
     if options.csv:

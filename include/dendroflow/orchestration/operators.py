@@ -112,7 +112,8 @@ class DendroflowReportOperator(BaseOperator):
     """Writes the run's HTML report with `dendroflow.report.<page>`, and returns its URI."""
 
     def __init__(self, *, page: str = "study", **kwargs: Any) -> None:
-        super().__init__(**{"execution_timeout": timedelta(minutes=30)} | kwargs)
+        kwargs.setdefault("execution_timeout", timedelta(minutes=30))
+        super().__init__(**kwargs)
         self.page = page
 
     def execute(self, context: Context) -> str:

@@ -19,7 +19,7 @@ def dendroflow_dag(
 
     `arguments` are Airflow's own.
     """
-    policy = {
+    policy: dict[str, Any] = {
         "start_date": datetime(2025, 1, 1, tzinfo=UTC),
         "catchup": False,
         "max_active_runs": 1,
