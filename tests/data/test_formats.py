@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 from datetime import date
 
 import pyarrow as pa
@@ -60,6 +62,19 @@ def test_another_encoding_is_read_once_it_is_named(tmp_path, encoding):
     with pytest.raises(InputError, match=r"not utf-8 text.*source\.encoding"):
         read_table(tmp_path / "t.txt")
     assert read_table(tmp_path / "t.txt", FileFormat(encoding=encoding)).to_pydict() == AS_TEXT
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv.bz2", bz2.compress(b"id,x\n007,1.5\n")),
+        ("t.csv.xz", lzma.compress(b"id,x\n007,1.5\n")),
+        ("t.json", b'[{"id": "007", "x": 1.5}]'),
+    ],
+)
+def test_other_packings_and_a_json_array(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_table(tmp_path / name).to_pylist() == [{"id": "007", "x": "1.5"}]
 
 
 def test_the_settings_overrule_the_sniffer(tmp_path):
