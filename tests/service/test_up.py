@@ -9,6 +9,7 @@ import signal
 import socket
 import stat
 import subprocess
+from contextlib import suppress
 from ipaddress import ip_address
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from urllib.parse import quote
 import httpx
 import psutil
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from benchmarks.page import Everyone
@@ -80,7 +82,8 @@ def study(up, page):
         page.evaluate("text => navigator.clipboard.writeText(text)", value)
         page.keyboard.press("ControlOrMeta+V")
         expect(field.locator(".view-lines")).to_have_text(re.compile(r"^\[\s*\d\s*\]$"))
-    page.get_by_role("dialog").get_by_role("button", name="Trigger", exact=True).click()
+    page.get_by_role("spinbutton", name="k_max").focus()
+    wait_for(lambda: submit(page), 120, "the form to be sent")
     run = up.api.first_run("index_study")
     given = up.api.get(f"dags/index_study/dagRuns/{quote(run)}")["conf"]
     assert (given["true_ks"], given["dimensions"], given["k_max"]) == ([3], [8], 4)
@@ -90,6 +93,15 @@ def study(up, page):
     assert ("collect", "1") not in attempts(up, run), "the listener should have recorded these"
     assert up.api.ended("index_study", run) == "success"
     return run
+
+
+def submit(page):
+    """Whether a click sent the form. One is lost if it comes while the editors lay it out anew."""
+    with suppress(PlaywrightTimeout):
+        with page.expect_request(lambda request: request.method == "POST", timeout=15_000):
+            page.get_by_role("dialog").get_by_role("button", name="Trigger", exact=True).click()
+        return True
+    return False
 
 
 def recorded(up, run, measure):
