@@ -12,7 +12,7 @@ from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
 from dendroflow.nightly.results import MANIFEST, REJECTS, Result
 from dendroflow.publishing import current
-from dendroflow.publishing.files import copy, write_labels, write_probabilities
+from dendroflow.publishing.files import write_labels, write_probabilities
 from dendroflow.stages.cluster import label_rows
 from dendroflow.stages.prepare import featurize, land
 from dendroflow.storage.folder import Folder
@@ -37,7 +37,7 @@ def run(options: Namespace) -> int:
         clusters = np.array(model.card.ids)[label_rows(folder, dataset, model, Threads())]
         write_labels(labelled, read_ids(folder, dataset), clusters, names)
         write_probabilities(labelled, folder, dataset, model)
-        copy(folder, rejects_file(), labelled, REJECTS)
+        folder.copy(rejects_file(), labelled, REJECTS)
         replace_files(labelled, labelled.names(), options.out)
     print(f"Labelled {dataset.rows:,} of {intake.rows:,} rows, in {options.out.resolve()}")
     return 0

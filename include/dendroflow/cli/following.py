@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from shutil import copyfileobj
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -37,8 +36,7 @@ def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> E
 
     # The results stand even when the last task could not record them.
     for name in files if run.folder.exists(REPORT) else ():
-        with run.folder.open(name) as source, Folder(out.resolve()).create(name) as copy:
-            copyfileobj(source, copy)
+        run.folder.copy(name, Folder(out.resolve()))
     if not run.succeeded:
         print(f"dendroflow: the run failed. See {run.log}", file=sys.stderr)
     return run

@@ -9,7 +9,6 @@ from pathlib import Path
 from dendroflow.config.source import Source
 from dendroflow.errors import InputError
 from dendroflow.nightly.results import LABELS, LABELS_CSV, PROBABILITIES, REJECTS, Result
-from dendroflow.publishing.files import copy
 from dendroflow.storage.folder import Folder
 
 _TABLES = (LABELS, LABELS_CSV, PROBABILITIES, REJECTS)
@@ -42,4 +41,4 @@ def replace_files(source: Folder, names: Sequence[str], out: Path) -> None:
         record.truncate(0)
         print(json.dumps(list(names)), file=record, flush=True)
         for name in names:
-            copy(source, name, target)
+            source.copy(name, target)

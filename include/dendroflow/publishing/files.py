@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping
-from shutil import copyfileobj
 
 import numpy as np
 import pyarrow as pa
@@ -53,11 +52,6 @@ def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: Mo
         return pa.table({"id": table[ID]} | {f"cluster_{id_}": each for id_, each in by_id})
 
     _write_parquet(result, PROBABILITIES, map(of_part, parts_of(run, dataset)))
-
-
-def copy(source: Folder, name: str, target: Folder, new_name: str | None = None) -> None:
-    with source.open(name) as original, target.create(new_name or name) as file:
-        copyfileobj(original, file)
 
 
 def _write_parquet(folder: Folder, name: str, tables: Iterable[pa.Table]) -> None:

@@ -12,7 +12,7 @@ from dendroflow.errors import InputError
 from dendroflow.nightly.model import Model
 from dendroflow.nightly.records import Admission, fit_folder, night_of, renumbered
 from dendroflow.nightly.results import MANIFEST, REJECTS, Manifest, Result, Share, table_folder
-from dendroflow.publishing.files import copy, write_labels, write_probabilities
+from dendroflow.publishing.files import write_labels, write_probabilities
 from dendroflow.publishing.lineage import Tonight
 from dendroflow.report.table import render
 from dendroflow.reporting.history import History, commit, history, published_folders, withdraw
@@ -41,7 +41,7 @@ def publish(dag_id: str, run_id: str) -> Published:
     folder.begin(STAGE)
     while not (published := _attempt(night, folder, dag_id, run_id)):
         log.info("Another run of %s published first. Comparing with its result", night.name)
-    copy(published.result, REPORT, folder)
+    published.result.copy(REPORT, folder)
     folder.commit(
         StageResult(
             stage=STAGE,
@@ -101,7 +101,7 @@ def _fill(
     result.write_text(REPORT, render(folder, run_id))
     write_labels(result, tonight.row_ids, clusters, names)
     write_probabilities(result, folder, tonight.dataset, model)
-    copy(folder, rejects_file(), result, REJECTS)
+    folder.copy(rejects_file(), result, REJECTS)
     model.save(result)
     shares = zip(ids, tonight.sizes.tolist(), strict=True)
     manifest = Manifest(

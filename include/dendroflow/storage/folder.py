@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
+from shutil import copyfileobj
 from typing import IO
 
 import fsspec
@@ -56,6 +57,10 @@ class Folder:
         finally:
             if self.fs.exists(draft):
                 self.fs.rm_file(draft)
+
+    def copy(self, name: str, target: "Folder", new_name: str | None = None) -> None:
+        with self.open(name) as original, target.create(new_name or name) as file:
+            copyfileobj(original, file)
 
     def write_text(self, name: str, text: str) -> None:
         with self.create(name) as file:

@@ -157,7 +157,6 @@ def _check_distances(distances: Floats) -> float:
     if distances[at := as_numbers(distances, "X").argmin()] < 0:
         raise ValueError(f"X has a negative distance at position {at}")
     return float(distances.max())  # The sign was that of a zero.
-    return greatest
 
 
 def _fingerprint(rule: Rule, *arrays: Floats) -> bytes:
