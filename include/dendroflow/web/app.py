@@ -12,9 +12,9 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy.exc import OperationalError
 
+from dendroflow.report.page import templates_of
 from dendroflow.reporting import trends
 from dendroflow.reporting.export import write_csv
 from dendroflow.reporting.run_set import Run, RunKey, RunSet, reading, recorded_dags
@@ -29,13 +29,7 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 log = logging.getLogger(__name__)
 _routes = APIRouter()
-_templates = Environment(
-    loader=PackageLoader("dendroflow.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("dendroflow.web")
 _templates.globals.update(Axes=Axes, trends=trends, periods=PERIODS)
 
 
