@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeInt, field_validator
 
 from dendroflow.config.base import Settings
+from dendroflow.config.gates import Gates
 from dendroflow.config.preparation import TableInput
 from dendroflow.config.trees import TreeConfig
 from dendroflow.errors import InputError
@@ -28,16 +29,6 @@ Algorithm = Literal[
     "mllib_bisecting_kmeans",
     "mllib_gaussian_mixture",
 ]
-
-
-class Gates(Settings):
-    """What stops a result that differs too much from the last. An empty limit is off."""
-
-    schema_change: bool = True
-    missing_jump: float | None = Field(0.1, gt=0, le=1)
-    rejected_jump: float | None = Field(0.05, gt=0, le=1)
-    row_drop: float | None = Field(0.5, gt=0, le=1)
-    largest_share: float | None = Field(0.9, gt=0, le=1)
 
 
 class Rules(Settings):
