@@ -199,3 +199,16 @@ def test_public_tables_need_no_settings(shared_data, folder, name, rows, columns
     dataset, plan = run(folder, shared_data / name), read_plan(folder)
     assert (dataset.rows, plan.id_column) == (rows, id_column)
     assert len(plan.used) == columns - bool(id_column)
+
+
+def test_the_content_hash_follows_the_rows_alone(tmp_path, folder):
+    def digest(frame, name):
+        frame.to_csv(tmp_path / name, index=False)
+        run(folder, tmp_path / name)
+        return read_intake(folder).content_hash
+
+    same = digest(PEOPLE, "a.csv")
+    assert digest(PEOPLE.iloc[::-1, ::-1], "b.csv.gz") == same
+    assert digest(PEOPLE.assign(age=np.roll(PEOPLE["age"], 1)), "a.csv") != same
+    assert digest(PEOPLE.rename(columns={"age": "aged"}), "a.csv") != same
+    assert digest(PEOPLE[1:], "a.csv") != same

@@ -1,12 +1,13 @@
 """Hashes of rows: for a sample that does not depend on their order, and to find repeated IDs."""
 
+import hashlib
 from collections.abc import Iterable
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.numbers import as_text, is_numeric
+from dendroflow.data.numbers import as_text
 
 
 def hash_rows(blocks: Iterable[pa.Table]) -> np.ndarray:
@@ -15,6 +16,13 @@ def hash_rows(blocks: Iterable[pa.Table]) -> np.ndarray:
             database.from_arrow(_hashable(block)).project("hash(*COLUMNS(*))") for block in blocks
         )
         return np.concatenate([each.to_arrow_table()[0].to_numpy() for each in hashes])
+
+
+def content_hash(names: list[str], hashes: np.ndarray) -> str:
+    """A digest of a table's column names and row hashes, whatever the order of either."""
+    digest = hashlib.sha256("\0".join(sorted(names)).encode())
+    digest.update(np.sort(hashes).data)
+    return digest.hexdigest()
 
 
 def even_sample(hashes: np.ndarray, size: int) -> np.ndarray:
@@ -29,5 +37,11 @@ def repeated(hashes: np.ndarray) -> np.ndarray:
 
 
 def _hashable(block: pa.Table) -> pa.Table:
-    columns = [each if is_numeric(each.type) else as_text(each) for each in block.columns]
+    """The columns by name, in types that DuckDB reads."""
+    columns = [block[name] for name in sorted(block.column_names)]
+    columns = [each if _is_native(each.type) else as_text(each) for each in columns]
     return pa.table(columns, names=[f"c{place}" for place in range(len(columns))])
+
+
+def _is_native(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())

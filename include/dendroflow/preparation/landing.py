@@ -12,7 +12,7 @@ import pyarrow as pa
 from dendroflow.data.blocks import ahead, block_rows, is_filled, regrouped
 from dendroflow.data.files import File
 from dendroflow.data.numbers import find_missing
-from dendroflow.preparation.hashing import even_sample, hash_rows
+from dendroflow.preparation.hashing import even_sample
 from dendroflow.storage import intake as stored
 from dendroflow.storage.folder import Folder
 
@@ -53,13 +53,10 @@ def fingerprint(digests: list[str], folder: Folder) -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def sample_rows(folder: Folder, landed: Landed) -> tuple[pa.Table, bool]:
+def sample_rows(folder: Folder, landed: Landed, hashes: np.ndarray) -> tuple[pa.Table, bool]:
     """The rows to fit on, and whether the table ends in a row of totals, which is left out."""
     size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(landed.missing)), _LEAST_SAMPLE)
-    if landed.rows <= size:
-        places = np.arange(landed.rows)
-    else:
-        places = even_sample(hash_rows(stored.read_rows(folder)), size)
+    places = np.arange(landed.rows) if landed.rows <= size else even_sample(hashes, size)
     sample = stored.take_rows(folder, places)
     above = sample.slice(0, np.searchsorted(places, landed.rows - 1))
     ends_in_totals = _is_totals(landed.last_row, above)

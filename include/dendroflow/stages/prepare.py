@@ -17,11 +17,12 @@ from dendroflow.data.tables import read_blocks
 from dendroflow.errors import InputError
 from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
+from dendroflow.preparation.hashing import content_hash, hash_rows
 from dendroflow.preparation.ids import Ids, count_ids, find_ids
 from dendroflow.preparation.landing import fingerprint, land_rows, sample_rows
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.survey import Survey, survey
-from dendroflow.storage.intake import Intake, write_intake
+from dendroflow.storage.intake import Intake, read_rows, write_intake
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
 
@@ -60,7 +61,8 @@ def land(
     if not landed.rows:
         raise InputError(f"The input is empty: {title} has no rows")
 
-    sample, ends_in_totals = sample_rows(folder, landed)
+    hashes = hash_rows(read_rows(folder))
+    sample, ends_in_totals = sample_rows(folder, landed, hashes)
     columns = survey(sample, settings, earlier)
     ids = _ids(folder, config, columns, landed.rows, earlier)
     if keeps_gaps and landed.has_gaps and ids.column and files:
@@ -70,6 +72,7 @@ def land(
         source=title,
         files=[file.path for file in files],
         fingerprint=fingerprint(list(digests), folder),
+        content_hash=content_hash(sample.column_names, hashes),
         rows=landed.rows,
         columns={each.name: each.kind for each in columns},
         missing=dict(zip(sample.column_names, landed.missing / landed.rows, strict=True)),

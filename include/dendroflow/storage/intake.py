@@ -36,6 +36,8 @@ class Intake(Record):
     source: str
     files: list[str] = Field(default=[])
     fingerprint: str
+    # Of the rows alone: the same in any order of rows or columns, and under any file name.
+    content_hash: str = ""
     rows: int
     columns: dict[str, Kind]
     missing: dict[str, float]
