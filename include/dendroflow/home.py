@@ -3,6 +3,8 @@
 import glob
 import os
 import re
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 from dendroflow.errors import InputError
@@ -15,6 +17,42 @@ _DETOUR = re.compile(r"(^|[/{,])(\\?\.|%2e){2}($|[/},])|::|\0", re.IGNORECASE)
 
 def home() -> Path:
     return Path(os.environ.get("DENDROFLOW_HOME") or "~/.dendroflow").expanduser().resolve()
+
+
+def make_private_folder(folder: Path) -> None:
+    """Create what is missing of `folder`, closed to other users. One that exists stays as it is.
+
+    The exception is the home, which is closed whoever made it. Below a folder with the setgid bit,
+    the usual mark of one that a group shares, the group keeps its rights.
+    """
+    folder = folder.resolve()
+    for each in reversed([each for each in (folder, *folder.parents) if not each.is_dir()]):
+        each.mkdir(mode=_allowed(each.parent), exist_ok=True)
+    if folder.is_relative_to(home()):
+        _restrict(home(), _allowed(home()))
+
+
+def ensure_private(file: Path) -> None:
+    """Create `file` and its folders if they are missing, and close it to other users."""
+    make_private_folder(file.parent)
+    allowed = _allowed(file.parent)
+    # An existing file is not opened, since closing it would drop this process's SQLite locks.
+    with suppress(FileExistsError):
+        file.touch(mode=allowed & 0o666, exist_ok=False)
+    _restrict(file, allowed)
+
+
+def _allowed(folder: Path) -> int:
+    return 0o770 if folder.stat().st_mode & stat.S_ISGID else 0o700
+
+
+def _restrict(path: Path, allowed: int) -> None:
+    found = path.stat()
+    excess = found.st_mode & 0o777 & ~allowed
+    # A sticky folder, such as /tmp, is everyone's.
+    if excess and found.st_uid == os.geteuid() and not found.st_mode & stat.S_ISVTX:
+        with suppress(PermissionError):  # Some mounts, such as SMB's, have fixed modes.
+            path.chmod(stat.S_IMODE(found.st_mode) & ~excess)
 
 
 def runs_uri() -> str:

@@ -99,7 +99,8 @@ print(heavy & set(sys.modules))
 
 def context_with(params):
     run = SimpleNamespace(dag_id="dag", logical_date=datetime(2031, 2, 3, tzinfo=UTC))
-    return {"dag_run": run, "ti": run, "run_id": "run", "params": params}
+    dag = SimpleNamespace(timezone=UTC)
+    return {"dag": dag, "dag_run": run, "ti": run, "run_id": "run", "params": params}
 
 
 @pytest.mark.parametrize("spelling", [None, "spark://local[*]"], ids=["missing", "unreadable"])

@@ -12,14 +12,19 @@ from pathlib import Path
 
 from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
-from dendroflow.home import ANYWHERE, home, shipped
+from dendroflow.home import ANYWHERE, ensure_private, home, make_private_folder, shipped
 from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name
 
 
 def environment(airflow_home: Path | None = None) -> dict[str, str]:
-    """The variables for Airflow's processes."""
+    """The variables for those of Airflow's processes that may start Spark."""
+    return airflow_environment(airflow_home or home() / "airflow") | java_environment()
+
+
+def airflow_environment(airflow: Path) -> dict[str, str]:
+    """The variables for an Airflow of ours, whose home is `airflow`."""
     if "%" in str(home()):
         raise InputError(
             f"Airflow cannot work in {home()}: set DENDROFLOW_HOME to a path without %"
@@ -30,7 +35,6 @@ def environment(airflow_home: Path | None = None) -> dict[str, str]:
     }
     # The user's own Airflow settings could point at a database that we must not migrate.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("AIRFLOW__")}
-    airflow = airflow_home or home() / "airflow"
     fixed = {
         "DENDROFLOW_HOME": str(home()),
         "AIRFLOW_HOME": str(airflow),
@@ -43,7 +47,7 @@ def environment(airflow_home: Path | None = None) -> dict[str, str]:
         "PYSPARK_DRIVER_PYTHON": sys.executable,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
     }
-    return defaults | inherited | fixed | java_environment()
+    return defaults | inherited | fixed
 
 
 def java_environment() -> dict[str, str]:
@@ -69,8 +73,8 @@ class EmbeddedRun:
 
     def follow(self) -> Generator[Attempt | str, None, None]:
         """Run the DAG. Yield each attempt as it starts and ends, and long fits' progress."""
-        home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.log.parent.mkdir(parents=True, exist_ok=True)
+        ensure_private(self.log)
+        make_private_folder(home() / "airflow")
         command = [sys.executable, "-P", "-m", "dendroflow.orchestration.run_once"]
         command += [self.dag_id, self._moment, self._config.model_dump_json(), str(os.getpid())]
         with self.log.open("w") as log:

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from datetime import date, timedelta
+from datetime import date, timedelta, tzinfo
 from importlib import import_module
 from typing import Any
 
@@ -26,10 +26,16 @@ def run_folder(context: Context) -> RunFolder:
     return RunFolder.of(context["ti"].dag_id, context["run_id"])
 
 
+def run_zone(context: Context) -> tzinfo:
+    """The time zone of the run's DAG."""
+    return context["dag"].timezone
+
+
 def run_day(context: Context) -> date:
+    """The run's date in its DAG's time zone."""
     # A manual run may have no logical date. Neither date changes on a retry.
     run = context["dag_run"]
-    return (run.logical_date or run.run_after).date()
+    return (run.logical_date or run.run_after).astimezone(run_zone(context)).date()
 
 
 class DendroflowStageOperator(SparkSubmitOperator):

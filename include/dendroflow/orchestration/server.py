@@ -16,7 +16,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from dendroflow.errors import InputError
-from dendroflow.home import home
+from dendroflow.home import home, make_private_folder
 from dendroflow.orchestration.embedded import environment
 from dendroflow.orchestration.keeper import Kept
 
@@ -41,11 +41,15 @@ def hostname() -> str:
     return HOST
 
 
+def server_home() -> Path:
+    """Not the command line's Airflow: a scheduler would take over the runs that it found there."""
+    return home() / "server"
+
+
 class Server:
     def __init__(self, port: int) -> None:
         self.port, self.url = port, f"http://{HOST}:{port}"
-        # Not the command line's Airflow: a scheduler would take over the runs that it found there.
-        self.folder = home() / "server"
+        self.folder = server_home()
         self.passwords = self.folder / "passwords.json"
         self.logs = home() / "logs/server"
         self._variables = environment(self.folder) | {
@@ -64,8 +68,8 @@ class Server:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Start every component and wait until all are healthy. On leaving, end them."""
-        for folder in (home(), self.folder, self.logs):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.folder, self.logs):
+            make_private_folder(folder)
         with (self.folder / "up.lock").open("w") as lock, ExitStack() as stack:
             self._claim(lock.fileno())
             self._write_settings()
@@ -186,5 +190,6 @@ def _first_settings() -> dict[str, dict[str, str]]:
 
 
 def _make_private(file: Path) -> None:
+    """For secrets, which not even a group that shares the home may read."""
     file.touch(mode=0o600)
     file.chmod(0o600)

@@ -1,7 +1,7 @@
 """What all of Dendroflow's DAGs share: the operating policy, and how a run ends."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -20,7 +20,8 @@ def dendroflow_dag(
     `arguments` are Airflow's own.
     """
     policy: dict[str, Any] = {
-        "start_date": datetime(2025, 1, 1, tzinfo=UTC),
+        # With no zone of its own, it gives the DAG Airflow's `default_timezone`.
+        "start_date": datetime(2025, 1, 1),
         "catchup": False,
         "max_active_runs": 1,
         "params": params_for(defaults, basic),

@@ -4,12 +4,17 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import IO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
+
+from dendroflow.home import make_private_folder
+
+# These have no folders, and fsspec's `makedirs` would look for the bucket and try to create it.
+_OBJECT_STORES = {"s3", "gs", "abfs", "oss"}
 
 
 class Folder:
@@ -41,12 +46,20 @@ class Folder:
     def open(self, name: str) -> IO[bytes]:
         return self.fs.open(self.path(name), "rb")
 
+    def make(self, name: str = "") -> None:
+        """Create the folder `name`. On a disk, other users cannot read what is new of it."""
+        protocols = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
+        if self.is_local:
+            make_private_folder(Path(self.path(name)))
+        elif _OBJECT_STORES.isdisjoint(protocols):
+            self.fs.makedirs(self.path(name), exist_ok=True)
+
     @contextmanager
     def create(self, name: str) -> Iterator[IO[bytes]]:
         """Stream a file under a hidden name, which Spark and Arrow skip, then move it in place."""
         parent = self.path(name).rpartition("/")[0]
         draft = f"{parent}/.{uuid.uuid4().hex}.tmp"
-        self.fs.makedirs(parent, exist_ok=True)
+        self.make(name.rpartition("/")[0])
         try:
             with self.fs.open(draft, "wb") as file:
                 yield file

@@ -46,7 +46,7 @@ class StreamFolder(Folder):
     @contextmanager
     def alone(self) -> Iterator[None]:
         """Wait for any other run of this stream to end."""
-        self.fs.makedirs(self.path(), exist_ok=True)
+        self.make()
         with Path(self.path("lock")).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
