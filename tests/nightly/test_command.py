@@ -41,7 +41,7 @@ def test_the_installed_command_needs_no_jvm(tmp_path, dendroflow_home):
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("3 clusters in 270 rows:")
     found = pd.read_parquet(tmp_path / "out/labels.parquet")
-    assert found.to_dict("list") == {
+    assert found[["id", "cluster"]].to_dict("list") == {
         "id": list(groups().id),
         "cluster": [0] * 120 + [1] * 90 + [2] * 60,
     }

@@ -10,10 +10,10 @@ from dendroflow.cli.outputs import check_out, place_of, replace_files
 from dendroflow.config.preparation import TableInput
 from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
+from dendroflow.nightly.labelling import label_rows
 from dendroflow.nightly.results import MANIFEST, REJECTS, Result
 from dendroflow.publishing import current
 from dendroflow.publishing.files import write_labels, write_probabilities
-from dendroflow.stages.cluster import label_rows
 from dendroflow.stages.prepare import featurize, land
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.intake import read_ids, rejects_file
@@ -34,8 +34,9 @@ def run(options: Namespace) -> int:
         folder, labelled = RunFolder(Path(scratch, "run")), Folder(Path(scratch, "labelled"))
         _, intake = land(None, config, folder, earlier=model.card.plan)
         dataset = featurize(folder, model.card.plan)
-        clusters = np.array(model.card.ids)[label_rows(folder, dataset, model, Threads())]
-        write_labels(labelled, read_ids(folder, dataset), clusters, names)
+        labels, outliers = label_rows(folder, dataset, model, Threads())
+        clusters = np.array(model.card.ids)[labels]
+        write_labels(labelled, read_ids(folder, dataset), clusters, names, outliers)
         write_probabilities(labelled, folder, dataset, model)
         folder.copy(rejects_file(), labelled, REJECTS)
         replace_files(labelled, labelled.names(), options.out)

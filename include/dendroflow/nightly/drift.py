@@ -8,6 +8,7 @@ import numpy as np
 from dendroflow.core.choice.assigners import Nearest
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import cut, linkage
+from dendroflow.nightly.outliers import in_radii
 
 _MOST_REGIONS = 16
 _ROWS_A_REGION = 100
@@ -35,6 +36,11 @@ class Census:
             radii[each] = np.quantile(reach[nearest == each], _RINGS)
         radii += 1e-6  # Rows of a few discrete values lie on the rings themselves.
         return cls(centres, radii, _counts(centres, radii, points))
+
+    def distances(self, points: Floats) -> Floats:
+        """Each point's distance from its region's centre, in units of the outer ring."""
+        nearest = Nearest.of_centres(self.centres)(points)
+        return in_radii(points, self.centres, self.radii[:, -1], nearest)
 
     def drift(self, points: Floats) -> float:
         """The share of the rows that lie in other cells than the census would have them."""

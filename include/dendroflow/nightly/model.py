@@ -9,7 +9,9 @@ import pyarrow as pa
 from dendroflow.core.choice.assigners import Assigner, Gaussians, Nearest
 from dendroflow.core.choice.rule import Basis
 from dendroflow.core.rows import Floats, Ints
+from dendroflow.data.blocks import plain
 from dendroflow.nightly.drift import Census
+from dendroflow.nightly.outliers import in_radii, outlier_scores
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
 from dendroflow.storage.folder import Folder
@@ -72,20 +74,38 @@ class Model:
     def assign(self, rows: Any) -> pa.Table:
         """Label an Arrow table or a DataFrame that has the input's columns.
 
-        Returns a `cluster` for each row, or else null and the `reason`.
+        Returns a `cluster` and an `outlier` score for each row, or else nulls and the `reason`.
         """
-        prepared = apply_plan(self.card.plan, pa.table(rows))
+        rows = plain(pa.table(rows))
+        prepared = apply_plan(self.card.plan, rows)
         clusters = np.full(len(prepared.accepted), NOWHERE)
         labels = self.assigner(prepared.points[:, self.card.features])
         clusters[prepared.accepted] = np.array(self.card.ids)[labels]
         reasons = np.full(len(clusters), None)
         reasons[~prepared.accepted] = prepared.reasons
+        scores = np.zeros(len(clusters), np.float32)
+        scores[prepared.accepted] = self.outliers(
+            rows.filter(prepared.accepted), prepared.points, labels
+        )
         return pa.table(
             {
                 "cluster": pa.array(clusters, pa.int32(), mask=~prepared.accepted),
                 "reason": pa.array(reasons, pa.string()),
+                "outlier": pa.array(scores, mask=~prepared.accepted),
             }
         )
+
+    def outliers(self, rows: pa.Table, points: Floats, labels: Ints) -> Floats:
+        """The `outlier` score of accepted rows, given their features and the assigner's labels."""
+        own = points[:, self.card.features]
+        from_cluster = in_radii(own, self.extents.centres, self.extents.radii, labels)
+        distances = np.maximum(from_cluster, self.census.distances(points))
+        return outlier_scores(self.card.plan, rows, distances)
+
+    def reading(self, spellings: dict[str, Spelling]) -> Self:
+        """This model, for a file that spells its numbers in these ways."""
+        plan = self.card.plan.reading(spellings)
+        return replace(self, card=self.card.model_copy(update={"plan": plan}))
 
     def place(self, rows: pa.Table, spellings: dict[str, Spelling]) -> Ints:
         """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""

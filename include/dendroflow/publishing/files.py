@@ -22,9 +22,14 @@ _FORMAT = {"dendroflow.format": "1"}
 
 
 def write_labels(
-    result: Folder, ids: pa.ChunkedArray, clusters: np.ndarray, names: Mapping[int, str]
+    result: Folder,
+    ids: pa.ChunkedArray,
+    clusters: np.ndarray,
+    names: Mapping[int, str],
+    outliers: np.ndarray,
 ) -> None:
-    _write_parquet(result, LABELS, [pa.table({"id": ids, "cluster": clusters.astype(np.int32)})])
+    labels = pa.table({"id": ids, "cluster": clusters.astype(np.int32), "outlier": outliers})
+    _write_parquet(result, LABELS, [labels])
     if len(ids) > CSV_ROWS:
         return
     text = io.StringIO()

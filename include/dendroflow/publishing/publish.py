@@ -10,6 +10,7 @@ import numpy as np
 from dendroflow.config.table import Night
 from dendroflow.errors import InputError
 from dendroflow.nightly.model import Model
+from dendroflow.nightly.outliers import read_outliers
 from dendroflow.nightly.records import Admission, fit_folder, night_of, renumbered
 from dendroflow.nightly.results import MANIFEST, REJECTS, Manifest, Result, Share, table_folder
 from dendroflow.publishing.files import write_labels, write_probabilities
@@ -99,7 +100,7 @@ def _fill(
 
     model, intake = Model.load(fit_folder(folder)).with_ids(ids), tonight.intake
     result.write_text(REPORT, render(folder, run_id))
-    write_labels(result, tonight.row_ids, clusters, names)
+    write_labels(result, tonight.row_ids, clusters, names, read_outliers(folder))
     write_probabilities(result, folder, tonight.dataset, model)
     folder.copy(rejects_file(), result, REJECTS)
     model.save(result)

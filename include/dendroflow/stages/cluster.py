@@ -7,22 +7,22 @@ import numpy as np
 from pyspark.sql import SparkSession
 
 from dendroflow.config.table import Night
-from dendroflow.core.choice.assigners import Assigner
 from dendroflow.core.choice.keeping import Incumbent
 from dendroflow.core.choice.survey import repeatably
 from dendroflow.core.runner import Runner, Threads
 from dendroflow.nightly import gates
 from dendroflow.nightly.deciding import Decision, View, decide, describe
 from dendroflow.nightly.drift import Census
+from dendroflow.nightly.labelling import label_rows
 from dendroflow.nightly.model import Card, Extents, Model
+from dendroflow.nightly.outliers import write_outliers
 from dendroflow.nightly.records import Admission, fit_folder, renumbered
 from dendroflow.nightly.results import Result
 from dendroflow.nightly.sample import Sample, draw_sample
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.spark.runner import SparkRunner, has_local_master
-from dendroflow.stages.drawing import draw, mllib_rivals, with_features
-from dendroflow.storage.arrays import parts_of, read_part
+from dendroflow.stages.drawing import draw, mllib_rivals
 from dendroflow.storage.findings import Cluster, Findings, Tree, write_findings
 from dendroflow.storage.intake import read_intake, read_places, take_rows
 from dendroflow.storage.records import DataSet, Fit, Outcome
@@ -43,7 +43,7 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
         else:
             sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
             model, findings, tree = _fit(spark, night, folder, sample, earlier, stands)
-    labels = label_rows(folder, dataset, model, runner)
+    labels, outliers = label_rows(folder, dataset, model, runner)
     sizes = np.bincount(labels, minlength=model.assigner.k)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     if before and admission.is_gated:
@@ -56,6 +56,7 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
             f"k is pinned at {night.k}, but only {len(order)} clusters have rows."
         )
     model.keeping(order).save(fit_folder(folder))
+    write_outliers(folder, outliers)
     write_findings(fit_folder(folder), findings, numbers[labels], *renumbered(tree, numbers))
     seconds = time.perf_counter() - started
     details = (
@@ -71,13 +72,6 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
         details=details,
     )
     return Outcome(fits=[fit] if findings.refitted else [])
-
-
-def label_rows(folder: RunFolder, dataset: DataSet, model: Model, runner: Runner) -> np.ndarray:
-    """The assigner's label of each stored row, a part at a time."""
-    shared = folder, with_features(dataset, model.card.features), model.assigner
-    with repeatably():
-        return np.concatenate(list(runner.map(_label, shared, parts_of(folder, dataset))))
 
 
 def _still_stands(night: Night, before: Result) -> bool:
@@ -191,8 +185,3 @@ def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: Decision) -> li
         "better.": decision.is_defended,
     }
     return [note for note, applies in notes.items() if applies]
-
-
-def _label(shared: tuple[RunFolder, DataSet, Assigner], part: str) -> np.ndarray:
-    folder, dataset, assigner = shared
-    return assigner(read_part(folder, dataset, part)).astype(np.int32)
