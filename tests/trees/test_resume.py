@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dendroflow.core.runner import Threads
-from dendroflow.core.trees import Checkpoints, build_tree, plan
+from dendroflow.core.trees import Checkpoints, build_tree
 from dendroflow.core.trees.methods import METHODS
 from tests.trees.cases import blobs, distances, lattice
 
@@ -84,30 +84,12 @@ def test_a_checkpoint_of_other_input_is_not_used(change):
     np.testing.assert_array_equal(tree.matrix, build_tree(**options | change).matrix)
 
 
-def test_a_checkpoint_of_another_format_is_not_used():
+@pytest.mark.parametrize("other", [1, 3])
+def test_a_checkpoint_of_another_format_is_not_used(other):
     history, rows = History(), blobs(300, 3)
     build_tree(rows, checkpoints=Checkpoints(history))
-    later = History(history.states[0] | {"format": np.array(3)})
+    later = History(history.states[0] | {"format": np.array(other)})
     assert build_tree(rows, checkpoints=Checkpoints(later)).resumed_merges == 0
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("given", [blobs(2000, 9), blobs(900, 40), distances(blobs(300, 3))])
-def test_format_1_keeps_every_merge_although_its_rounds_were_planned_otherwise(
-    method, given, monkeypatch
-):
-    history = History()
-    with monkeypatch.context() as earlier:
-        earlier.setattr(plan, "MOST_FOR_MATRIX", 400)
-        earlier.setattr(plan, "SHORTEST_LIST", 5)
-        earlier.setattr(plan, "spans_on_matrix", lambda _: False)
-        build_tree(given, method, checkpoints=Checkpoints(history, 90, every_seconds=0))
-    expected = build_tree(given, method).matrix
-    for state in history.states[:: len(history.states) // 12 + 1]:
-        checkpoints = Checkpoints(History(state | {"format": np.array(1)}))
-        tree = build_tree(given, method, checkpoints=checkpoints)
-        assert tree.resumed_merges == state["merges.made"][0]
-        np.testing.assert_allclose(tree.matrix, expected, rtol=1e-9)
 
 
 def test_progress_moves_forward_and_tells_the_time_left():

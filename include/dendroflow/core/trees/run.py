@@ -113,19 +113,6 @@ def _in_batches(seconds: Floats, sizes: Ints, first: int, slots: int) -> list[li
     return list(batches.values())
 
 
-def _upgraded(saved: Arrays, has_rows: bool) -> Arrays:
-    """Format 1 planned the rounds on rows otherwise: keep every merge, and begin a new round."""
-    if not np.array_equal(saved.get("format", ()), 1):
-        return saved
-    if has_rows:
-        tally = saved["tally"].copy()
-        tally["settled"] = saved["merges.made"]
-        saved = {key: saved[key] for key in saved if not key.startswith("round.")} | {
-            "tally": tally
-        }
-    return {**saved, "format": np.array(2)}
-
-
 class Run:
     def __init__(
         self,
@@ -143,7 +130,7 @@ class Run:
                 "format": np.array(CHECKPOINT_FORMAT),
                 "fingerprint": np.frombuffer(fingerprint(), np.uint8),
             }
-            saved = _upgraded(checkpoints.store.load() or {}, has_rows=points.size > 0)
+            saved = checkpoints.store.load() or {}
             fits = all(np.array_equal(saved.get(key, ()), value) for key, value in identity.items())
             self._arrays = {key: np.require(saved[key], None, ["C", "W"]) for key in saved if fits}
             self._arrays |= identity
