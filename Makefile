@@ -40,7 +40,7 @@ bench: setup
 bench-study: setup
 	$(BIN)/python -m benchmarks.study
 
-setup: java $(VENV)/.installed $(VENV)/.kernels
+setup: java $(VENV)/.installed
 
 java: | $(BIN)/pip
 	@scripts/ensure-java $(abspath $(VENV))
@@ -51,11 +51,6 @@ $(BIN)/pip:
 
 $(VENV)/.installed: requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e '.[service]'
-	@touch $@
-
-# Numba's cache misses a change in a function that a kernel calls in another file.
-$(VENV)/.kernels: $(shell find include/dendroflow/core -name '*.py') | $(BIN)/pip
-	@find include -name '*.nb[ic]' -delete
 	@touch $@
 
 clean:

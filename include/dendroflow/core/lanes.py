@@ -6,6 +6,7 @@ results do not depend on the register width, as they would under `fastmath`. Lan
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,13 +16,13 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from dendroflow.core.kernel_cache import KernelCache
+
 LANES = 32
 
 # Kernels work on arrays that the caller allocates. Without Numba's allocator they count no
 # references, which costs more than a small tile does, and they compile faster.
 _compile: Any = partial(njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-kernel: Any = _compile(cache=True)
-"""Compiles a function that Python calls."""
 routine: Any = _compile(no_cpython_wrapper=True)
 """Compiles a function that only compiled code may call."""
 inlined: Any = _compile(no_cpython_wrapper=True, forceinline=True)
@@ -30,6 +31,14 @@ _intrinsic: Any = intrinsic  # Callers pass no typing context, whatever the sign
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT32 = ir.IntType(32)
+_THIS_MODULE = sys._getframe().f_code  # Kernels use its operators without naming them.
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiles a function that Python calls, and keeps it on disk."""
+    compiled = _compile(function)
+    compiled._cache = KernelCache(compiled, _THIS_MODULE)
+    return compiled
 
 
 class _LanesType(types.Type):
@@ -118,7 +127,7 @@ largest = _fold(_greatest)
 
 @_intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> tuple[Any, Any]:
-    """a * b + c, rounded once where the processor can."""
+    """a * b + c, rounded once where the processor has FMA, and twice elsewhere."""
     return _operation(_lanes, _llvm("fmuladd"), a, b, c)
 
 
