@@ -13,6 +13,13 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared/data"
 BIN = Path(sys.executable).parent
+READER_DAG = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset
+
+with DAG("reader", schedule=Asset("dendroflow_{}"), is_paused_upon_creation=False):
+    EmptyOperator(task_id="read")
+"""
 
 
 def missing(reason):

@@ -22,6 +22,7 @@ from dendroflow.config.table import (
     free_name,
 )
 from dendroflow.errors import InputError
+from dendroflow.orchestration.announce import asset_name
 from dendroflow.orchestration.operators import DendroflowStageOperator, run_day, run_folder
 from dendroflow.orchestration.source_connection import source_connection
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
@@ -43,7 +44,7 @@ step. `announce` then updates the Asset `dendroflow_{name}`. If a gate fails, th
 
 def table_asset(name: str) -> Asset:
     """What a DAG that reads a table's labels is scheduled on."""
-    return Asset(f"dendroflow_{name}")
+    return Asset(asset_name(name))
 
 
 class DendroflowPrepareOperator(DendroflowStageOperator):
