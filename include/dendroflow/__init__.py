@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dendroflow.core.trees import cut, linkage
 
 __all__ = ["Clusterer", "choose_k", "cut", "linkage", "score"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "Clusterer": "estimator",

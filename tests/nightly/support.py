@@ -10,7 +10,7 @@ from dendroflow.cli.cluster import run_night
 from dendroflow.cli.session import spark_on_demand
 from dendroflow.config.table import Switches, TableConfig
 from dendroflow.data.drifting import FIRST_NIGHT
-from dendroflow.reporting.history import plan_night
+from dendroflow.publishing.planning import plan_night
 from dendroflow.stages import admit, cluster
 from dendroflow.stages.job import run_stage
 from dendroflow.storage.findings import read_findings

@@ -11,13 +11,13 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from dendroflow.reporting.history import published_folders
 
 from dendroflow.errors import InputError
 from dendroflow.home import reporting_url
 from dendroflow.nightly.results import Result, table_folder
 from dendroflow.publishing import current
 from dendroflow.publishing.publish import publish
-from dendroflow.reporting.history import published_folders
 from dendroflow.reporting.table import report, transaction
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.tidy import tidy_runs_beside

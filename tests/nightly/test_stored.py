@@ -4,9 +4,9 @@ from pathlib import Path
 from shutil import copytree
 
 import pytest
+from dendroflow.reporting.history import History, commit
 
 from dendroflow.nightly.results import Result
-from dendroflow.reporting.history import History, commit
 from tests.nightly.support import events, groups, ids_by_group, planned
 
 STORED = sorted(Path(__file__).with_name("stored").glob("*/*"))

@@ -10,15 +10,16 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from dendroflow.cli.history import rebuilding_advice
 from dendroflow.cli.outputs import check_out, place_of, replace_files
 from dendroflow.cli.session import spark_on_demand
 from dendroflow.config.table import Night, Switches, TableConfig, checked_name, free_name
 from dendroflow.errors import InputError
 from dendroflow.home import home
 from dendroflow.nightly.results import REJECTS
+from dendroflow.publishing.planning import plan_night
 from dendroflow.publishing.publish import Published, publish
 from dendroflow.reporting.collect import collect
-from dendroflow.reporting.history import plan_night
 from dendroflow.stages import admit, cluster
 from dendroflow.stages.job import run_stage
 from dendroflow.storage.findings import Changes
@@ -103,24 +104,27 @@ def _summary(published: Published) -> list[str]:
         lines.append("The input and settings are those of a published result, so this is that one.")
     elif result.changes:
         lines.append(_changes(result.changes))
-    if not published.is_current:
-        lines.append("A later date's result stays current.")
-    return [*lines, f"Table: {result.table}"]
+    if result.stale_since:
+        lines.append(f"The input is stale: it holds the same rows as on {result.stale_since}.")
+    if not published.is_current and (current := published.history.current):
+        lines.append(f"A later date's result stays current: that of {current.day}.")
+    return [*lines, *rebuilding_advice(published.history), f"Table: {result.table}"]
 
 
 def _changes(changes: Changes) -> str:
     def ids(clusters: list[int]) -> str:
-        return " and ".join(map(str, clusters))
+        return " and ".join(", ".join(map(str, clusters)).rsplit(", ", 1))
 
     wording = {
         "birth": "{after} was born",
         "death": "{before} ended",
         "split": "{before} split into {after}",
         "merge": "{before} merged into {after}",
+        "regrouping": "{before} regrouped into {after}",
     }
     news = [
         wording[one.kind].format(before=ids(one.before), after=ids(one.after))
         for one in changes.events
     ]
     moved = [f"{changes.moved_rows:,} rows moved"] if changes.moved_rows is not None else []
-    return f"Since {changes.since}: {'; '.join(news + moved)}."
+    return f"Since {changes.since}: {'; '.join(news + moved) or 'the same clusters'}."

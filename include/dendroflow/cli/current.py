@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 
-from dendroflow.publishing import current
-from dendroflow.reporting.history import current_folders
+from dendroflow.publishing import current, current_folders
 
 
 def run(options: Namespace) -> int:
     if options.table:
-        print(current(options.table).uri().removeprefix("file://"))
+        result = current(options.table)
+        result.check()
+        print(result.uri().removeprefix("file://"))
     else:
         for table, folder in current_folders().items():
             print(f"{table}\t{folder.removeprefix('file://')}")

@@ -1,6 +1,7 @@
 """The settings of a table that is clustered night after night."""
 
 import hashlib
+import json
 import re
 from datetime import date
 from pathlib import Path, PurePosixPath
@@ -19,6 +20,8 @@ EXAMPLE = "drifting_example"
 FORM_CONNECTIONS = "dendroflow_"
 """A form may query only through connections whose IDs begin with this."""
 MAX_K = 200
+MAX_NAME_LENGTH = 100
+_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}"
 
 Algorithm = Literal[
     "auto",
@@ -89,7 +92,7 @@ class TableConfig(TableInput, Rules):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     schedule: str | None = "0 3 * * *"
-    names: dict[NonNegativeInt, Annotated[str, Field(max_length=100)]] = Field({})
+    names: dict[NonNegativeInt, Annotated[str, Field(max_length=MAX_NAME_LENGTH)]] = Field({})
     gates: Gates = Gates.parse({})
     tree: TreeConfig = TreeConfig.parse({})
 
@@ -100,7 +103,7 @@ class TableConfig(TableInput, Rules):
         return cls.load(file).with_paths(lambda path: absolute(path, str(base)))
 
     def own_name(self) -> str:
-        """A name for a table that was given none. Another source or question gets another."""
+        """The name that a source's history takes, if this run without a name is its first."""
         question = self.model_dump_json(include={"source", "id", "preparation", "k", "algorithm"})
         place = PurePosixPath(self.source.path or self.source.table or "query").name
         stem = re.sub(r"[^A-Za-z0-9_-]+", "-", place.partition(".")[0]).strip("-_")[:40]
@@ -141,7 +144,7 @@ class _Question(Settings):
         None, description="The column that names each row. Empty: one that looks like an ID."
     )
     name: str | None = Field(
-        None, description="Runs with one name share a history. Empty: those of one source and k."
+        None, description="Runs with one name share a history. Empty: those of one source."
     )
 
 
@@ -169,8 +172,33 @@ def table_files() -> list[Path]:
     return sorted(file for file in files if file.suffix.lower() in (".yaml", ".yml"))
 
 
+def source_of(recipe: dict[str, Any]) -> str:
+    """A digest of where a run's rows come from, however they are spelled there."""
+    return _digest(recipe["source"], "path", "table", "query", "connection", "sheet")
+
+
+def question_of(recipe: dict[str, Any]) -> str:
+    """A digest of the settings that say which clusters are sought."""
+    chosen = {key: value for key, value in recipe["preparation"].items() if value}
+    return _digest(recipe | {"preparation": chosen}, "preparation", "k", "algorithm", "tree")
+
+
+def _digest(values: dict[str, Any], *keys: str) -> str:
+    text = json.dumps([values.get(key) for key in keys], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def is_given_name(name: str) -> bool:
+    return bool(re.fullmatch(_NAME, name))
+
+
+def is_table_name(name: str) -> bool:
+    """Whether it could be given to a table, or come from `own_name`."""
+    return bool(re.fullmatch(rf"{_NAME}(\.[0-9a-f]{{12}})?", name))
+
+
 def checked_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}", name):
+    if not is_given_name(name):
         raise InputError(f"name: {name!r} must be up to 80 plain letters, digits, - and _")
     return name
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.storage.findings import Event
+from dendroflow.storage.findings import Event, EventKind
 
 _MOST = 0.5
 _TRACE = 0.1
@@ -68,20 +69,25 @@ def hand_on(k: int, claims: Iterable[dict[int, int]], next_id: int) -> list[int]
 
 
 def events(overlap: Overlap, ids: list[int]) -> list[Event]:
+    """One for each group of linked clusters that has changed, so no cluster is in two."""
     links, then, now = overlap.links(), np.array(overlap.ids), np.array(ids)
     for before, after in np.argwhere((then[:, None] == now) & ~links):
         # It kept its place while its members changed, which is no event.
         links[before, :] = links[:, after] = False
         links[before, after] = True
-    found = []
-    for id_, parents in zip(ids, links.T, strict=True):
-        if not parents.any():
-            found.append(Event(kind="birth", after=[id_]))
-        elif parents.sum() > 1:
-            found.append(Event(kind="merge", before=sorted(then[parents].tolist()), after=[id_]))
-    for id_, children in zip(overlap.ids, links, strict=True):
-        if not children.any():
-            found.append(Event(kind="death", before=[id_]))
-        elif children.sum() > 1:
-            found.append(Event(kind="split", before=[id_], after=sorted(now[children].tolist())))
-    return found
+    graph = np.zeros((len(then) + len(now),) * 2, bool)
+    graph[: len(then), len(then) :] = links
+    count, groups = connected_components(graph, directed=False)
+    sides = (
+        (sorted(then[own[: len(then)]].tolist()), sorted(now[own[len(then) :]].tolist()))
+        for own in (groups == group for group in range(count))
+    )
+    return [Event(kind=_kind(old, new), before=old, after=new) for old, new in sides if old != new]
+
+
+def _kind(before: list[int], after: list[int]) -> EventKind:
+    if not before or not after:
+        return "birth" if after else "death"
+    if len(before) == 1 < len(after):
+        return "split"
+    return "merge" if len(after) == 1 < len(before) else "regrouping"

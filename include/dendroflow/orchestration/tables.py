@@ -26,7 +26,6 @@ from dendroflow.orchestration.announce import asset_name
 from dendroflow.orchestration.operators import DendroflowStageOperator, run_day, run_folder
 from dendroflow.orchestration.source_connection import source_connection
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
-from dendroflow.reporting.history import plan_night
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.runs import safe_name
 from dendroflow.storage.tidy import tidy_runs_beside
@@ -55,6 +54,7 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         self.table = table
 
     def configure(self, context: Context) -> Night:
+        plan_night = import_module("dendroflow.publishing.planning").plan_night
         params, day = dict(context["params"]), run_day(context)
         if self.table:
             return plan_night(self.table[1], self.table[0], day, Switches.parse(params))
@@ -85,11 +85,12 @@ class DendroflowPublishOperator(BaseOperator):
         # Imported late, since parsing a DAG must stay quick.
         publish = import_module("dendroflow.publishing.publish").publish
         try:
-            result, _, is_current = publish(context["ti"].dag_id, context["run_id"])
+            published = publish(context["ti"].dag_id, context["run_id"])
         except InputError as error:
             raise AirflowFailException(str(error)) from None
+        result = published.result
         about = {"table": result.manifest.table, "day": str(result.manifest.day)}
-        return about | {"folder": result.uri(), "is_current": is_current}
+        return about | {"folder": result.uri(), "is_current": published.is_current}
 
 
 class DendroflowAnnounceOperator(BaseOperator):

@@ -30,8 +30,13 @@ def write_labels(
 ) -> None:
     labels = pa.table({"id": ids, "cluster": clusters.astype(np.int32), "outlier": outliers})
     _write_parquet(result, LABELS, [labels])
-    if len(ids) > CSV_ROWS:
-        return
+    if len(ids) <= CSV_ROWS:
+        write_labels_csv(result, ids, clusters, names)
+
+
+def write_labels_csv(
+    result: Folder, ids: pa.ChunkedArray, clusters: np.ndarray, names: Mapping[int, str]
+) -> None:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     text.write("id,cluster,name\n")

@@ -2,21 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from dendroflow.reporting.table import report, transaction
+from dendroflow.reporting.table import report, results
 
 RunKey = tuple[str, str]
 """A DAG's ID and a run's ID."""
 
 _SCHEDULED = ("scheduled__", "backfill__")
-_TIMED = ("task_seconds", "stage_seconds")
+TIMED = ("task_seconds", "stage_seconds")
 
 
 class Run(NamedTuple):
@@ -40,15 +39,6 @@ class Total(NamedTuple):
     size: int | None
 
 
-@contextmanager
-def reading() -> Iterator[sa.Connection]:
-    """A connection that, unlike a transaction, does not hold the writers' lock."""
-    with transaction() as migrated:
-        engine = migrated.engine
-    with engine.connect() as connection:
-        yield connection
-
-
 def recorded_dags(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.select(report.c.dag_id).distinct()))
 
@@ -67,7 +57,7 @@ class RunSet:
     def runs(self) -> dict[RunKey, Run]:
         """Oldest first."""
         query = self._select(report.c.dag_id, report.c.run_id, report.c.run_started_at).distinct()
-        found = self.connection.execute(query.where(report.c.measure.in_(_TIMED)))
+        found = self.connection.execute(query.where(report.c.measure.in_(TIMED)))
         runs = [Run(dag, run, _in_utc(started)) for dag, run, started in found]
         return {run.key: run for run in sorted(runs, key=lambda run: run.started)}
 
@@ -86,10 +76,17 @@ class RunSet:
             for names in sorted(series)
         }
 
+    def result_states(self) -> dict[tuple[str, date], dict[RunKey, str]]:
+        """For each table and date, the state of each run's result."""
+        states: dict[tuple[str, date], dict[RunKey, str]] = defaultdict(dict)
+        for row in self.connection.execute(results.select().order_by(results.c.number)):
+            states[row.table_name, row.day][row.dag_id, row.run_id] = row.state
+        return states
+
     def timed_rows(self, run: Run) -> Sequence[sa.Row]:
         """The run's attempts and stages, in the order in which they ended."""
         query = report.select().filter_by(dag_id=run.dag, run_id=run.id)
-        query = query.where(report.c.measure.in_(_TIMED)).order_by(report.c.measured_at)
+        query = query.where(report.c.measure.in_(TIMED)).order_by(report.c.measured_at)
         return self.connection.execute(query).all()
 
     def rows(self) -> Iterator[sa.Row]:

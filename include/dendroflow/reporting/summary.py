@@ -7,7 +7,8 @@ from statistics import fmean
 import sqlalchemy as sa
 from tabulate import tabulate
 
-from dendroflow.reporting.table import report, transaction
+from dendroflow.reporting.run_set import TIMED
+from dendroflow.reporting.table import reading, report
 from dendroflow.storage.records import Hits
 
 
@@ -15,13 +16,14 @@ def latest_runs(count: int, run_id: str | None = None) -> list[Sequence[sa.Row]]
     """The rows of the `count` latest runs, oldest run first."""
     runs = (
         sa.select(report.c.dag_id, report.c.run_id)
-        .filter_by(measure="task_seconds", **({"run_id": run_id} if run_id else {}))
+        .where(report.c.measure.in_(TIMED))
+        .filter_by(**({"run_id": run_id} if run_id else {}))
         .group_by(report.c.dag_id, report.c.run_id)
         .order_by(sa.func.max(report.c.run_started_at).desc())
         .limit(count)
     )
     rows = report.select().order_by(report.c.measured_at, *report.primary_key)
-    with transaction() as connection:
+    with reading() as connection:
         return [
             connection.execute(rows.filter_by(dag_id=run.dag_id, run_id=run.run_id)).all()
             for run in reversed(connection.execute(runs).all())
@@ -38,10 +40,12 @@ def describe_run(rows: Sequence[sa.Row]) -> str:
     ]
     sections = [
         f"{rows[0].dag_id}  {rows[0].run_id}",
-        _task_table(by_measure["task_seconds"]),
+        # A command runs its stages without tasks.
+        _task_table(by_measure["task_seconds"] or by_measure["stage_seconds"]),
         _fit_table(by_measure["fit_seconds"]),
         hit_table(hits),
         _cluster_table(by_measure["cluster_size"]),
+        *(f"The input of {row.dataset} was stale." for row in by_measure["stale"] if row.value),
     ]
     return "\n\n".join(section for section in sections if section)
 
@@ -67,7 +71,13 @@ def hit_table(hits: Sequence[Hits]) -> str:
 
 def _task_table(attempts: Sequence[sa.Row]) -> str:
     body = [
-        [row.task_id, row.attempt, row.state, row.value, (row.error or "").split("\n")[0][:100]]
+        [
+            row.task_id,
+            row.attempt or 1,
+            row.state,
+            row.value,
+            (row.error or "").split("\n")[0][:100],
+        ]
         for row in attempts
     ]
     return tabulate(body, ["task", "attempt", "state", "seconds", "error"], floatfmt=".1f")

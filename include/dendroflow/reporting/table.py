@@ -1,15 +1,17 @@
 """The definitions of our tables, and connections to their database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from dendroflow.errors import InputError
-from dendroflow.home import reporting_url
+from dendroflow.home import ensure_private, reporting_url
 
 # Not Alembic's default, which Airflow uses, perhaps in the same database.
 VERSION_TABLE = "dendroflow_schema_version"
@@ -49,6 +51,8 @@ results = sa.Table(
     sa.Column("dag_id", sa.String(250), nullable=False),
     sa.Column("run_id", sa.String(250), nullable=False),
     sa.Column("published_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("state", sa.String(20), nullable=False, server_default="published"),
+    sa.Column("built_on", sa.Integer),
 )
 # A row is one table: which of its results is current, and what it has used up.
 current = sa.Table(
@@ -64,24 +68,73 @@ current = sa.Table(
 
 @contextmanager
 def transaction(url: str | None = None) -> Iterator[sa.Connection]:
-    """A transaction on the table at its latest version. Callers take turns.
+    """A writer's transaction on the tables at their latest version. Writers take turns."""
+    engine = _engine(url)
+    if file := _file_of(engine):
+        ensure_private(file)
+    with engine.begin() as connection:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+        command.upgrade(_migrations(connection), "head")
+        yield connection
 
-    The engine is our own and short-lived: listeners run in forked workers, where Airflow's
-    database session is barred.
-    """
+
+@contextmanager
+def reading() -> Iterator[sa.Connection]:
+    """A connection to the tables at their latest version. It locks them only to migrate."""
+    engine = _engine()
+    if not _is_migrated(engine):
+        with transaction():
+            pass
+    with engine.connect() as connection:
+        yield connection
+
+
+def rows_as_stored(table: sa.Table) -> Sequence[sa.Row]:
+    """For a user who may only read: nothing is created, migrated or locked."""
+    engine = _engine()
+    if not _exists(engine):
+        return []
+    with engine.connect() as connection:
+        is_there = sa.inspect(connection).has_table(table.name)
+        return connection.execute(table.select()).all() if is_there else []
+
+
+def _engine(url: str | None = None) -> sa.Engine:
+    """Our own and short-lived: listeners run in forked workers, where Airflow's is barred."""
     address = sa.make_url(url or reporting_url())
     backend = address.get_backend_name()
-    if backend == "sqlite":
-        Path(address.database or "").parent.mkdir(parents=True, exist_ok=True)
-        timeout, lock = "timeout", "BEGIN IMMEDIATE"
-    elif backend == "postgresql":
-        timeout, lock = "connect_timeout", f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
-    else:
+    if backend not in ("sqlite", "postgresql"):
         raise InputError(f"The reporting database must be SQLite or PostgreSQL, not {backend}")
+    timeout = "timeout" if backend == "sqlite" else "connect_timeout"
     engine = sa.create_engine(address, poolclass=sa.NullPool, connect_args={timeout: _WAIT_SECONDS})
-    with engine.begin() as connection:
-        connection.exec_driver_sql(lock)
-        migrations = Config(attributes={"connection": connection})
-        migrations.set_main_option("script_location", "dendroflow.reporting:migrations")
-        command.upgrade(migrations, "head")
-        yield connection
+    if backend == "postgresql":
+        limit = f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'"
+        sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(limit))
+    return engine
+
+
+def _file_of(engine: sa.Engine) -> Path | None:
+    return Path(engine.url.database) if engine.name == "sqlite" and engine.url.database else None
+
+
+def _exists(engine: sa.Engine) -> bool:
+    """Connecting would create an SQLite file."""
+    return (file := _file_of(engine)) is None or file.exists()
+
+
+def _is_migrated(engine: sa.Engine) -> bool:
+    if not _exists(engine):
+        return False
+    with engine.connect() as connection:
+        stored = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        latest = ScriptDirectory.from_config(_migrations(connection)).get_current_head()
+        return stored.get_current_revision() == latest
+
+
+def _migrations(connection: sa.Connection) -> Config:
+    migrations = Config(attributes={"connection": connection})
+    migrations.set_main_option("script_location", "dendroflow.reporting:migrations")
+    return migrations

@@ -116,6 +116,7 @@ def _fit(
     rivals = partial(mllib_rivals, spark, night, folder, dataset)
     decision = decide(night, views, incumbent, rivals)
     findings, matrix = describe(night, decision, dataset.rows)
+    findings.is_carried_on = decision.is_defended
     guide = assigner = decision.assigner
     tree = None
     if night.algorithm != "auto" and guide.k > 1:
@@ -181,7 +182,5 @@ def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: Decision) -> li
         "not draw them.": is_partial,
         "Categories and flags were blurred while the clusters were sought, since each combination "
         "of them would otherwise pass for one.": not is_partial and not all(plan.is_measured),
-        "The last result's clusters were carried on, since no others were clearly "
-        "better.": decision.is_defended,
     }
     return [note for note, applies in notes.items() if applies]

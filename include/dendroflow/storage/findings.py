@@ -15,6 +15,8 @@ _LABELS = "findings/labels.parquet"
 _TREE = "findings/tree.parquet"
 _LEAVES = "findings/leaves.parquet"
 
+EventKind = Literal["birth", "death", "split", "merge", "regrouping"]
+
 
 class Cluster(BaseModel):
     id: int
@@ -23,7 +25,7 @@ class Cluster(BaseModel):
 
 
 class Event(BaseModel):
-    kind: Literal["birth", "death", "split", "merge"]
+    kind: EventKind
     before: list[int] = []
     after: list[int] = []
 
@@ -55,6 +57,7 @@ class Findings(Record):
     table: str
     day: date | None = None
     refitted: bool = True
+    is_carried_on: bool = False  # The last result's clusters stood against the new fit.
     clusters: list[Cluster]
     algorithm: str = ""
     basis: Literal["valleys", "mixture", "no structure", ""] = ""
@@ -73,6 +76,7 @@ class Findings(Record):
     seed: int | None = None
     versions: dict[str, str] = Field(default={})
     changes: Changes | None = None
+    stale_since: date | None = None
 
 
 class Tree(NamedTuple):

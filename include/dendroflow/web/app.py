@@ -17,7 +17,8 @@ from sqlalchemy.exc import OperationalError
 from dendroflow.report.page import templates_of
 from dendroflow.reporting import trends
 from dendroflow.reporting.export import write_csv
-from dendroflow.reporting.run_set import Run, RunKey, RunSet, reading, recorded_dags
+from dendroflow.reporting.run_set import Run, RunKey, RunSet, recorded_dags
+from dendroflow.reporting.table import reading
 from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.web import sections
 from dendroflow.web.charts import Axes

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from dendroflow.reporting.run_set import Run, RunSet, Total
+from dendroflow.reporting.run_set import Run, RunKey, RunSet, Total
 from dendroflow.reporting.trends import Rate, hit_rate, regressions
 from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.web.charts import Axes, Point
 
-_NIGHT_MEASURES = ("night", "drift", "drift_limit", "moved_rows", "rows", "rejected_rows")
+_NIGHT_MEASURES = ("night", "drift", "drift_limit", "moved_rows", "rows", "rejected_rows", "stale")
 
 
 class RunSummary(NamedTuple):
@@ -123,6 +123,7 @@ class Night:
     figures: dict[str, float]
     clusters: dict[int, tuple[str, float]] = field(default_factory=dict)
     """For each ID, the cluster's name and size."""
+    state: str = "published"
 
     @property
     def day(self) -> datetime:
@@ -173,8 +174,16 @@ def _nights(history: RunSet) -> dict[str, dict[datetime, Night]]:
             if night := found.get((table, total.run.key)):
                 night.clusters[cluster] = name, total.value
     by_table: dict[str, dict[datetime, Night]] = defaultdict(dict)
+    states = history.result_states()
     for (table, _), night in sorted(
         found.items(), key=lambda item: (item[1].day, item[1].run.started)
     ):
-        by_table[table][night.day] = night
+        night.state = _state(states.get((table, night.day.date()), {}), night.run.key)
+        if night.state not in ("withdrawn", "replaced"):
+            by_table[table][night.day] = night
     return by_table
+
+
+def _state(of_date: dict[RunKey, str], run: RunKey) -> str:
+    """A run that only repeated another has no result of its own, and so yields to that one's."""
+    return of_date.get(run, "replaced" if of_date else "published")

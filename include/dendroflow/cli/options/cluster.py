@@ -25,7 +25,7 @@ def add_to(parser: ArgumentParser) -> None:
     add("--sheet", help="a workbook's sheet (default: the one with a table)")
     add("--encoding", help="such as cp1252 (default: utf-8)")
     add = parser.add_argument_group("from run to run").add_argument
-    add("--name", help="runs with one name share a history (default: those of one file and k)")
+    add("--name", help="runs with one name share a history (default: those of one file)")
     add("--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="(default: today, in UTC)")
     add("--accept", action="store_true", help="publish even if the table has changed much")
     add("--afresh", action="store_true", help="choose with no regard for the last clusters")

@@ -1,0 +1,25 @@
+"""Tells the DAGs that read a table that a command has changed its current result."""
+
+import sys
+
+from dendroflow.orchestration.announce import announce
+from dendroflow.publishing.history import History
+
+
+def tell_readers(history: History, **more: str) -> bool:
+    """False if an Airflow is set up here, but could not be told."""
+    entry = history.current
+    extra = {
+        "table": history.table,
+        "day": str(entry.day) if entry else None,
+        "folder": history.result(entry).uri() if entry else None,
+    }
+    try:
+        told = announce(history.table, extra | more)
+    except OSError as error:
+        advice = "Run the command again to tell them"
+        print(f"dendroflow: readers were not told: {error}. {advice}", file=sys.stderr)
+        return False
+    for airflow in told:
+        print(f"Updated the Asset dendroflow_{history.table} in {airflow}.")
+    return True

@@ -1,0 +1,116 @@
+"""Changes a history without a run: takes a result back, or renames a cluster."""
+
+from datetime import UTC, date, datetime
+
+from dendroflow import __version__
+from dendroflow.config.table import MAX_NAME_LENGTH, is_table_name
+from dendroflow.errors import InputError
+from dendroflow.nightly.results import LABELS_CSV, MANIFEST, Result
+from dendroflow.publishing import registry
+from dendroflow.publishing.figures import STAGE, figures
+from dendroflow.publishing.files import write_labels_csv
+from dendroflow.publishing.history import Entry, History
+from dendroflow.report.names import with_names
+from dendroflow.reporting.collect import collect
+from dendroflow.storage.records import StageResult
+from dendroflow.storage.runs import REPORT, RunFolder
+
+
+def history_of(table: str) -> History:
+    """An unnamed table may go by its file's name, if no other table does."""
+    if is_table_name(table) and (history := registry.load(table)).entries:
+        return history
+    alike = registry.load_all(f"{table}.")
+    if len(alike) == 1:
+        return alike[0]
+    known = ", ".join(each.table for each in alike or registry.load_all())
+    hint = f" These have: {known}" if known else ""
+    raise InputError(f"The table {table!r} has no published result.{hint}")
+
+
+def withdraw(table: str, day: date) -> History:
+    """Take a date's result back. Its folder stays, and its cluster IDs stay used."""
+    with registry.changing(history_of(table).table) as history:
+        if entry := history.on(day):
+            history.withdraw(entry)
+        elif not any(each.day == day and each.state == "withdrawn" for each in history.entries):
+            raise InputError(
+                f"{history.table} has no result for {day}. See: dendroflow history {history.table}"
+            )
+    return _with_current_names(history)
+
+
+def rename(table: str, cluster: int, name: str) -> History:
+    """Name a cluster in the current result and in all that follow. An empty name removes it."""
+    if len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"A cluster's name may have up to {MAX_NAME_LENGTH} characters")
+    with registry.changing(history_of(table).table) as history:
+        entry = history.current
+        ids = [each.id for each in entry.clusters] if entry else []
+        if entry:
+            history.result(entry).check()
+        if cluster not in ids:
+            listed = f"Its clusters are {', '.join(map(str, ids))}" if ids else "All are withdrawn"
+            raise InputError(f"{history.table} has no cluster {cluster}. {listed}")
+        history.names[cluster] = name
+    return _with_current_names(history)
+
+
+def _with_current_names(history: History) -> History:
+    """A result never changes, so one with other names than the table's gives way to a copy."""
+    while (entry := history.current) and _needs_copy(history, entry):
+        copy, revision = _renamed_copy(history, entry), history.revision
+        with registry.changing(history.table) as history:
+            if is_first := history.revision == revision:
+                history.add(copy.manifest, copy.name)
+        if is_first:
+            _record(copy)
+        else:
+            copy.remove("")
+    return history
+
+
+def _needs_copy(history: History, entry: Entry) -> bool:
+    differs = any(each.name != history.names.get(each.id, "") for each in entry.clusters)
+    return differs and not history.result(entry).damage()
+
+
+def _renamed_copy(history: History, entry: Entry) -> Result:
+    original, copy = history.result(entry), Result.draft(history.table, entry.day)
+    for name in set(original.manifest.files) - {MANIFEST, REPORT, LABELS_CSV}:
+        original.copy(name, copy)
+    copy.write_text(REPORT, with_names(original.read_text(REPORT), history.names))
+    if LABELS_CSV in original.manifest.files:
+        labels = original.labels()
+        write_labels_csv(copy, labels["id"], labels["cluster"].to_numpy(), history.names)
+    now = datetime.now(UTC)
+    changed = {
+        "written_at": now,
+        "run_id": f"rename__{now.isoformat()}",
+        "copy_of": original.name,
+        "next_cluster": history.next_cluster,
+        "clusters": [
+            each.model_copy(update={"name": history.names.get(each.id, "")})
+            for each in original.manifest.clusters
+        ],
+    }
+    copy.seal(original.manifest.model_copy(update=changed))
+    return copy
+
+
+def _record(copy: Result) -> None:
+    """As a run of the table's DAG, so that the reporting table and the page have the new names."""
+    manifest = copy.manifest
+    folder = RunFolder.of(manifest.dag_id, manifest.run_id)
+    folder.begin(STAGE)
+    copy.copy(REPORT, folder)
+    folder.commit(
+        StageResult(
+            stage=STAGE,
+            seconds=(datetime.now(UTC) - manifest.written_at).total_seconds(),
+            figures=figures(manifest),
+            config=manifest.config,
+            versions={"dendroflow": __version__},
+        )
+    )
+    collect(manifest.dag_id, manifest.run_id)
