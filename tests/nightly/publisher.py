@@ -21,7 +21,7 @@ def die_at(step):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def on_statement(connection, cursor, statement, *_):
-        if statement.startswith(("INSERT", "UPDATE")):
+        if statement.startswith(("INSERT", "UPDATE", "DELETE")):
             tick()
 
     sys.addaudithook(lambda event, _: tick() if event == "os.rename" else None)

@@ -1,5 +1,7 @@
 """Runs nights through the real stages, on tables that the tests make."""
 
+import os
+import time
 from contextlib import nullcontext
 from datetime import timedelta
 
@@ -64,6 +66,28 @@ def labels(result):
 def ids_by_group(result):
     found = labels(result)
     return found.groupby(found.index.str[0]).agg(lambda each: each.mode()[0]).to_dict()
+
+
+def names(result):
+    return {each.id: each.name for each in result.manifest.clusters}
+
+
+def whole(result):
+    """Check that the files are all there and tell one story, and return the date."""
+    manifest = result.manifest
+    result.check()
+    assert result.names() == sorted(manifest.files)
+    sizes = {each.id: each.rows for each in manifest.clusters}
+    assert labels(result).value_counts().to_dict() == sizes
+    assert sorted(result.model.card.ids) == sorted(sizes)
+    assert result.read_text("report.html") == f"<html>{manifest.day}</html>"
+    return manifest.day
+
+
+def age(folder, days):
+    then = time.time() - days * 86_400
+    for file in folder.fs.find(folder.path()):
+        os.utime(file, (then, then))
 
 
 def events(result):

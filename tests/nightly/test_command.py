@@ -61,9 +61,9 @@ def test_wholesale(cluster, shared_data, tmp_path):
     assert manifest(tmp_path)["id_column"] == "Customer ID"
 
 
-def test_another_k_is_another_question(cluster):
+def test_another_k_gives_that_many_clusters(cluster):
     for options, k in [(["--k", "5"], 5), (["--k", "2"], 2), ([], 3), (["--k", "5"], 5)]:
-        assert set(cluster(groups(), *options).cluster) == set(range(k))
+        assert cluster(groups(), *options).cluster.nunique() == k
 
 
 def test_a_file_that_changes_keeps_its_ids_and_its_gates(cluster, capsys, tmp_path):

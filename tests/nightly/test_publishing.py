@@ -1,7 +1,6 @@
 """A reader sees a whole old result or a whole new one, whatever becomes of the writers."""
 
 import hashlib
-import os
 import subprocess
 import sys
 import time
@@ -11,32 +10,26 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from dendroflow.reporting.history import published_folders
 
 from dendroflow.errors import InputError
 from dendroflow.home import reporting_url
 from dendroflow.nightly.results import Result, table_folder
-from dendroflow.publishing import current
+from dendroflow.publishing import current, registry
 from dendroflow.publishing.publish import publish
 from dendroflow.reporting.table import report, transaction
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.tidy import tidy_runs_beside
-from tests.nightly.support import day, groups, ids_by_group, labels, planned, until_publishing
+from tests.nightly.support import age, day, groups, ids_by_group, planned, until_publishing, whole
 from tests.support import ROOT
 
 WITH_D = {"a": 120, "b": 90, "c": 60, "d": 50}
 WITH_E = {"a": 120, "b": 90, "c": 60, "e": 50}
 
 
-def whole(result):
-    """Check that the files are all there and tell one story, and return the date."""
-    manifest = result.manifest
-    assert result.names() == sorted(manifest.files)
-    sizes = {each.id: each.rows for each in manifest.clusters}
-    assert labels(result).value_counts().to_dict() == sizes
-    assert sorted(result.model.card.ids) == sorted(sizes)
-    assert result.read_text("report.html") == f"<html>{manifest.day}</html>"
-    return manifest.day
+def published_folders(table):
+    """The latest date first."""
+    history = registry.load(table)
+    return [history.result(each).uri() for each in reversed(history.standing)]
 
 
 def publisher(*arguments):
@@ -79,7 +72,7 @@ def test_two_runs_at_once_never_give_one_id_two_meanings(night, tmp_path):
     later, earlier, _ = map(Result, published_folders("t"))
     assert (whole(current("t")), whole(later), whole(earlier)) == (day(2), day(2), day(1))
     assert {ids_by_group(earlier)["d"], ids_by_group(later)["e"]} == {3, 4}
-    assert len(table_folder("t").names()) == 3
+    assert len(table_folder("t").names()) == 3 + 1  # With the history's file.
 
 
 def test_a_rerun_is_idempotent(night):
@@ -118,12 +111,6 @@ def test_a_result_records_where_it_came_from(night, tmp_path):
     assert (figures["k", 0], figures["cluster_size", 2], figures["night", 0]) == (3, 60, 20250101)
 
 
-def age(folder, days):
-    then = time.time() - days * 86_400
-    for file in folder.fs.find(folder.path()):
-        os.utime(file, (then, then))
-
-
 def test_old_working_files_go_and_results_stay(night, tmp_path):
     for number, run_id in enumerate(["old", "recent"]):
         until_publishing(planned(tmp_path, groups(), number), run_id)
@@ -141,7 +128,7 @@ def test_old_working_files_go_and_results_stay(night, tmp_path):
     assert unknown.exists("") and not torn.exists("")
     night(groups(), 3, keep_results=2)
     assert [whole(Result(each)) for each in published_folders("t")] == [day(3), day(2)]
-    assert len(table_folder("t").names()) == 3
+    assert len(table_folder("t").names()) == 3 + 1
 
 
 @pytest.mark.usefixtures("database")

@@ -20,9 +20,7 @@ def rebuilding_advice(history: History) -> list[str]:
     if not (days := list(map(str, history.outdated_days))):
         return []
     listed = ", ".join(days if len(days) <= 5 else [*days[:2], "…", days[-1]])
-    return [
-        f"Built on a withdrawn or replaced result: {listed}. Run each again, in order."
-    ]
+    return [f"Built on a withdrawn or replaced result: {listed}. Run each again, in order."]
 
 
 def _listing(history: History, last: int | None) -> list[str]:

@@ -1,0 +1,163 @@
+"""Random sequences of all that can happen to a table, held to a model of what readers may see."""
+
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from dendroflow.errors import InputError
+from dendroflow.publishing import current, registry
+from dendroflow.publishing.publish import publish
+from dendroflow.publishing.repair import rename, withdraw
+from tests.nightly.support import day, groups, labels, names, planned, until_publishing, whole
+
+SIZES = {"a": 50, "b": 45, "c": 40, "d": 35, "e": 30}
+PRESENT = st.sets(st.sampled_from("bcde"), min_size=1).map(lambda others: ["a", *sorted(others)])
+KILLS = st.none() | st.integers(0, 24)
+FIRST = 20
+
+
+@contextmanager
+def killed_at(step, home):
+    """Leave the home as it was at the given write, which is what a kill there would leave.
+
+    test_publishing.py sends real signals, but needs a process for each.
+    """
+    steps, frozen = count(), home.with_name("frozen")
+
+    def tick():
+        if next(steps) == step:
+            shutil.copytree(home, frozen)
+
+    def on_statement(connection, cursor, statement, *_):
+        if statement.startswith(("INSERT", "UPDATE", "DELETE")):
+            tick()
+
+    def ticking(function):
+        return lambda *arguments, **more: (function(*arguments, **more), tick())[0]
+
+    sa.event.listen(sa.Engine, "after_cursor_execute", on_statement)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "rename", ticking(os.rename))
+        patch.setattr(shutil, "rmtree", ticking(shutil.rmtree))
+        try:
+            yield
+        finally:
+            sa.event.remove(sa.Engine, "after_cursor_execute", on_statement)
+    if frozen.exists():
+        shutil.rmtree(home)
+        frozen.rename(home)
+
+
+class Table(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        self.home = self.folder / "home"
+        os.environ["DENDROFLOW_HOME"] = str(self.home)
+        self.days, self.meanings, self.names, self.runs = set(), {}, {}, count()
+
+    def happen(self, action, kill, days):
+        """`days` stand once `action` is done. If it is killed, so may those before it."""
+        with killed_at(kill, self.home):
+            action()
+        allowed = [days] if kill is None else [self.days, days]
+        with suppress(InputError):  # A reader comes before any writer has looked at the table.
+            assert whole(current("t")) in [day(max(each)) for each in allowed if each]
+        standing = {(each.day - day(0)).days for each in registry.load("t").standing}
+        self.days = standing
+        return standing in allowed
+
+    def publish(self, number, present, kill, keep=None):
+        table, run_id = groups(**{name: SIZES[name] for name in present}), str(next(self.runs))
+        night = planned(self.folder, table, number, accept=True, keep_results=keep, k="2..5")
+        until_publishing(night, run_id)
+        days = self.days | {number}
+        is_as_expected = self.happen(lambda: publish("dag", run_id), kill, days)
+        if keep and not is_as_expected:
+            assert {*sorted(days)[-keep:], number} <= self.days <= days
+        else:
+            assert is_as_expected
+
+    @initialize(present=PRESENT, kill=KILLS)
+    def start(self, present, kill):
+        self.publish(FIRST, present, kill)
+
+    @rule(present=PRESENT, kill=KILLS, gap=st.integers(1, 2))
+    def run(self, present, kill, gap):
+        self.publish(max(self.days, default=FIRST) + gap, present, kill)
+
+    @rule(present=PRESENT, kill=KILLS)
+    def run_and_prune(self, present, kill):
+        self.publish(max(self.days, default=FIRST) + 1, present, kill, keep=2)
+
+    @precondition(lambda self: self.days)
+    @rule(present=PRESENT, kill=KILLS, data=st.data())
+    def rerun(self, present, kill, data):
+        self.publish(data.draw(st.sampled_from(sorted(self.days))), present, kill)
+
+    @precondition(lambda self: self.days)
+    @rule(present=PRESENT, kill=KILLS, back=st.integers(1, 4))
+    def backfill(self, present, kill, back):
+        self.publish(max(self.days) - back, present, kill)
+
+    @precondition(lambda self: self.days)
+    @rule(kill=st.none() | st.integers(0, 5), data=st.data())
+    def withdraw(self, kill, data):
+        number = data.draw(st.sampled_from(sorted(self.days)))
+        assert self.happen(lambda: withdraw("t", day(number)), kill, self.days - {number})
+
+    @precondition(lambda self: self.days)
+    @rule(kill=KILLS, data=st.data())
+    def rename(self, kill, data):
+        id_, name = data.draw(st.sampled_from(sorted(names(current("t"))))), str(next(self.runs))
+        assert self.happen(lambda: rename("t", id_, name), kill, self.days)
+        assert kill is not None or names(current("t"))[id_] == name
+        self.names[name] = id_
+
+    @invariant()
+    def current_is_whole_and_the_latest_date_that_stands(self):
+        if self.days:
+            assert whole(current("t")) == day(max(self.days))
+        else:
+            with pytest.raises(InputError, match="no published result"):
+                current("t")
+
+    @invariant()
+    def no_id_or_name_has_two_meanings(self):
+        history = registry.load("t")
+        for result in map(history.result, history.entries):
+            found = labels(result)
+            for id_, members in found.groupby(found):
+                group = members.index.str[0].value_counts().idxmax()
+                assert self.meanings.setdefault(id_, group) == group
+            assert all(self.names[name] == id_ for id_, name in names(result).items() if name)
+
+
+@pytest.mark.usefixtures("blank_reports")
+def test_any_sequence_keeps_current_whole_and_each_id_to_one_group(tmp_path):
+    Table.scratch = tmp_path
+    effort = settings(
+        max_examples=int(os.environ.get("SEQUENCES", 6)),
+        stateful_step_count=12,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(Table, settings=effort)
