@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 from fastapi.testclient import TestClient
 
-from dendroflow.reporting.run_set import reading, recorded_dags
-from dendroflow.reporting.table import report, transaction
+from dendroflow.reporting.run_set import recorded_dags
+from dendroflow.reporting.table import reading, report, transaction
 from dendroflow.web.app import create_app
 
 INDEXES = ["silhouette", "dunn_average", "bd_silhouette", "bd_dunn", "davies_bouldin"]

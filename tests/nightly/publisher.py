@@ -8,6 +8,7 @@ from itertools import count
 
 import sqlalchemy as sa
 
+from dendroflow.home import home
 from dendroflow.publishing import publish
 from tests.nightly.support import blank_page
 
@@ -26,9 +27,9 @@ def die_at(step):
 
     sys.addaudithook(lambda event, _: tick() if event == "os.rename" else None)
     sa.event.listen(sa.Engine, "after_cursor_execute", on_statement)
-    commit = publish.commit
-    # A retry after the commit has fewer steps, so this last one comes whatever the count.
-    publish.commit = lambda *arguments: commit(*arguments) and os.kill(os.getpid(), signal.SIGKILL)
+    # A retry after the commit has fewer steps, so this last kill comes once whatever the count.
+    if not (mark := home() / "killed").exists():
+        publish.prune = lambda *_: mark.touch() or os.kill(os.getpid(), signal.SIGKILL)
 
 
 def kill(run_id):

@@ -61,7 +61,7 @@ def test_a_name_does_not_pass_to_unrelated_clusters_of_other_columns(cluster):
 
 def test_a_name_for_no_cluster_is_refused(night):
     first = night(groups(), 0)
-    with pytest.raises(InputError, match="there is no cluster 7. The clusters are 0, 1, 2"):
+    with pytest.raises(InputError, match=r"there is no cluster 7\. The clusters are 0, 1, 2"):
         night(groups(a=121, b=90, c=60), 1, names={7: "Nobody"})
     assert current("t").uri() == first.uri()
     ended = night(groups(a=120, b=90), 1, names={2: "Late"})

@@ -12,6 +12,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.cli.history import rebuilding_advice
 from dendroflow.cli.outputs import check_out, place_of, replace_files
+from dendroflow.cli.readers import tell_readers
 from dendroflow.cli.session import spark_on_demand
 from dendroflow.config.table import Night, Switches, TableConfig, checked_name, free_name
 from dendroflow.errors import InputError
@@ -44,6 +45,8 @@ def run(options: Namespace) -> int:
     published = run_night(spark_on_demand(), night)
     replace_files(published.result, published.result.manifest.files, options.out)
     print(*_summary(published), f"Report: {options.out.resolve() / REPORT}", sep="\n")
+    if night.is_named and published.is_current:
+        tell_readers(published.history)
     for warning in published.result.model.card.plan.warnings:
         print(f"dendroflow: {warning}", file=sys.stderr)
     return 0

@@ -1,6 +1,7 @@
 """The DAGs of users' tables: one for each YAML file, and one behind a form."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,12 @@ from dendroflow.config.table import (
 )
 from dendroflow.errors import InputError
 from dendroflow.orchestration.announce import asset_name
-from dendroflow.orchestration.operators import DendroflowStageOperator, run_day, run_folder
+from dendroflow.orchestration.operators import (
+    DendroflowStageOperator,
+    run_day,
+    run_folder,
+    run_zone,
+)
 from dendroflow.orchestration.source_connection import source_connection
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
 from dendroflow.storage.folder import Folder
@@ -54,12 +60,13 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         self.table = table
 
     def configure(self, context: Context) -> Night:
-        plan_night = import_module("dendroflow.publishing.planning").plan_night
-        params, day = dict(context["params"]), run_day(context)
+        planning = import_module("dendroflow.publishing.planning")
+        plan = partial(planning.plan_night, day=run_day(context), zone=run_zone(context))
         if self.table:
-            return plan_night(self.table[1], self.table[0], day, Switches.parse(params))
-        form = TableForm.parse(params)
-        return plan_night(form.as_config(), form.name and free_name(form.name), day, form)
+            name, config = self.table
+            return plan(config, name, switches=Switches.parse(dict(context["params"])))
+        form = TableForm.parse(dict(context["params"]))
+        return plan(form.as_config(), form.name and free_name(form.name), switches=form)
 
     def execute(self, context: Context) -> None:
         try:
