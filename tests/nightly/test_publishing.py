@@ -72,7 +72,7 @@ def test_two_runs_at_once_never_give_one_id_two_meanings(night, tmp_path):
     later, earlier, _ = map(Result, published_folders("t"))
     assert (whole(current("t")), whole(later), whole(earlier)) == (day(2), day(2), day(1))
     assert {ids_by_group(earlier)["d"], ids_by_group(later)["e"]} == {3, 4}
-    assert len(table_folder("t").names()) == 3 + 1  # With the history's file.
+    assert len(table_folder("t").names()) == 3
 
 
 def test_a_rerun_is_idempotent(night):
@@ -128,7 +128,7 @@ def test_old_working_files_go_and_results_stay(night, tmp_path):
     assert unknown.exists("") and not torn.exists("")
     night(groups(), 3, keep_results=2)
     assert [whole(Result(each)) for each in published_folders("t")] == [day(3), day(2)]
-    assert len(table_folder("t").names()) == 3 + 1
+    assert len(table_folder("t").names()) == 3
 
 
 @pytest.mark.usefixtures("database")

@@ -40,9 +40,9 @@ def tonight(number):
 
 
 def broken(number):
-    """Over half of the rows are zeros."""
-    table = tonight(number)
-    table.loc[table.sample(frac=0.54, random_state=0).index, list("xyz")] = 0
+    """One group is lost, and over half of the rows hold a default."""
+    table = groups(a=120 + number, b=90)
+    table.loc[table.sample(frac=0.54, random_state=0).index, list("xyz")] = -40
     return table
 
 
@@ -62,7 +62,7 @@ def test_a_withdrawn_night_leaves_no_trace_once_the_later_ones_are_run_again(nig
         night(tonight(0), 0, name=name, names=NAMES)
     bad = night(broken(1), 1, accept=True)
     damaged = [night(tonight(number), number, accept=True) for number in (2, 3)]
-    assert ids_by_group(damaged[0]) != {"a": 0, "b": 1, "c": 2} or len(bad.manifest.clusters) > 3
+    assert names(damaged[0]) != NAMES
 
     assert main(["withdraw", "t", str(day(1))]) == 0
     assert "2025-01-03, 2025-01-04. Run each again" in capsys.readouterr().out

@@ -168,8 +168,8 @@ class Result(Folder):
                 reader(file)
 
     def _sha256(self, name: str) -> str:
-        with self.open(name) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        with self.fs.open(self.path(name), "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[None]:

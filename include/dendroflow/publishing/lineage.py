@@ -104,7 +104,7 @@ class Tonight:
             if may_split and entry.state == "published":
                 yield from _inherited(overlaps)
             else:
-                yield from (overlap.twins() for overlap in list(overlaps.values())[:1])
+                yield from (overlap.twins() for overlap in overlaps.values())
 
     def _overlaps(self, history: History, entry: Entry) -> dict[str, Overlap]:
         """By the rows' IDs and by their places, as far as each is possible. The better is first."""

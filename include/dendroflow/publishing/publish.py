@@ -3,7 +3,7 @@
 import logging
 import time
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -136,7 +136,7 @@ def _fill(
     folder: RunFolder,
     seen: History,
     baseline: Entry | None,
-    run: dict[str, str],
+    run: dict[str, Any],
 ) -> None:
     """Write every file of the result."""
     admission = Admission.read(folder)
@@ -177,12 +177,12 @@ def _fill(
         ],
         rejected_rows=intake.rows - len(labels),
         config=night.recipe(),
-        built_on=built_on and seen.result(built_on).name,
+        built_on=seen.result(built_on).name if built_on else None,
         starts_again=admission.is_another_table,
         next_cluster=max(seen.next_cluster, max(ids) + 1),
-        **findings.model_dump(include=_FROM_FINDINGS)
-        | intake.model_dump(include=_FROM_INTAKE)
-        | run,
+        **findings.model_dump(include=_FROM_FINDINGS),
+        **intake.model_dump(include=_FROM_INTAKE),
+        **run,
     )
     result.seal(manifest)
 

@@ -17,7 +17,7 @@ from dendroflow.publishing.history import History
 from dendroflow.publishing.recovery import recover
 from dendroflow.reporting.table import current, results, transaction
 
-HISTORY = "_history.json"
+HISTORY = ".history.json"
 
 
 def load(table: str) -> History:
