@@ -18,6 +18,7 @@ from numba.core.dispatcher import Dispatcher
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 _COVERED_BY_VERSIONS = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
+_TUPLE_TYPES = types.Tuple, types.UniTuple, types.NamedTuple, types.NamedUniTuple
 _SETTINGS = "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE"
 
 
@@ -46,7 +47,7 @@ def _facts(value: Any, seen: set[FunctionType]) -> Iterator[Any]:
     elif isinstance(value, CodeType):
         yield value.co_code, value.co_names, value.co_varnames
         yield from _facts(value.co_consts, seen)
-    elif isinstance(value, types.BaseTuple):  # Its own name leaves a named tuple's fields out.
+    elif isinstance(value, _TUPLE_TYPES):  # Its own name leaves a named tuple's fields out.
         yield from _facts((getattr(value, "instance_class", None), value.types), seen)
     elif hasattr(value, "__wrapped__"):  # An intrinsic.
         yield from _facts(value.__wrapped__, seen)
