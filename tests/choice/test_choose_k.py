@@ -87,6 +87,8 @@ def test_a_forced_split_is_unstable_and_says_that_it_has_no_basis():
         (range(2, 5), 4, True),
         (range(6, 9), 6, True),
         ([2, 6, 9], 6, False),
+        ((4, 8), 6, False),
+        ("4..8", 6, False),
         (3, 3, False),
         (1, 1, False),
     ],

@@ -72,7 +72,7 @@ def test_cohesion_prefers_nothing():
 
 def test_names_and_labels_of_any_type():
     X = [[0], [1], [10], [11]]
-    partitions = {("ward", 2): [1, 1, "1", "1"], 2: pd.Categorical(AABB), "c": [-1, -1, 9.5, 9.5]}
+    partitions = {("ward", 2): [1, 1, "1", "1"], 2: pd.Categorical(AABB), "c": [-2, -2, 9.5, 9.5]}
     table = score(X, partitions, "Silhouette")
     assert table.index.tolist() == list(partitions)
     assert table.silhouette.nunique() == 1

@@ -102,3 +102,12 @@ def test_a_bad_frame_names_the_cause(spark, frame):
         score_frame(frame.limit(0), "a", "truth")
     with pytest.raises(ValueError, match="the limit is 5,000"):
         score_frame(spark.range(6000), "id", "id")
+
+
+@pytest.mark.parametrize("names", [["davies_bouldin"], ["silhouette"]])
+def test_noise_rows_are_left_out(frame, table, names):
+    noisy = frame.withColumn("numbers", F.col("truth") - 1)
+    found, kept = on_spark(noisy, names), table[table.truth > 0]
+    assert found.pop("noise").tolist() == pytest.approx([0, 1 - kept.w.sum() / table.w.sum()])
+    expected = [locally(table, names).loc["words"], locally(kept, names).loc["numbers"]]
+    np.testing.assert_allclose(found, expected, rtol=1e-9)

@@ -182,7 +182,7 @@ def test_the_papers_names():
         ([1, 2, 3, 4], {}, "reshape"),
         ([1, np.inf, 3], {}, "inf at position 1"),
         ([1, -2, 3], {}, "negative distance at position 1"),
-        (np.zeros((3, 3)), {"metric": "precomputed"}, "squareform"),
+        (np.zeros((3, 2)), {"metric": "precomputed"}, "square matrix or a condensed vector"),
         (np.broadcast_to(1.0, (50_001 * 25_000,)), {}, "at most 50,000 rows"),
         (np.broadcast_to(1.0, (10**9, 2)), {}, "at most 100,000,000"),
     ],

@@ -9,12 +9,13 @@ from pyspark.sql import DataFrame
 
 from dendroflow.core.indexes.definitions import INDEXES, Facts, index_names
 from dendroflow.core.indexes.linear import add_up, linear_facts
+from dendroflow.core.indexes.noise import join_scores
 from dendroflow.core.indexes.pairs import distance_sums
 from dendroflow.core.indexes.partitions import own_weight
 from dendroflow.core.indexes.scoring import BUDGET, SAMPLE, needs_of, score, score_table
 from dendroflow.core.indexes.silhouette import Estimate, estimate, silhouettes, strides
 from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, metric_name
-from dendroflow.spark.labelled import LabelledFrame
+from dendroflow.spark.labelled import LabelledFrame, noise_shares, without_noise
 from dendroflow.spark.runner import SparkRunner
 
 COLLECT_VALUES = 2**25
@@ -39,7 +40,7 @@ def score_frame(
 
     Args:
         features: One column of vectors or arrays, or several columns of numbers.
-        partitions: Columns of labels. Each gives a row of the result.
+        partitions: Columns of labels. Each gives a row of the result. The number -1 is noise.
         weight: A column of positive weights.
         truth: A column of true labels. Adds `ari` and `nmi`.
 
@@ -47,27 +48,47 @@ def score_frame(
     """
     metric = metric_name(metric)
     names = list(INDEXES) if indexes is None else index_names(indexes)
-    table = LabelledFrame(frame, features, partitions, metric, weight, truth)
+    shares, tables = noise_shares(frame, partitions, weight), []
+    groups = [(frame, [name for name, share in shares.items() if not share])]
+    groups += [(without_noise(frame, name), [name]) for name in shares if 0 < shares[name] < 1]
+    for rows, columns in groups:
+        if columns:
+            table = LabelledFrame(rows, features, columns, metric, weight, truth)
+            runner = SparkRunner(frame.sparkSession)
+            tables.append(_scores(table, names, indexes is not None, budget, sample, seed, runner))
+    return join_scores(tables, shares, [*names, "ari", "nmi"] if truth else names, metric)
+
+
+def _scores(
+    table: LabelledFrame,
+    names: list[str],
+    are_named: bool,
+    budget: float,
+    sample: int,
+    seed: int,
+    runner: SparkRunner,
+) -> pd.DataFrame:
+    metric = table.metric
     pairwise = [name for name in names if not INDEXES[name].is_linear(metric)]
     if pairwise and table.values <= COLLECT_VALUES:
         points, weights, codes = table.collect()
         scores = score(
             points,
             dict(zip(table.names, codes, strict=True)),
-            None if indexes is None else names,
+            names if are_named else None,
             metric,
             weights=weights,
             budget=budget,
             sample=sample,
             seed=seed,
-            runner=SparkRunner(frame.sparkSession),
+            runner=runner,
         )
         if table.agreements:
             scores["ari"], scores["nmi"] = np.transpose(table.agreements)
         return scores
 
     skipped = [name for name in pairwise if name != "silhouette"]
-    if skipped and indexes is not None:
+    if skipped and are_named:
         raise ValueError(
             f"{', '.join(skipped)} must compare all pairs of rows, which is limited to"
             f" {COLLECT_VALUES:,} values, and this table has {table.values:,}"

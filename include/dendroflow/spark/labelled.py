@@ -17,10 +17,11 @@ from pyspark.sql.types import ArrayType, NumericType
 
 from dendroflow.core.indexes.agreement import Agreement, table_agreement
 from dendroflow.core.indexes.linear import Pass, add_up
-from dendroflow.core.indexes.partitions import MAX_CLUSTERS, Labelled, check_cluster_count
+from dendroflow.core.indexes.partitions import MAX_CLUSTERS, NOISE, Labelled, check_cluster_count
 from dendroflow.core.rows import Floats, Ints, embed
 from dendroflow.spark.frames import as_matrix, features_of
 
+_BAD_WEIGHT = "a weight is missing, infinite or not positive"
 _HEAD_ROWS = 101
 _MAX_CELLS = 5_000_000
 """Pairs of a cluster and a true class."""
@@ -38,7 +39,7 @@ class _Reader:
     def raw(self, batch: pa.RecordBatch | pa.Table) -> Labelled:
         weights = batch["weight"].to_numpy(zero_copy_only=False)
         if not (np.isfinite(weights) & (weights > 0)).all():
-            raise ValueError("a weight is missing, infinite or not positive")
+            raise ValueError(_BAD_WEIGHT)
         codes = [
             np.searchsorted(known, batch[f"label{at}"].to_numpy())
             for at, known in enumerate(self.clusters)
@@ -59,23 +60,16 @@ class LabelledFrame:
         self,
         frame: DataFrame,
         features: str | Sequence[str],
-        partitions: str | Sequence[str],
+        partitions: list[str],
         metric: str,
         weight: str | None,
         truth: str | None,
     ) -> None:
-        self.names = list(
-            dict.fromkeys([partitions] if isinstance(partitions, str) else partitions)
-        )
-        self.metric = metric
-        if not self.names:
-            raise ValueError("partitions is empty: name at least one column of labels")
+        self.names, self.metric = partitions, metric
         labels = [_key(name).alias(f"label{at}") for at, name in enumerate(self.names)]
-        weights = (_column(weight) if weight else F.lit(1)).cast("double").alias("weight")
+        weights = _weights(weight).alias("weight")
         self._frame = frame.select(*_features(frame, features), *labels, weights)
         head = self._frame.limit(_HEAD_ROWS).toArrow()
-        if not len(head):
-            raise ValueError("the DataFrame has no rows")
         points = _points(head)
         origin = np.quantile(points, 0.5, axis=0, method="lower")
         reach = np.abs(points - origin).max()
@@ -116,6 +110,38 @@ class LabelledFrame:
         drawn = merged.withColumn("luck", luck).where(is_drawn).toArrow()
         drawn = drawn.take(np.argsort(drawn["luck"].to_numpy()))
         return self._read(drawn), drawn["luck"].to_numpy()
+
+
+def noise_shares(
+    frame: DataFrame, partitions: str | Sequence[str], weight: str | None
+) -> dict[str, float]:
+    """For each column of labels, the share of the weight that is noise. One job."""
+    names = list(dict.fromkeys([partitions] if isinstance(partitions, str) else partitions))
+    if not names:
+        raise ValueError("partitions is empty: name at least one column of labels")
+    weights = _weights(weight)
+    sums = (F.sum(F.when(_is_noise(frame, name), weights).otherwise(0.0)) for name in names)
+    least, total, *noise = frame.agg(
+        F.min(F.coalesce(weights, F.lit(0.0))), F.sum(weights), *sums
+    ).collect()[0]
+    if least is None:
+        raise ValueError("the DataFrame has no rows")
+    if not (least > 0 and np.isfinite(total)):
+        raise ValueError(_BAD_WEIGHT)
+    return {name: each / total for name, each in zip(names, noise, strict=True)}
+
+
+def without_noise(frame: DataFrame, partition: str) -> DataFrame:
+    return frame.where(~_is_noise(frame, partition))
+
+
+def _is_noise(frame: DataFrame, name: str) -> Column:
+    is_numeric = isinstance(frame.select(_column(name)).schema[0].dataType, NumericType)
+    return _column(name).eqNullSafe(NOISE) if is_numeric else F.lit(False)
+
+
+def _weights(name: str | None) -> Column:
+    return (_column(name) if name else F.lit(1)).cast("double")
 
 
 def _run_task(

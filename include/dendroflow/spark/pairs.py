@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from dendroflow.core.precomputed import check_precomputed_rows
 from dendroflow.core.rows import Floats
 from dendroflow.core.trees import linkage
-from dendroflow.core.trees.build import check_precomputed_rows
 
 
 class PairTree(NamedTuple):

@@ -1,8 +1,10 @@
 """`choose_k`: checks the caller's input, and lays out the answer with its evidence."""
 
 import operator
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dendroflow.core.choice import evidence, rule
+from dendroflow.core.choice.assigners import Nearest
 from dendroflow.core.choice.survey import MAX_K, ONE_CLUSTER, Survey, repeatably, survey
-from dendroflow.core.indexes.partitions import as_partitions
+from dendroflow.core.indexes.partitions import NOISE, as_partitions
+from dendroflow.core.precomputed import is_precomputed, refuse_distance_matrix
 from dendroflow.core.rows import Floats, Ints, as_rows, embed, metric_name
 from dendroflow.core.runner import Threads
 
 MAX_SAMPLE = 50_000
 _ROUNDING_NOISE = 16 * np.finfo(float).eps
 _ASSIGNED_AT_ONCE = 2**14
+_NEEDS_ROWS = 'pass the rows themselves, or use linkage and score with metric="precomputed"'
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class Choice:
 
 def choose_k(
     X: ArrayLike,
-    k: int | Iterable[int] = range(2, 21),
+    k: int | str | Iterable[int] = range(2, 21),
     candidates: Mapping[Any, Any] | None = None,
     *,
     metric: str = "euclidean",
@@ -63,20 +68,25 @@ def choose_k(
 
     Args:
         X: Shape (n, d). Columns are not rescaled.
-        k: The numbers of clusters to try. The answer is 1 if the rows have no structure,
-            unless a single number is given, which pins it.
-        candidates: Further partitions to consider, {name: n labels}, of any k.
+        k: The numbers of clusters to try: a range, a list, or both ends as (4, 8) or "4..8".
+            The answer is 1 if the rows have no structure, unless a single number pins it.
+        candidates: Further partitions to consider, {name: n labels}, of any k. A row labelled
+            -1 joins the cluster of the nearest other row.
         metric: The metric of the indexes' votes. Under cosine, rows are first given length 1.
         sample: Candidates are fitted and judged on at most this many rows. All get a label.
         resamples: The number of refits behind `stability`.
         seed: The same rows and seed give the same partition, in any order of rows.
         threads: By default, every core.
     """
+    if is_precomputed(metric):
+        raise ValueError(f"choose_k cannot use precomputed distances: {_NEEDS_ROWS}")
+    refuse_distance_matrix(X, _NEEDS_ROWS)
     ks, metric, runner = _as_ks(k), metric_name(metric), Threads(threads)
     if not ks[-1] <= sample <= MAX_SAMPLE:
         raise ValueError(f"sample is {sample}: it must be from the largest k to {MAX_SAMPLE:,}")
     points = _as_points(X, metric)
     given = as_partitions({} if candidates is None else candidates, len(points))
+    given = {name: _without_noise(labels, points) for name, labels in given.items()}
     with repeatably():
         found = survey(points, ks, given, metric=metric, sample=sample, seed=seed, runner=runner)
         verdict, fit = found.verdict, found.winner
@@ -106,6 +116,12 @@ def choose_k(
 
 
 def _as_ks(k: Any) -> list[int]:
+    if isinstance(k, str) and (ends := re.fullmatch(r"(\d+)\.\.(\d+)", k)):
+        k = int(ends[1]), int(ends[2])
+    if isinstance(k, tuple) and len(k) == 2 and all(isinstance(end, Integral) for end in k):
+        if k[0] > k[1]:
+            raise ValueError(f"k runs from {k[0]} to {k[1]}: give the lower end first")
+        k = range(k[0], k[1] + 1)
     if isinstance(k, range) and len(k) > MAX_K:
         raise ValueError(f"k is {k}: the limit is {MAX_K}")
     try:
@@ -123,6 +139,13 @@ def _as_points(X: ArrayLike, metric: str) -> Floats:
     # A mixture reads each column in its own unit, and would find clusters in rounding noise.
     is_flat = high / 2 - low / 2 <= _ROUNDING_NOISE * np.abs(high)
     return embed(np.where(is_flat, high, rows) if is_flat.any() else rows, metric).points
+
+
+def _without_noise(labels: Ints, points: Floats) -> Ints:
+    is_noise, joined = labels == NOISE, np.maximum(labels, 0)
+    if is_noise.any() and not is_noise.all():
+        joined[is_noise] = Nearest(points[~is_noise], labels[~is_noise])(points[is_noise])
+    return joined
 
 
 def _label_all(found: Survey, points: Floats, runner: Threads) -> Ints:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from dendroflow.core.indexes.likelihood import relative_bic
 from dendroflow.core.indexes.sums import ClusterSums, Spreads
+from dendroflow.core.precomputed import is_precomputed
 from dendroflow.core.rows import Floats, metric_name, one_of
 
 SQUARED_METRICS = ("sqeuclidean", "cosine")
@@ -190,6 +191,8 @@ def index_names(indexes: Iterable[str] | str) -> list[str]:
 
 def linear_indexes(metric: str = "euclidean") -> list[str]:
     """The indexes that are exact at any number of rows, in time linear in them."""
+    if is_precomputed(metric):
+        return []
     return [name for name, index in INDEXES.items() if index.is_linear(metric_name(metric))]
 
 

@@ -19,19 +19,24 @@ def kept_links(rows: Labelled, norm: int, runner: Runner) -> list[Floats]:
     A row links to its nearest distinct rows, and its link to the j-th has strength 1 / j.
     """
     distinct = distinct_rows(rows.points, rows.weights)
-    count = len(distinct.points)
-    links = min(LINKS, count - 1)
+    links = min(LINKS, len(distinct.points) - 1)
+    nearest = nearest_rows(distinct.points, links, norm, runner) if links else np.empty((1, 0), int)
+    return link_shares(rows, nearest, distinct.inverse, distinct.weights)
+
+
+def link_shares(rows: Labelled, nearest: Ints, inverse: Ints, weights: Floats) -> list[Floats]:
+    """`kept_links`, from each distinct row's `nearest` and `weights`, and each row's place."""
+    (count, links), ends = nearest.shape, nearest.ravel()
     if not links:
         return [np.full(codes.max() + 1, np.nan) for codes in rows.codes]
-    ends = nearest_rows(distinct.points, links, norm, runner).ravel()
     starts = np.arange(count + 1) * links
     strength = 1 / np.arange(1, links + 1)
     strengths = np.tile(strength / strength.sum(), count)
-    graph = csr_array((strengths / distinct.weights[ends], ends, starts), (count, count))
+    graph = csr_array((strengths / weights[ends], ends, starts), (count, count))
     shares = []
     for codes in rows.codes:
         # Copies of a row may lie in several clusters, so a link can end partly in each.
-        members = csr_array((rows.weights, (distinct.inverse, codes)))
+        members = csr_array((rows.weights, (inverse, codes)))
         shares.append((members * (graph @ members)).sum(axis=0) / members.sum(axis=0))
     return shares
 

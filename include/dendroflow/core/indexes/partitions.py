@@ -10,6 +10,8 @@ from dendroflow.core.rows import Floats, Ints
 
 MAX_CLUSTERS = 5_000
 """Some indexes keep a table with a cell for each pair of clusters."""
+NOISE = -1
+"""The label of a row in no cluster, as from `cut` or scikit-learn's DBSCAN."""
 
 
 class Labelled(NamedTuple):
@@ -24,14 +26,16 @@ class Labelled(NamedTuple):
         return Labelled(self.points[rows], self.weights[rows], self.codes[:, rows])
 
 
-def as_codes(labels: Any, count: int, what: str) -> Ints:
-    """Numbers labels of any type 0..k-1, in their sorted order."""
+def as_codes(labels: Any, count: int, what: str, has_noise: bool = False) -> Ints:
+    """Numbers labels of any type 0..k-1, in their sorted order. Noise, if any, stays -1."""
     values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     if values.shape != (count,):
         raise ValueError(f"{what} has shape {values.shape}: give a label for each of {count} rows")
-    codes = pd.factorize(values, sort=True)[0]
+    codes, known = pd.factorize(values, sort=True)
     if codes.min() < 0:
         raise ValueError(f"{what} has no label for row {codes.argmin()}")
+    if has_noise and (is_noise := known.astype(object) == NOISE).any():
+        codes = np.where(is_noise, NOISE, np.cumsum(~is_noise) - 1)[codes]
     return codes.astype(np.int64, copy=False)
 
 
@@ -40,7 +44,7 @@ def as_partitions(partitions: Any, count: int) -> dict[Hashable, Ints]:
         raise TypeError("partitions must map names to labels, as in {'k=3': labels}")
     coded = {}
     for name, labels in partitions.items():
-        coded[name] = as_codes(labels, count, f"partition {name!r}")
+        coded[name] = as_codes(labels, count, f"partition {name!r}", has_noise=True)
         check_cluster_count(name, int(coded[name].max()) + 1)
     return coded
 

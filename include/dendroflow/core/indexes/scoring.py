@@ -1,34 +1,64 @@
 """`score`: decides which passes the indexes need, runs them, and lays out the table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import squareform
 from threadpoolctl import ThreadpoolController
 
 from dendroflow.core.indexes.agreement import Agreement, agreement
 from dendroflow.core.indexes.definitions import INDEXES, SQUARED_METRICS, Facts, Needs, index_names
 from dendroflow.core.indexes.linear import Pass, block_rows, linear_facts
+from dendroflow.core.indexes.matrix import matrix_facts, needs_coordinates
 from dendroflow.core.indexes.neighbours import kept_links
+from dendroflow.core.indexes.noise import join_scores
 from dendroflow.core.indexes.pairs import pair_pass
 from dendroflow.core.indexes.partitions import (
+    NOISE,
     Labelled,
     as_codes,
     as_partitions,
     atoms_of,
 )
 from dendroflow.core.indexes.silhouette import Estimate, estimate, strides
-from dendroflow.core.rows import as_rows, as_weights, distinct_rows, embed, metric_name
+from dendroflow.core.precomputed import (
+    PRECOMPUTED,
+    as_condensed,
+    greatest_distance,
+    is_precomputed,
+    refuse_distance_matrix,
+)
+from dendroflow.core.rows import (
+    Floats,
+    Ints,
+    Space,
+    as_rows,
+    as_weights,
+    distinct_rows,
+    embed,
+    metric_name,
+    power_of_two,
+)
 from dendroflow.core.runner import Runner, Threads
 
 BUDGET = 1e12
 SAMPLE = 4000
 _PAIR_OVERHEAD = 16
 """A pair's square root and sums cost about as much as this many columns."""
+
+_Measured = tuple[list[Facts], list[Estimate], list[str]]
+"""Each partition's facts and estimated silhouette, if any, and the indexes that were skipped."""
+
+
+class _Limits(NamedTuple):
+    budget: float
+    sample: int
+    seed: int
 
 
 # The passes have their own threads, and BLAS's would fight them for the cores.
@@ -49,10 +79,11 @@ def score(
     """Evaluates partitions of the rows of X: a row for each partition, a column for each index.
 
     Args:
-        X: Shape (n, d).
-        partitions: {name: n labels of any type}. Every label is a cluster, -1 included.
+        X: Shape (n, d), or under "precomputed" a square matrix or condensed vector of distances.
+        partitions: {name: n labels of any type}. Rows labelled -1 are noise, and are left out.
+            If there are any, the column `noise` has their share.
         indexes: Names from `INDEXES`. By default, all that the budget allows.
-        metric: euclidean, sqeuclidean, manhattan or cosine.
+        metric: euclidean, sqeuclidean, manhattan, cosine or precomputed.
         weights: How many copies of itself each row stands for.
         truth: n true labels. Adds the columns `ari` and `nmi`.
         budget: The most work to spend on pairs of distinct rows, as pairs times (d + 16).
@@ -63,26 +94,79 @@ def score(
 
     The table's `attrs` name the `metric`, and list the indexes `estimated` and `skipped`.
     """
-    metric = metric_name(metric)
+    metric = PRECOMPUTED if is_precomputed(metric) else metric_name(metric)
     names = list(INDEXES) if indexes is None else index_names(indexes)
     if not budget >= 0 or sample < 1:
         raise ValueError(f"budget must be at least 0 and sample at least 1, not {budget}, {sample}")
-    space = embed(as_rows(X), metric)
-    count, columns = space.points.shape
-    weights = as_weights(weights, count)
-    coded = as_partitions(partitions, count)
+    if metric == PRECOMPUTED:
+        points = _as_matrix(X)
+        measure = partial(_of_distances, names, indexes is not None)
+    else:
+        refuse_distance_matrix(X)
+        space = embed(as_rows(X), metric)
+        points, limits = space.points, _Limits(budget, sample, seed)
+        measure = partial(_of_rows, space, metric, limits, runner, names, indexes is not None)
+    weights = as_weights(weights, len(points))
+    coded = as_partitions(partitions, len(points))
     if not coded:
         raise ValueError("partitions is empty: give at least one, as in {'k=3': labels}")
-    truth = None if truth is None else as_codes(truth, count, "truth")
-    rows = Labelled(space.points, weights, np.stack(list(coded.values())))
+    truth = None if truth is None else as_codes(truth, len(points), "truth")
 
+    tables = []
+    for kept, group in _by_rows_kept(coded):
+        own = points[kept][:, kept] if metric == PRECOMPUTED else points[kept]
+        rows = Labelled(own, weights[kept], np.stack([coded[name][kept] for name in group]))
+        facts, estimates, skipped = measure(rows)
+        agreements = (
+            [] if truth is None else [agreement(c, truth[kept], rows.weights) for c in rows.codes]
+        )
+        named = dict(zip(group, facts, strict=True))
+        tables.append(score_table(named, names, agreements, estimates, skipped))
+    shares = {name: weights[codes == NOISE].sum() / weights.sum() for name, codes in coded.items()}
+    return join_scores(tables, shares, names if truth is None else [*names, "ari", "nmi"], metric)
+
+
+def _by_rows_kept(coded: dict[Hashable, Ints]) -> Iterator[tuple[Any, list[Hashable]]]:
+    """Partitions with the same noise rows share their passes."""
+    groups: dict[bytes, list[Hashable]] = {}
+    for name, codes in coded.items():
+        groups.setdefault(np.packbits(codes == NOISE).tobytes(), []).append(name)
+    for group in groups.values():
+        if (is_kept := coded[group[0]] != NOISE).any():
+            yield slice(None) if is_kept.all() else is_kept, group  # A slice copies nothing.
+
+
+def _as_matrix(X: ArrayLike) -> Floats:
+    """In a unit that keeps sums finite. No index of distances alone depends on it."""
+    condensed = as_condensed(X)
+    unit, matrix = power_of_two(greatest_distance(condensed)), squareform(condensed)
+    return np.divide(matrix, unit, out=matrix)
+
+
+def _of_distances(names: list[str], are_named: bool, rows: Labelled) -> _Measured:
+    skipped = [name for name in names if needs_coordinates(name)]
+    if skipped and are_named:
+        raise ValueError(
+            f"{', '.join(skipped)} cannot be computed from precomputed distances: pass the rows"
+        )
+    return matrix_facts(rows, needs_of(names)), [], skipped
+
+
+def _of_rows(
+    space: Space,
+    metric: str,
+    limits: _Limits,
+    runner: Runner | None,
+    names: list[str],
+    are_named: bool,
+    rows: Labelled,
+) -> _Measured:
+    (budget, sample, seed), columns = limits, rows.points.shape[1]
     pairwise = [name for name in names if not INDEXES[name].is_linear(metric)]
     if pairwise:
         rows = _collapse(rows)
     affordable = len(rows.points) ** 2 / 2 * (columns + _PAIR_OVERHEAD) <= budget
-    skipped = (
-        [] if affordable or indexes is not None else [n for n in pairwise if n != "silhouette"]
-    )
+    skipped = [] if affordable or are_named else [n for n in pairwise if n != "silhouette"]
     needs = needs_of(name for name in names if name not in skipped)
 
     counts = (rows.codes.max(axis=1) + 1).tolist()
@@ -104,9 +188,7 @@ def score(
     if Needs.LINKS in needs:
         for one, shares in zip(facts, kept_links(rows, space.norm, runner), strict=True):
             one.kept_links = shares
-
-    agreements = [] if truth is None else [agreement(c, truth, weights) for c in coded.values()]
-    return score_table(dict(zip(coded, facts, strict=True)), names, agreements, estimates, skipped)
+    return facts, estimates, skipped
 
 
 def needs_of(names: Iterable[str]) -> Needs:

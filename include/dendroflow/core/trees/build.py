@@ -1,7 +1,6 @@
 """The public face of the engine: from the caller's input to SciPy's linkage matrix."""
 
 import hashlib
-import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -10,11 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dendroflow.core.precomputed import (
+    PRECOMPUTED,
+    as_condensed,
+    greatest_distance,
+    is_precomputed,
+    precomputed_rows,
+    refuse_distance_matrix,
+)
 from dendroflow.core.rows import (
     Floats,
     Ints,
-    as_floats,
-    as_numbers,
     as_rows,
     as_weights,
     distinct_rows,
@@ -29,7 +34,6 @@ from dendroflow.core.trees.rounds import merge_condensed, merge_points
 from dendroflow.core.trees.run import Checkpoints, Progress, Run
 
 MAX_ROWS = 100_000_000
-MAX_PRECOMPUTED_ROWS = 50_000
 
 
 class Tree(NamedTuple):
@@ -57,10 +61,10 @@ def linkage(
     """The exact agglomerative clustering of the rows of X, as SciPy's linkage matrix.
 
     Args:
-        X: A table of shape (n, columns), or a condensed vector of n(n - 1) / 2 distances.
+        X: A table of shape (n, columns), or distances: a square matrix, or a condensed vector.
         method: single (min), complete (max), average (avg), weighted, ward, centroid or median.
         metric: euclidean, sqeuclidean, manhattan or cosine; ward, centroid and median take only
-            the first. A condensed vector needs none, or "precomputed".
+            the first. Distances take "precomputed", which a condensed vector can do without.
         weights: Positive numbers, one a row, that act as repeats of the rows.
         stop_at: The number of clusters at which to stop.
         runner: Where passes run. The default is a thread for each core.
@@ -71,6 +75,8 @@ def linkage(
         An array of shape (n - stop_at, 4). Row i merges the clusters in its first two columns
         into cluster n + i, at the height in the third. The fourth counts input rows.
     """
+    if not is_precomputed(metric):
+        refuse_distance_matrix(X)
     return build_tree(
         X,
         method,
@@ -96,15 +102,15 @@ def build_tree(
 ) -> Tree:
     """`linkage`, with an account of the work."""
     method = method_name(method)
-    metric = metric if metric == "precomputed" else metric_name(metric)
+    metric = PRECOMPUTED if is_precomputed(metric) else metric_name(metric)
     check_defined(method, metric)
-    is_condensed = metric == "precomputed" or np.ndim(X) == 1
-    count = _condensed_rows(np.shape(X)) if is_condensed else _table_rows(np.shape(X))
+    has_distances = metric == PRECOMPUTED or np.ndim(X) == 1
+    count = precomputed_rows(np.shape(X)) if has_distances else _table_rows(np.shape(X))
     if not 1 <= operator.index(stop_at) <= max(count, 1):
         raise ValueError(f"stop_at must be from 1 to the {count} rows, not {stop_at}")
     start = partial(Run, runner=runner or Threads(), checkpoints=checkpoints, progress=progress)
-    if is_condensed:
-        distances, row_weights = as_floats(X, "X"), as_weights(weights, count)
+    if has_distances:
+        distances, row_weights = as_condensed(X), as_weights(weights, count)
         run, pairs, heights = _of_distances(start, method, distances, row_weights)
     else:
         rows, row_weights = as_rows(X), as_weights(weights, count)
@@ -124,41 +130,6 @@ def _table_rows(shape: tuple[int, ...]) -> int:
     return shape[0] if shape else 0
 
 
-def _condensed_rows(shape: tuple[int, ...]) -> int:
-    if len(shape) != 1:
-        raise ValueError(
-            f"precomputed distances must be a condensed vector, but have shape {shape}: "
-            "scipy.spatial.distance.squareform condenses a square matrix"
-        )
-    count = (1 + math.isqrt(1 + 8 * shape[0])) // 2
-    if count * (count - 1) // 2 != shape[0] or count < 2:
-        raise ValueError(
-            f"a vector is read as condensed distances, but {shape[0]} is not n(n - 1) / 2 for "
-            "any n above 1: for one column of values, pass X.reshape(-1, 1)"
-        )
-    check_precomputed_rows(count)
-    return count
-
-
-def check_precomputed_rows(count: int) -> None:
-    if count > MAX_PRECOMPUTED_ROWS:
-        raise ValueError(
-            f"precomputed distances take at most {MAX_PRECOMPUTED_ROWS:,} rows, not {count:,}: "
-            "pass the rows themselves, which need no matrix"
-        )
-
-
-def _check_distances(distances: Floats) -> float:
-    """Returns the greatest."""
-    # Read as unsigned integers, NaN, infinity and negative numbers all rank above the rest.
-    greatest = float(distances.view(np.uint64).max().view(np.float64))
-    if np.isfinite(greatest) and not np.signbit(greatest):
-        return greatest
-    if distances[at := as_numbers(distances, "X").argmin()] < 0:
-        raise ValueError(f"X has a negative distance at position {at}")
-    return float(distances.max())  # The sign was that of a zero.
-
-
 def _fingerprint(rule: Rule, *arrays: Floats) -> bytes:
     digest = hashlib.sha256(repr((tuple(rule), [array.shape for array in arrays])).encode())
     for array in arrays:
@@ -169,7 +140,7 @@ def _fingerprint(rule: Rule, *arrays: Floats) -> bytes:
 def _of_distances(
     start: Callable[..., Run], method: str, distances: Floats, weights: Floats
 ) -> tuple[Run, Ints, Floats]:
-    rule, greatest = rule_for(method, norm=-1), _check_distances(distances)
+    rule, greatest = rule_for(method, norm=-1), greatest_distance(distances)
     run = start(
         np.empty((len(weights), 0)), fingerprint=partial(_fingerprint, rule, distances, weights)
     )
