@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from sklearn.cluster import AgglomerativeClustering
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from dendroflow import Clusterer
+from dendroflow import Clusterer, cut
+from dendroflow.core.trees.constrained import constrained_linkage
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -58,3 +62,48 @@ def test_no_structure_is_one_cluster(X):
 def test_a_bad_parameter_is_named(given):
     with pytest.raises(ValueError, match=next(iter(given))):
         Clusterer(**given).fit(np.eye(5))
+
+
+def test_the_default_tree_is_wards_where_that_is_defined():
+    X = np.random.default_rng(0).lognormal(size=(500, 4))
+    for metric, theirs in {
+        "euclidean": AgglomerativeClustering(5),
+        "cosine": AgglomerativeClustering(5, metric="cosine", linkage="average"),
+    }.items():
+        ours = Clusterer(5, metric=metric)
+        assert adjusted_rand_score(ours.fit_predict(X), theirs.fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"linkage": "average"}, {"linkage": "centroid"}, {"linkage": "single"}]
+)
+def test_an_automatic_fits_attributes_agree(options):
+    X, truth = make_moons(300, noise=0.04, random_state=0)
+    fitted = Clusterer(max_clusters=4, **options).fit(X)
+    tree, labels = fitted.linkage_matrix_, fitted.labels_
+    assert adjusted_rand_score(labels, truth) == 1
+    for same in (cut(tree, fitted.n_clusters_), fitted.choice_.labels, fitted.predict(X)):
+        np.testing.assert_array_equal(same, labels)
+    assert hierarchy.is_valid_linkage(tree) and hierarchy.to_tree(tree).count == 300
+    assert adjusted_rand_score(hierarchy.fcluster(tree, 2, "maxclust"), labels) == 1
+
+
+@pytest.mark.parametrize(("method", "metric"), [("ward", "euclidean"), ("average", "cosine")])
+def test_a_constrained_tree_is_exact_within_each_cluster(method, metric):
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(80, 3)), np.append(rng.integers(0, 4, 79), 4)
+    tree = constrained_linkage(X, labels, method, metric)
+    assert hierarchy.is_monotonic(tree) and hierarchy.to_tree(tree).count == 80
+    assert adjusted_rand_score(cut(tree, 5), labels) == 1
+    heights = squareform(hierarchy.cophenet(tree))
+    for own in (labels == cluster for cluster in range(4)):
+        expected = hierarchy.cophenet(hierarchy.linkage(X[own], method, metric))
+        np.testing.assert_allclose(squareform(heights[own][:, own]), expected)
+
+
+def test_equal_rows_are_never_parted():
+    X = [[0], [0], [0], [5], [5]]
+    with pytest.warns(ConvergenceWarning, match="2 distinct rows"):
+        fitted = Clusterer(4).fit(X)
+    assert fitted.labels_.tolist() == fitted.predict(X).tolist() == [0, 0, 0, 1, 1]
+    assert fitted.n_clusters_ == 2
