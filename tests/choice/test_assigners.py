@@ -1,9 +1,11 @@
+from itertools import chain, permutations
+
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 
-from dendroflow.core.choice.assigners import Gaussians, Nearest
+from dendroflow.core.choice.assigners import Descent, Gaussians, Nearest
 from dendroflow.core.choice.mixtures import SHAPES, Frame
 
 
@@ -30,3 +32,14 @@ def test_a_saved_mixture_equals_scikit_learns(shape, columns):
 def test_a_dropped_clusters_rows_go_to_the_next_nearest():
     nearest = Nearest.of_centres([[0], [10], [20]]).keeping(np.array([2, 0]))
     assert nearest(np.array([[1.0], [9], [12]])).tolist() == [1, 1, 0]
+
+
+def test_a_descent_without_some_clusters_keeps_the_others_rows():
+    rng = np.random.default_rng(0)
+    rows, parents = rng.normal(size=(2000, 6)), np.array([0, 0, 1, 2, 1])
+    descent = Descent(rng.normal(size=(5, 2, 6)) / 9, parents, rng.permutation(6))
+    labels = descent(rows)
+    for clusters in chain.from_iterable(permutations(range(6), size) for size in (1, 2, 3)):
+        found = descent.keeping(np.array(clusters))(rows)
+        assert set(found) == set(range(len(clusters)))
+        assert all((found[labels == old] == new).all() for new, old in enumerate(clusters))

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.linalg import Vectors
 from scipy.stats import multivariate_normal
@@ -30,12 +31,26 @@ def test_candidates_find_clusters_in_centred_wide_rows(spark, folder, store, alg
     assert adjusted_rand_score(truth, found[3](rows[:900])) == 1
 
 
+def test_a_bisecting_candidate_descends_the_tree_as_mllib_does(spark, folder, store):
+    rows = np.random.default_rng(0).normal(5, 1, (300, 2))
+    dataset, request = store(rows), Request(4, 20, seed=1, greatest_k=4)
+    with Points(spark, folder, dataset) as points:
+        plain, quick = (fit(points, request) for fit in definition("bisecting_kmeans")[1:3])
+    frame = spark.createDataFrame([(Vectors.dense(row),) for row in rows], ["features"])
+    # MLlib's random starts depend on the partitions.
+    model = BisectingKMeans(k=4, seed=1).fit(frame.coalesce(1))
+    theirs = model.transform(frame).toArrow()["prediction"]
+    assert adjusted_rand_score(theirs, plain.assign(rows)) == 1
+    found = propose(spark, folder, dataset, "bisecting_kmeans", [4], seed=1)[4]
+    np.testing.assert_array_equal(found(rows), quick.assign(rows))
+
+
 def test_a_centre_is_the_mean_of_its_rows_with_their_duplicates(spark, folder, store):
     rows = np.repeat([[0.0], [1.0], [10.0], [12.0]], [9, 1, 1, 3], axis=0)
     with Points(spark, folder, store(rows)) as points:
         request = Request(2, 5, seed=0, greatest_k=2)
         kmeans = definition("kmeans").quick(points, request).centres
-        bisected = definition("bisecting_kmeans").quick(points, request).leaf_centres()
+        bisected = definition("bisecting_kmeans").quick(points, request).centres
     for centres in (kmeans, bisected):
         assert sorted(centres.ravel()) == pytest.approx([0.1, 11.5])
 

@@ -51,4 +51,4 @@ def propose(
 def _assigner(model: Model) -> Assigner:
     if isinstance(model, Mixture):
         return model.gaussians
-    return Nearest.of_centres(model.leaf_centres() if isinstance(model, Splits) else model.centres)
+    return model.descent if isinstance(model, Splits) else Nearest.of_centres(model.centres)

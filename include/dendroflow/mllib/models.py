@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dendroflow.core.choice.assigners import Gaussians
+from dendroflow.core.choice.assigners import Descent, Gaussians
 from dendroflow.core.rows import Floats, Ints
 
 FORMAT = 1
@@ -55,11 +55,7 @@ class Centres(Model):
 
 @dataclass(frozen=True, eq=False)
 class Splits(Model):
-    """Split s divides cluster `parents[s]` by the nearer of the two centres `centres[s]`.
-
-    Rows that are nearer to the second become cluster s + 1. So the first k - 1 splits are the
-    model for k.
-    """
+    """The splits of a `Descent`, in an order in which the first k - 1 are the model for k."""
 
     parents: Ints
 
@@ -77,25 +73,12 @@ class Splits(Model):
             owners[cluster] = owners[self.parents[cluster - 1]]
         return owners
 
-    def leaf_centres(self) -> Floats:
-        centres = np.zeros((self.k, self.centres.shape[2]))
-        for split, parent in enumerate(self.parents):
-            centres[[parent, split + 1]] = self.centres[split]
-        return centres
+    @property
+    def descent(self) -> Descent:
+        return Descent(self.centres, self.parents, np.arange(self.k))
 
     def assign(self, points: Floats) -> Ints:
-        members = [np.arange(len(points))]
-        for parent, (stay, leave) in zip(self.parents, self.centres, strict=True):
-            rows = members[parent]
-            offsets = points.take(rows, axis=0)
-            offsets -= (stay + leave) / 2
-            leaves = offsets @ (leave - stay) > 0
-            members[parent] = rows[~leaves]
-            members.append(rows[leaves])
-        labels = np.empty(len(points), np.int64)
-        for cluster, rows in enumerate(members):
-            labels[rows] = cluster
-        return labels
+        return self.descent(points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.core.choice.assigners import Assigner, Gaussians, Nearest
+from dendroflow.core.choice.assigners import Assigner, Descent, Gaussians, Nearest
 from dendroflow.core.choice.rule import Basis
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.data.blocks import plain
@@ -44,7 +44,7 @@ class Extents:
         return np.linalg.norm(points - self.centres[labels], axis=1) <= self.radii[labels]
 
 
-_KINDS: dict[str, Any] = {"nearest": Nearest, "gaussians": Gaussians}
+_KINDS: dict[str, Any] = {"nearest": Nearest, "descent": Descent, "gaussians": Gaussians}
 _KINDS |= {"census": Census, "extents": Extents}
 
 
