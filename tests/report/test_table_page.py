@@ -149,3 +149,26 @@ def test_one_cluster_of_one_column_has_a_report(tmp_path):
 )
 def test_the_weakest_evidence_sets_the_confidence(change, grade):
     assert wording.verdict(FINDINGS.model_copy(update={"margin": 3} | change)).grade == grade
+
+
+def test_a_column_is_written_as_years_or_as_amounts_throughout(tmp_path):
+    clusters, step = np.repeat([7, 2], 101), np.tile(np.arange(-50, 51), 2)
+    table = pd.DataFrame(
+        {
+            "spend": np.where(clusters == 7, 7108, 1990) + step,
+            "born": np.where(clusters == 7, 1898, 1990) + step // 10,
+            "fees": (np.where(clusters == 7, 40.12345, 0.01234) * (1 + step / 99)).round(5),
+            "rate": np.where(clusters == 7, 0.0121, 0.0124) + step * 1e-6,
+        }
+    )
+    findings = Findings(table="t", clusters=[Cluster(id=2), Cluster(id=7)])
+    html = report(tmp_path, findings, table, clusters)
+    assert {name: values for name, *values in cells(html, "compared")[1:]} == {
+        "spend": ["1,990", "7,108"],
+        "born": ["1990", "1898"],
+        "fees": ["0.01", "40.12"],
+        "rate": ["0.0124", "0.0121"],
+    }
+    assert "typically 7,108, against 1,990 elsewhere" in [row[1] for row in cells(html, "traits-7")]
+    header, *rows = cells(html, "typical-7")
+    assert all(len(row[header.index("fees")]) <= len("40.12") for row in rows)

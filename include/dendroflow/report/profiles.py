@@ -9,6 +9,7 @@ import pyarrow as pa
 from dendroflow.data.numbers import as_text, find_missing, parse_numbers
 from dendroflow.preparation.apply import apply_plan, coded, logged
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
+from dendroflow.report.wording import Notation
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.intake import read_places, take_rows
 from dendroflow.storage.records import DataSet
@@ -44,6 +45,7 @@ class Trait(NamedTuple):
     is_share: bool = False
     # The middle half of the cluster and of the other rows, along the column's range from 0 to 1.
     spans: tuple[tuple[float, float], ...] = ()
+    notation: Notation | None = None
 
 
 class Profile(NamedTuple):
@@ -113,6 +115,7 @@ def _describe_numbers(
     tied = np.bincount(ties, weights) / weights.sum()
     ranks = (np.cumsum(tied) - tied / 2)[ties]
     axis = logged(_quantiles(values, weights, [0.01, 0.99]), column.log_unit)
+    notation = Notation.of(values)
     for cluster, found in profiles.items():
         if not (is_inside := labels == cluster).any():
             continue
@@ -132,6 +135,7 @@ def _describe_numbers(
             outside=middles[1],
             measure=measure,
             spans=tuple((low, high) for low, high in ends),
+            notation=notation,
         )
 
 

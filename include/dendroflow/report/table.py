@@ -1,5 +1,6 @@
 """The report on one table's clusters, for a reader who is no statistician."""
 
+import re
 from collections import Counter
 from itertools import chain
 from typing import Any
@@ -48,6 +49,9 @@ def render(folder: RunFolder, run_id: str) -> str:
     colours = _colours([cluster.id for cluster in clusters])
     traits = {cluster: _telling(found) for cluster, found in profiles.items()}
     compared = _most_telling(profiles, plan)
+    notations = {
+        name: trait.notation for found in profiles.values() for name, trait in found.traits.items()
+    }
     earlier_names = findings.changes.names_before if findings.changes else {}
     return render_page(
         "table.html",
@@ -65,8 +69,12 @@ def render(folder: RunFolder, run_id: str) -> str:
         profiles=profiles,
         traits=traits,
         compared=compared,
-        typical={each: _typical(sample, plan, each, traits[each], compared) for each in profiles},
+        typical={
+            each: _typical(sample, plan, each, traits[each], compared, notations)
+            for each in profiles
+        },
         dates={name for name in plan.used if _holds_dates(sample, plan, name)},
+        notations=notations,
         map=project(sample, plan),
         dendrogram=_dendrogram(tree, findings, colours) if tree and len(tree.matrix) else None,
         curves=_curves(findings),
@@ -106,7 +114,12 @@ def _holds_dates(sample: Sample, plan: Plan, name: str) -> bool:
 
 
 def _typical(
-    sample: Sample, plan: Plan, cluster: int, traits: list[Trait], compared: list[str]
+    sample: Sample,
+    plan: Plan,
+    cluster: int,
+    traits: list[Trait],
+    compared: list[str],
+    notations: dict[str, wording.Notation | None],
 ) -> dict[str, list[Any]]:
     """The cells of a cluster's typical rows, by column."""
     chosen = typical_rows(sample, cluster)
@@ -118,17 +131,15 @@ def _typical(
     for name in (column.name for column in plan.columns if column.name in shown):
         column = sample.rows[name].take(chosen)
         values = column.to_pylist() if is_numeric(column.type) else as_text(column).to_pylist()
-        cells[name] = list(map(_shortened, values))
+        cells[name] = [_shortened(value, notations.get(name)) for value in values]
     return cells
 
 
-def _shortened(cell: Any) -> str:
+def _shortened(cell: Any, notation: wording.Notation | None) -> str:
     """As given, but for the long run of decimals of a computed number."""
     text = "" if cell is None else str(cell)
-    try:
-        return wording.figure(float(text)) if len(text) > 10 and "." in text else text
-    except ValueError:
-        return text
+    is_long = notation and re.fullmatch(r"[-+]?\d*\.\d{4,}([eE][-+]?\d+)?", text)
+    return wording.figure(float(text), notation=notation) if is_long else text
 
 
 def _dendrogram(tree: Tree, findings: Findings, colours: dict[int, str]) -> Markup:

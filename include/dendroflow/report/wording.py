@@ -1,7 +1,8 @@
 """A table's figures and decisions in plain words. All of it is text, which the page escapes."""
 
 from datetime import date, timedelta
-from typing import NamedTuple
+from decimal import Decimal
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +14,8 @@ _CLEAR = 1.5
 # Hennig's marks for a cluster's mean Jaccard overlap with its refits.
 _STABLE, _DISSOLVED = 0.75, 0.5
 _LISTED_LEVELS = 6
+_MOST_DECIMALS = 6
+_YEARS = 1700, 2060
 
 _REASONS: dict[Reason, str] = {
     "id": "It names the rows.",
@@ -39,15 +42,40 @@ class Verdict(NamedTuple):
     reasons: list[str]
 
 
-def figure(value: float, is_date: bool = False) -> str:
-    """Three or four digits that matter, without an exponent where one can be avoided."""
+class Notation(NamedTuple):
+    """How to write one column's numbers. No single value can tell a year from an amount."""
+
+    is_year: bool
+    decimals: int
+    """Enough to tell its values apart."""
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        low, high = np.quantile(values, [0.02, 0.98], method="nearest")
+        is_year = _YEARS[0] <= low and high <= _YEARS[1] and not (values % 1).any()
+        spread = high - low or np.ptp(values) or high or 1
+        return cls(bool(is_year), 1 - _magnitude(spread))
+
+
+def figure(value: float, is_date: bool = False, notation: Notation | None = None) -> str:
+    """The digits that matter, without an exponent where one can be avoided."""
     if is_date and abs(value) < 700_000:
         return str(date(1970, 1, 1) + timedelta(value))
-    if value and not 1e-4 <= abs(value) < 1e15:
+    if notation and notation.is_year:
+        return f"{value:.0f}".replace("-", "−")
+    if not value:
+        return "0"
+    # Without its column, a small value has only itself to say how many decimals it needs.
+    needed = notation.decimals if notation else 1 - _magnitude(value)
+    if not abs(value) < 1e15 or needed > _MOST_DECIMALS:
         return f"{value:.3g}".replace("-", "−")
-    is_like_a_year = 1900 <= value <= 2100
-    text = f"{value:,.0f}" if abs(value) >= 1000 and not is_like_a_year else f"{value:.4g}"
-    return text.replace("-", "−")
+    decimals = max(min(3 - _magnitude(value), 2), needed, 0)
+    text = f"{value:z,.{decimals}f}"
+    return (text.rstrip("0").rstrip(".") if decimals else text).replace("-", "−")
+
+
+def _magnitude(value: float) -> int:
+    return Decimal(float(value)).adjusted()
 
 
 def percent(share: float) -> str:
@@ -106,15 +134,21 @@ def _on_k(findings: Findings, k: int) -> list[tuple[int, str]]:
     return doubts
 
 
-def decision(column: Number | Category | LeftOut, missing: float) -> str:
+def decision(
+    column: Number | Category | LeftOut, missing: float, notation: Notation | None = None
+) -> str:
     """What was done with a column, and why."""
     if isinstance(column, LeftOut):
         sentences = [_REASONS[column.reason]]
     else:
         is_number = isinstance(column, Number)
-        sentences = _of_number(column) if isinstance(column, Number) else _of_category(column)
+        sentences = (
+            _of_number(column, notation) if isinstance(column, Number) else _of_category(column)
+        )
         if missing:
-            fill = figure(float(column.fill)) if is_number else f"“{column.fill}”"
+            fill = (
+                figure(float(column.fill), notation=notation) if is_number else f"“{column.fill}”"
+            )
             own = column.fill == MISSING_LEVEL
             sentences.append(f"Missing values count as {'a value of their own' if own else fill}.")
         if not column.is_measured and "weights" not in column.overrides:
@@ -126,7 +160,7 @@ def decision(column: Number | Category | LeftOut, missing: float) -> str:
     return " ".join(sentences)
 
 
-def _of_number(column: Number) -> list[str]:
+def _of_number(column: Number, notation: Notation | None) -> list[str]:
     if column.is_flag:
         return ["It has at most three values, so it is scaled like a category."]
     if column.log_unit is None:
@@ -136,7 +170,7 @@ def _of_number(column: Number) -> list[str]:
         sentences = [f"Logarithm, for its long tail: a factor of {factor} is one step."]
     sides = ("below", column.low, column.share_below), ("above", column.high, column.share_above)
     outliers = [
-        f"{percent(share)} {side} {figure(limit, column.spelling.is_date)}"
+        f"{percent(share)} {side} {figure(limit, column.spelling.is_date, notation)}"
         for side, limit, share in sides
         if share and limit is not None
     ]
