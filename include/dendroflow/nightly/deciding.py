@@ -84,6 +84,9 @@ def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Flo
     is_overruled = decision.is_defended and k != found.winner.labels.max() + 1
     runner_up = verdict.winner if is_overruled else verdict.runner_up
     curves_of, curves = _curves(found, decision.algorithm, method, tree, k)
+    # A range that someone chose is a requirement, so its edge casts no doubt.
+    is_range_chosen = night.k != Night.model_fields["k"].default
+    edge = f"The settings allow {night.ks[0]} to {night.ks[-1]} clusters, and {k} is at one end."
     findings = Findings(
         table=night.title,
         clusters=[Cluster(id=at, stability=each) for at, each in enumerate(_stability(decision))],
@@ -98,7 +101,8 @@ def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Flo
         else 1
         if k > 1
         else None,
-        at_edge=found.is_at_edge(k),
+        at_edge=found.is_at_edge(k) and not is_range_chosen,
+        notes=[edge] if found.is_at_edge(k) and is_range_chosen else [],
         rows_used=len(found.used),
         curves=curves,
         curves_of=curves_of,
