@@ -226,6 +226,6 @@ def test_a_table_that_outgrows_its_first_rows_is_fitted_again(night):
 
 def test_ids_outlast_new_scales(night):
     first = night(groups(), 0)
-    moved = night(groups().eval("x = 100 * x + 500"), 1)
+    moved = night(groups().eval("x = 100 * x + 500"), 1, accept=True)
     assert moved.model.card.plan.columns[0].scale > 50 * first.model.card.plan.columns[0].scale
     assert labels(moved).equals(labels(first))

@@ -1,14 +1,23 @@
 """The checks that keep a broken input from becoming the current result."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 
+from dendroflow.config.gates import Gates
 from dendroflow.config.table import Night
 from dendroflow.errors import InputError
-from dendroflow.nightly.results import Manifest
+from dendroflow.nightly.results import Manifest, Result
+from dendroflow.nightly.values.comparison import Comparison
+from dendroflow.nightly.values.reference import sample_rows
+from dendroflow.nightly.values.statistics import standard_error
+from dendroflow.preparation.plan import Plan
+from dendroflow.storage.folder import Folder
 from dendroflow.storage.intake import Intake
 
+LEAST_BATCH = 20
 _NAMED = 5
 _CLEAR_RISE = 0.1
+_STANDARD_ERRORS = 4
 
 
 class GateFailed(InputError):
@@ -48,37 +57,75 @@ def check_schema(night: Night, changes: list[str]) -> None:
         raise GateFailed("schema_change", _some(changes))
 
 
-def check_input(night: Night, before: Manifest, intake: Intake, used: Sequence[str]) -> None:
-    """`used` are the columns that the last clusters rest on."""
-    limits = night.gates
-    if limits.row_drop and intake.rows < (1 - limits.row_drop) * before.rows:
+def check_rows(night: Night, before: Manifest, intake: Intake) -> None:
+    limit = night.gates.row_drop
+    if limit and intake.rows < (1 - limit) * before.rows:
         raise GateFailed("row_drop", f"the input fell from {before.rows:,} to {intake.rows:,} rows")
-    shares = {name: (before.missing.get(name, 0), intake.missing.get(name, 0)) for name in used}
+
+
+def check_missing(limits: Gates, comparison: Comparison) -> None:
+    before, intake = comparison.before.manifest, comparison.intake
+    shares = {
+        each.name: (comparison.missing_before(each.name), intake.missing[each.name])
+        for each in comparison.columns
+    }
     jumps = [
         f"missing values in {name!r} rose from {then:.0%} to {now:.0%}"
         for name, (then, now) in shares.items()
-        if limits.missing_jump and now - then > limits.missing_jump
+        if _has_jumped(limits.missing_jump, then, now, before.rows, intake.rows)
     ]
     if jumps:
         raise GateFailed("missing_jump", _some(jumps))
 
 
-def check_rejects(night: Night, before: Manifest, share: float, where: str) -> None:
-    then = before.rejected_rows / before.rows
-    if night.gates.rejected_jump and share - then > night.gates.rejected_jump:
-        reason = f"rejected rows rose from {then:.0%} to {share:.0%}, for the reasons in {where}"
+def check_rejects(night: Night, comparison: Comparison, labelled: int, where: str) -> None:
+    before, rows = comparison.before.manifest, comparison.intake.rows
+    then, now = before.rejected_rows / before.rows, 1 - labelled / rows
+    if comparison.prepared and not has_same(night, before, "id", "preparation"):
+        # Rows that only the new settings reject are no fault of the input.
+        now = min(now, 1 - comparison.prepared.accepted.mean())
+    if _has_jumped(night.gates.rejected_jump, then, now, before.rows, rows):
+        reason = f"rejected rows rose from {then:.0%} to {now:.0%}, for the reasons in {where}"
         raise GateFailed("rejected_jump", reason)
+
+
+def check_values(limits: Gates, comparison: Comparison) -> None:
+    if faults := comparison.faults(limits):
+        gate = faults[0].gate
+        reasons = [one.reason + ("" if one.gate == gate else f" ({one.gate})") for one in faults]
+        raise GateFailed(gate, _some(reasons, ". "))
+
+
+def check_batch(result: Result, folder: Folder, plan: Plan, intake: Intake, day: date) -> None:
+    """Hold the rows that `assign` has landed to the result's own gates on values."""
+    if intake.rows < LEAST_BATCH:
+        return
+    limits, days = Gates.parse(result.manifest.config["gates"]), (day - result.manifest.day).days
+    comparison = Comparison(result, sample_rows(folder, intake), intake, plan, days, is_batch=True)
+    check_missing(limits, comparison)
+    check_values(limits, comparison)
 
 
 def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None:
     limit, earlier = night.gates.largest_share, [cluster.rows for cluster in before.clusters]
     then, now = max(earlier) / sum(earlier), max(sizes) / sum(sizes)
     has_collapsed = len(sizes) == 1 < len(earlier) or now - then > _CLEAR_RISE
-    if limit and now >= limit and has_collapsed and night.k == before.config["k"]:
+    is_same_question = has_same(night, before, "k", "algorithm", "tree", "id", "preparation")
+    if limit and now >= limit and has_collapsed and is_same_question:
         reason = f"the rows collapsed into one cluster: it holds {now:.0%}, up from {then:.0%}"
         raise GateFailed("largest_share", reason)
 
 
-def _some(items: Sequence[str]) -> str:
+def has_same(night: Night, before: Manifest, *settings: str) -> bool:
+    recipe = night.recipe()
+    return all(recipe[key] == before.config.get(key) for key in settings)
+
+
+def _has_jumped(limit: float | None, then: float, now: float, *rows: int) -> bool:
+    chance = _STANDARD_ERRORS * (then * (1 - then)) ** 0.5 * standard_error(*rows)
+    return limit is not None and now - then > max(limit, chance)
+
+
+def _some(items: Sequence[str], between: str = "; ") -> str:
     more = f"; and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
-    return "; ".join(items[:_NAMED]) + more
+    return between.join(items[:_NAMED]) + more

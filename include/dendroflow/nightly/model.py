@@ -12,6 +12,7 @@ from dendroflow.core.rows import Floats, Ints
 from dendroflow.data.blocks import plain
 from dendroflow.nightly.drift import Census
 from dendroflow.nightly.outliers import in_radii, outlier_scores
+from dendroflow.nightly.values.reference import Reference
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
 from dendroflow.storage.folder import Folder
@@ -45,7 +46,7 @@ class Extents:
 
 
 _KINDS: dict[str, Any] = {"nearest": Nearest, "descent": Descent, "gaussians": Gaussians}
-_KINDS |= {"census": Census, "extents": Extents}
+_KINDS |= {"census": Census, "extents": Extents, "reference": Reference}
 
 
 class Card(Record):
@@ -70,6 +71,8 @@ class Model:
     """The clusters that decided k. They are the assigner's own, unless an algorithm was named."""
     extents: Extents
     census: Census
+    reference: Reference | None = None
+    """What the next night's gates compare with. Release 0.2.0 stored none."""
 
     def assign(self, rows: Any) -> pa.Table:
         """Label an Arrow table or a DataFrame that has the input's columns.
@@ -135,24 +138,30 @@ class Model:
         parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
         if self.guide is self.assigner:
             del parts["guide"]
-        arrays = {}
-        for name, part in parts.items():
-            arrays[name] = next(kind for kind, holder in _KINDS.items() if type(part) is holder)
-            arrays |= {f"{name}.{each.name}": getattr(part, each.name) for each in fields(part)}
-        with folder.create(ARRAYS) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        save_parts(folder, ARRAYS, {name: part for name, part in parts.items() if part})
         folder.write_text(CARD, self.card.model_dump_json(indent=1))
 
     @classmethod
     def load(cls, folder: Folder) -> Self:
-        card = Card.model_validate_json(folder.read_text(CARD))
-        with folder.open(ARRAYS) as file, np.load(file, allow_pickle=False) as saved:
-            arrays = {name: saved[name][()] for name in saved}
+        card, parts = Card.model_validate_json(folder.read_text(CARD)), load_parts(folder, ARRAYS)
+        return cls(card, **{"guide": parts["assigner"]} | parts)
 
-        def part(name: str) -> Any:
-            holder = _KINDS[arrays[name]]
-            return holder(*(arrays[f"{name}.{each.name}"] for each in fields(holder)))
 
-        assigner = part("assigner")
-        guide = part("guide") if "guide" in arrays else assigner
-        return cls(card, assigner, guide, part("extents"), part("census"))
+def save_parts(folder: Folder, file_name: str, parts: dict[str, Any]) -> None:
+    """Each part's kind under its name, and each of its fields as an array."""
+    arrays = {}
+    for name, part in parts.items():
+        arrays[name] = next(kind for kind, holder in _KINDS.items() if type(part) is holder)
+        arrays |= {f"{name}.{each.name}": getattr(part, each.name) for each in fields(part)}
+    with folder.create(file_name) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_parts(folder: Folder, file_name: str) -> dict[str, Any]:
+    with folder.open(file_name) as file, np.load(file, allow_pickle=False) as saved:
+        arrays = {name: saved[name][()] for name in saved}
+    holders = {name: _KINDS[kind] for name, kind in arrays.items() if "." not in name}
+    return {
+        name: holder(*(arrays[f"{name}.{each.name}"] for each in fields(holder)))
+        for name, holder in holders.items()
+    }

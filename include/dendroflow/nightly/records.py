@@ -5,12 +5,14 @@ from typing import Self
 import numpy as np
 
 from dendroflow.config.table import Night
+from dendroflow.nightly.model import load_parts, save_parts
+from dendroflow.nightly.values.reference import Reference
 from dendroflow.storage.findings import Tree
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import RunFolder
 
-_ADMISSION = "admission.json"
+_ADMISSION, _REFERENCE = "admission.json", "reference.npz"
 
 
 class Admission(Record):
@@ -30,6 +32,14 @@ class Admission(Record):
     @classmethod
     def read(cls, folder: Folder) -> Self:
         return cls.model_validate_json(folder.read_text(_ADMISSION))
+
+
+def write_reference(folder: Folder, reference: Reference) -> None:
+    save_parts(folder, _REFERENCE, {"reference": reference})
+
+
+def read_reference(folder: Folder) -> Reference:
+    return load_parts(folder, _REFERENCE)["reference"]
 
 
 def night_of(folder: RunFolder) -> Night:

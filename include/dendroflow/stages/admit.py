@@ -1,5 +1,7 @@
 """A nightly table's prepare stage: lands the input, holds it to the gates, and measures drift."""
 
+from dataclasses import replace
+
 from pyspark.sql import SparkSession
 
 from dendroflow.config.table import Night
@@ -7,11 +9,14 @@ from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
 from dendroflow.nightly import gates
 from dendroflow.nightly.model import Model
-from dendroflow.nightly.records import Admission
-from dendroflow.nightly.results import Manifest, Result
+from dendroflow.nightly.records import Admission, write_reference
+from dendroflow.nightly.results import Result
 from dendroflow.nightly.sample import draw_sample
+from dendroflow.nightly.values.comparison import Comparison
+from dendroflow.nightly.values.reference import Reference, sample_rows
+from dendroflow.preparation.plan import read_plan
 from dendroflow.stages.prepare import featurize, land
-from dendroflow.storage.intake import Intake, rejects_file
+from dendroflow.storage.intake import rejects_file
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
 
@@ -21,33 +26,47 @@ _RESCALE = 0.25
 
 def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
-    model = before.model if before and _prepares_alike(night, before.manifest) else None
+    is_alike = before is not None and gates.has_same(night, before.manifest, "id", "preparation")
+    model = before.model if before and is_alike else None
     plan, intake = land(spark, night, folder, earlier=model.card.plan if model else None)
-    changes = gates.schema_changes(night, before.manifest, intake) if before else []
-    is_sure = before is not None and _is_surely_the_same(night, before.manifest, intake)
-    gated = before if is_sure and not night.accept else None
+    sample = sample_rows(folder, intake)
+    comparison, changes = None, []
+    if before:
+        comparison = Comparison(
+            before, sample, intake, plan, (night.day - before.manifest.day).days
+        )
+        changes = gates.schema_changes(night, before.manifest, intake)
+    admission = Admission()
+    if comparison and not _is_same_table(night, comparison, changes):
+        comparison, admission = None, Admission(is_another_table=True)
+    is_gated = comparison and not (night.accept or _is_same_input(night, comparison))
+    gated = comparison if is_gated else None
     if gated:
         gates.check_schema(night, changes)
-    if model and changes:
+    if model and (changes or admission.is_another_table):
         model, (plan, intake) = None, land(spark, night, folder)
+        sample = sample_rows(folder, intake)
     gates.check_ids(intake)
     if gated:
-        gates.check_input(night, gated.manifest, intake, gated.model.card.plan.used)
+        gates.check_rows(night, gated.before.manifest, intake)
+        gates.check_missing(night.gates, gated)
 
-    dataset, admission = featurize(folder, model.card.plan if model else plan), Admission()
+    dataset = featurize(folder, model.card.plan if model else plan)
+    if gated:
+        gates.check_rejects(night, gated, dataset.rows, folder.uri(rejects_file()))
+        gates.check_values(night.gates, gated)
     if model:
-        sample = draw_sample(folder, dataset, night.sample, night.seed, Threads())
-        admission = _measure(night, model, sample.points)
-    if before and not is_sure and (admission.drift is None or admission.drift > _MOST):
-        admission = Admission(is_another_table=True)
-        plan = land(spark, night, folder)[0] if model else plan
+        points = draw_sample(folder, dataset, night.sample, night.seed, Threads()).points
+        admission = _measure(night, model, points)
     if model and not admission.keeps_scales:
         dataset = featurize(folder, plan)
-    if gated:
-        rejected = 1 - dataset.rows / intake.rows
-        gates.check_rejects(night, gated.manifest, rejected, folder.uri(rejects_file()))
     admission.is_gated = bool(gated)
     admission.write(folder)
+    used = read_plan(folder)
+    reference = Reference.of(sample, used.features, used.missing_words)
+    if comparison and comparison.moves:
+        reference = replace(reference, exchanged=comparison.moves.exchanged)
+    write_reference(folder, reference)
     return Outcome(datasets=[dataset])
 
 
@@ -62,13 +81,21 @@ def _measure(night: Night, model: Model, points: Floats) -> Admission:
     )
 
 
-def _prepares_alike(night: Night, before: Manifest) -> bool:
-    recipe = night.recipe()
-    return all(recipe[key] == before.config.get(key) for key in ("id", "preparation"))
+def _is_same_input(night: Night, comparison: Comparison) -> bool:
+    """Then whatever differs comes from the settings."""
+    before = comparison.before.manifest
+    is_same_sheet = before.config["source"].get("sheet") == night.source.sheet
+    return is_same_sheet and before.fingerprint == comparison.intake.fingerprint
 
 
-def _is_surely_the_same(night: Night, before: Manifest, intake: Intake) -> bool:
+def _is_same_table(night: Night, comparison: Comparison, schema_changes: list[str]) -> bool:
     """Without a name or an ID column to go by, a file at the same path may be another table."""
-    shared = before.columns.keys() & intake.columns.keys()
-    is_alike = len(shared) > _MOST * len(before.columns | intake.columns)
-    return night.is_named or (is_alike and before.id_column in shared)
+    before, columns = comparison.before.manifest, comparison.intake.columns
+    shared = before.columns.keys() & columns.keys()
+    is_alike = len(shared) > _MOST * len(before.columns | columns)
+    if night.is_named or _is_same_input(night, comparison):
+        return True
+    if is_alike and before.id_column in shared:
+        return True
+    is_near = comparison.drift is not None and comparison.drift <= _MOST
+    return not schema_changes and (is_near or any(each.name for each in before.clusters))

@@ -1,6 +1,7 @@
 """A nightly table's cluster stage: fits a model or keeps the saved one, and labels every row."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from dendroflow.nightly.drift import Census
 from dendroflow.nightly.labelling import label_rows
 from dendroflow.nightly.model import Card, Extents, Model
 from dendroflow.nightly.outliers import write_outliers
-from dendroflow.nightly.records import Admission, fit_folder, renumbered
+from dendroflow.nightly.records import Admission, fit_folder, read_reference, renumbered
 from dendroflow.nightly.results import Result
 from dendroflow.nightly.sample import Sample, draw_sample
 from dendroflow.preparation.apply import apply_plan
@@ -55,7 +56,7 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
         findings.notes.append(
             f"k is pinned at {night.k}, but only {len(order)} clusters have rows."
         )
-    model.keeping(order).save(fit_folder(folder))
+    replace(model.keeping(order), reference=read_reference(folder)).save(fit_folder(folder))
     write_outliers(folder, outliers)
     write_findings(fit_folder(folder), findings, numbers[labels], *renumbered(tree, numbers))
     seconds = time.perf_counter() - started

@@ -1,0 +1,1 @@
+"""The gates on values: what tells a broken table from one that has really changed."""
