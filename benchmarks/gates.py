@@ -130,6 +130,7 @@ def _cases(scratch, name, whole):
 def series(data, scratch, names):
     """Recency, frequency and spend, built in several ways."""
     purchases = pd.read_csv(data / "business/cdnow-purchases.csv", parse_dates=["date"])
+    purchases = purchases[purchases.customer_id % 4 == 0]  # The gates sample about as many.
     ways = {"cumulative": {}, "30-days": {"window": 30}, "90-days": {"window": 90}}
     ways |= {
         f"{days}-days-with-lapsed": {"window": days, "keeps_lapsed": True} for days in (180, 365)

@@ -69,6 +69,8 @@ def check_missing(limits: Gates, comparison: Comparison) -> None:
         each.name: (comparison.missing_before(each.name), intake.missing[each.name])
         for each in comparison.columns
     }
+    if comparison.is_batch:  # It may be the very segment in which the values were missing.
+        shares = {name: pair for name, pair in shares.items() if pair[1] > min(3 * pair[0], 0.9)}
     jumps = [
         f"missing values in {name!r} rose from {then:.0%} to {now:.0%}"
         for name, (then, now) in shares.items()

@@ -2,38 +2,48 @@
 
 import numpy as np
 
+from dendroflow.nightly.values import statistics as stats
 from dendroflow.nightly.values.changes import Change, Fault
-from dendroflow.nightly.values.statistics import share
 
-_ODD_ROWS = 0.25
-_UNSEEN_ROWS = 0.1
+_UNSEEN_ROWS, _EXTREME_ROWS = 0.1, 0.25
 _COMMON = 0.02
 _MARGIN = 0.05
+_CHANCE = 0.01
 
 
-def beyond_selection(faults: list[Fault], changes: list[Change], odd: float) -> list[Fault]:
-    """The faults that no choice among the fitted rows explains. `odd` is a share of the rows."""
-    if odd >= _ODD_ROWS:
-        return faults
-    if not changes:  # The model has no reference, so only a new word is sure to be new.
-        return [fault for fault in faults if fault.gate == "recoded"]
+def beyond_selection(faults: list[Fault], changes: list[Change]) -> list[Fault]:
+    """The faults that no choice among the fitted rows explains."""
     by_name = {each.name: each for each in changes}
-    return [
-        fault
-        for fault in faults
-        if any(_is_unseen(by_name[name]) or _has_changed(by_name[name]) for name in fault.columns)
-        or _is_alone(fault, faults, by_name)
-    ]
+    filled = {name for each in faults if each.gate == "spike" for name in each.columns}
+
+    def counts(fault: Fault) -> bool:
+        own = [by_name[name] for name in fault.columns]
+        blamed = filled if fault.gate == "spike" else fault.columns
+        others = [each for each in changes if each.name not in blamed and not each.step]
+        if any(_is_unseen(each, fault.value) or _has_changed(each) for each in own):
+            return True
+        is_random = not any(each.has_moved(0.05, _CHANCE / len(others)) for each in others)
+        return is_random and not _may_be_chosen_by(own[0], fault, others)
+
+    return list(filter(counts, faults))
 
 
-def _is_unseen(change: Change) -> bool:
+def _is_unseen(change: Change, value: float | None) -> bool:
+    """Whether the faulty value, or a good part of all values, is unlike any that was fitted."""
     before, after = change.before, change.after
     if change.words:
-        return share(~np.isin(after, before)) >= _UNSEEN_ROWS
-    margin, least = _MARGIN * np.ptp(before), np.abs(before[before != 0]).min(initial=np.inf)
-    is_outside = (after < before[0] - margin) | (after > before[-1] + margin + change.step)
-    is_tiny = np.abs(after[after != 0]) < least / 2
-    return max(share(is_outside | ((after < 0) & (before[0] >= 0))), share(is_tiny)) >= _UNSEEN_ROWS
+        is_unseen = ~np.isin(after, before)
+    else:
+        margin, least = _MARGIN * np.ptp(before), np.abs(before[before != 0]).min(initial=np.inf)
+        is_unseen = (after < before[0] - margin) | (after > before[-1] + margin + change.step)
+        is_unseen |= (after < 0) & (before[0] >= 0)
+        is_unseen |= (after != 0) & (np.abs(after) < least / 2)
+    if is_unseen[after == value].any():
+        return True
+    part = is_unseen.mean()
+    return part >= _UNSEEN_ROWS * stats.share(after != 0) and stats.has_risen(
+        0, part, len(before), len(after)
+    )
 
 
 def _has_changed(change: Change) -> bool:
@@ -41,14 +51,17 @@ def _has_changed(change: Change) -> bool:
     return abs(change.persistence) > 0.9 and not (change.is_unchanged_in_many or change.step)
 
 
-def _is_alone(fault: Fault, faults: list[Fault], changes: dict[str, Change]) -> bool:
-    """Whether the other columns are those of a random sample."""
-    column = changes[fault.columns[0]]
-    is_common = fault.value is not None and share(column.before == fault.value) >= _COMMON
-    if fault.gate in ("rescaled", "shifted") or is_common:
-        return False  # The rows may have been chosen by this very column.
-    filled = {
-        name for each in faults if each.gate == fault.gate == "spike" for name in each.columns
-    }
-    others = [each for name, each in changes.items() if name not in {*fault.columns, *filled}]
-    return not any(each.has_moved(0.05, 0.01 / len(others)) for each in others if not each.step)
+def _may_be_chosen_by(column: Change, fault: Fault, others: list[Change]) -> bool:
+    """Whether a filter on this column gives such values, and leaves the others as they were."""
+    if fault.value is not None:
+        is_possible = stats.share(column.before == fault.value) >= _COMMON
+    else:
+        low, high = np.quantile(column.before, [0.005, 0.995])
+        extreme = stats.share((column.after < low) | (column.after > high))
+        is_possible = fault.gate in ("rescaled", "shifted") and extreme < _EXTREME_ROWS
+    ordered = [each for each in others if each.is_ordered]
+    if not (is_possible and ordered and column.is_ordered):
+        return is_possible
+    ranks = stats.unit_ranks(np.column_stack([each.rows_before for each in (column, *ordered)]))
+    expected = np.abs(ranks[:, 0] @ ranks[:, 1:]).max() * column.distance / 2
+    return bool(expected < max(0.1, stats.chance_distance(column.before, column.after)))

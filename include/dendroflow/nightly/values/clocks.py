@@ -5,9 +5,10 @@ import numpy as np
 from dendroflow.nightly.values.changes import Change
 from dendroflow.nightly.values.statistics import share
 
-# Seconds, minutes, hours, days, weeks, months and years, in days.
-_UNITS = np.array([1 / 86_400, 1 / 1440, 1 / 24, 1, 7, 30.44, 365.25])
+# Seconds, hours, days, weeks, months and years, in days.
+_UNITS = np.array([1 / 86_400, 1 / 24, 1, 7, 30.44, 365.25])
 TOLERANCE = 0.1
+_ON_TIME = 0.04
 _ADVANCING = 0.2
 _WEEK = 7
 
@@ -33,7 +34,7 @@ def _step(change: Change, expected: np.ndarray) -> float:
     rounding = 1 if (change.levels % 1 == 0).all() else 0
     for step in by_id, at_top:
         restarts = after[0] < before[0] + step / 2
-        is_expected = (np.abs(step - expected) < np.maximum(TOLERANCE * expected, rounding)).any()
+        is_expected = (np.abs(step - expected) < np.maximum(_ON_TIME * expected, rounding)).any()
         if step > 0 and is_expected and (restarts or not change.is_discrete):
             return step
     return by_id if by_id > 0 and after[0] < before[0] + by_id / 2 else 0.0

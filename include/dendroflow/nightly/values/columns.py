@@ -4,13 +4,13 @@ import numpy as np
 
 from dendroflow.core.rows import Floats
 from dendroflow.nightly.values import statistics as stats
-from dendroflow.nightly.values.changes import LEAST_PAIRS, Change, Fault, figure
+from dendroflow.nightly.values.changes import Change, Fault, figure
 
 # A fault moves all of these. A segment that comes or goes leaves one end where it was.
 _QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 _NARROW = 0.4
 """A column is narrow for a factor that moves its distribution this far."""
-_MOST_PAIRS = 0.8
+_MOST_PAIRS, _LEAST_ROWS = 0.8, 8
 _REVERSED, _PERSISTENT = -0.7, 0.5
 _FAR = 10
 """In lengths of the earlier range."""
@@ -75,6 +75,10 @@ def rescaled(change: Change, limit: float) -> Fault | None:
     before, after = (np.abs(each[each != 0]) for each in (change.before, change.after))
     if not (len(before) and len(after) and _may_have_moved_whole(change)):
         return None
+    # A factor leaves the share of zeros as it was.
+    zeros = abs(len(before) / len(change.before) - len(after) / len(change.after))
+    if zeros > max(0.1, stats.chance_distance(change.before, change.after)):
+        return None
     ratios = np.log(np.quantile(after, _QUANTILES)) - np.log(np.quantile(before, _QUANTILES))
     size, moved = _common_size(ratios), stats.distance(before, after)
     # A season may double a wide column, but does not treble it.
@@ -112,14 +116,15 @@ def _rescaled_by_id(change: Change, limit: float) -> Fault | None:
     """Nearly all recurring IDs changed by one factor, or a twentieth by one power of ten."""
     then, now = change.pairs
     has_ratio = np.sign(then) * np.sign(now) > 0
-    if has_ratio.sum() < LEAST_PAIRS or change.step:
+    if not has_ratio.any() or change.step:
         return None
     powers = np.log10(np.abs(now[has_ratio])) - np.log10(np.abs(then[has_ratio]))
     common = [(np.median(powers), 0.02, _MOST_PAIRS)]
     common += [(power, 0.002, 0.05) for power in (-3, -2, 2, 3)]
     for power, tolerance, least in common:
         part = stats.share(np.abs(powers - power) < tolerance)
-        if part >= least and abs(power) > np.log10(limit) + 1e-3:
+        is_many = part >= least and part * len(powers) >= _LEAST_ROWS
+        if is_many and abs(power) > np.log10(limit) + 1e-3:
             what = f"is {_times(10.0**power)} for {part:.0%} of the IDs that recur"
             return change.fault("rescaled", what)
     return None

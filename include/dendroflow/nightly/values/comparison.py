@@ -27,6 +27,7 @@ from dendroflow.storage.intake import Intake
 
 _DEFAULTS = Gates.parse({})
 _OTHER_SIZE = 0.1
+_ODD_ROWS = 0.25
 
 
 @dataclass
@@ -46,9 +47,10 @@ class Comparison:
             if has_failed and not blamed.intersection(fault.columns):
                 found.append(fault)
             blamed.update(fault.columns)
-        if self.is_batch and found:
-            scores = self._assigned["outlier"].drop_null().to_numpy() if self._assigned else []
-            found = beyond_selection(found, self._changes, share(np.asarray(scores) >= ODD))
+        if self.is_batch and self._changes:
+            found = beyond_selection(found, self._changes)
+        elif self.is_batch and not self._has_many_odd_rows():
+            found = [each for each in found if each.gate == "recoded"]
         return found if blamed else list(self._misaligned(limits))
 
     def missing_before(self, name: str) -> float:
@@ -137,6 +139,11 @@ class Comparison:
     @cached_property
     def _is_long_gap(self) -> bool:
         return clocks.is_long_gap(self._changes, self.days)
+
+    def _has_many_odd_rows(self) -> bool:
+        """Without a reference, only this tells a broken batch from one segment's rows."""
+        scores = self._assigned["outlier"].drop_null().to_numpy() if self._assigned else []
+        return share(np.asarray(scores) >= ODD) >= _ODD_ROWS
 
     def _diagnoses(self, limits: Gates) -> Iterator[tuple[Fault, bool]]:
         """What the default limits or the given ones find, and whether the given ones do."""

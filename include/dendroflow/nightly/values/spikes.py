@@ -12,6 +12,7 @@ from dendroflow.nightly.values.clocks import TOLERANCE
 
 _RARE = 0.2
 """A value was rare if it had under this part of its present share."""
+_FOREIGN_CHANCE = 0.02
 _NAMED = 4
 
 
@@ -46,7 +47,8 @@ def rise_of(change: Change) -> Rise:
         then[at] < _RARE * now[at] and not (change.is_discrete and then[at]),
     )
     beyond = max(before[0] - value, value - before[-1] - change.step)
-    is_foreign = not change.words and (beyond > 3 * change.spread or value < 0 <= before[0])
+    is_far = beyond > max(3 * change.spread, np.ptp(before) / 2)
+    is_foreign = not change.words and (is_far or value < 0 <= before[0])
     return Rise(value, then[at], now[at], bool(is_rare), bool(is_foreign))
 
 
@@ -108,10 +110,15 @@ class Spikes:
         least = limit * (5 if self.is_long_gap else 2.5)
         if not rise.is_rare and rise.size <= min(least, 0.9) * (1 - rise.then):
             return False
-        if not stats.has_risen(rise.then, rise.now, len(change.before), len(change.after)):
-            return False
         then, now = change.paired_rows
         took, kept = (then != rise.value) & (now == rise.value), now != rise.value
+        # That rows agree on a value far from all others is itself evidence.
+        chance = _FOREIGN_CHANCE if rise.is_foreign else stats.CHANCE
+        is_clear = stats.has_risen(
+            rise.then, rise.now, len(change.before), len(change.after), chance
+        )
+        if not (is_clear or stats.is_one_way(took.sum(), (kept & (then == rise.value)).sum())):
+            return False
         if change.is_paired and took.mean() > rise.size / 2:
             return not (self._have_aged_out(took, kept) or self._have_restarted(change, took, kept))
         if change.is_paired and not rise.is_rare:

@@ -1,7 +1,7 @@
 """Two-sample statistics, and how large chance alone makes them."""
 
 import numpy as np
-from scipy.stats import hypergeom, rankdata
+from scipy.stats import binom, hypergeom, rankdata
 
 from dendroflow.core.rows import Floats
 
@@ -30,10 +30,17 @@ def chance_distance(before: Floats, after: Floats, chance: float = CHANCE) -> fl
     return float(np.sqrt(-np.log(chance / 2) / 2)) * standard_error(len(before), len(after))
 
 
-def has_risen(then: float, now: float, rows_then: int, rows_now: int) -> bool:
+def has_risen(
+    then: float, now: float, rows_then: int, rows_now: int, chance: float = CHANCE
+) -> bool:
     """Whether a share rose by more than chance, by Fisher's exact test."""
     earlier, later = round(then * rows_then), round(now * rows_now)
-    return bool(hypergeom.sf(later - 1, rows_then + rows_now, earlier + later, rows_now) < CHANCE)
+    return bool(hypergeom.sf(later - 1, rows_then + rows_now, earlier + later, rows_now) < chance)
+
+
+def is_one_way(forth: int, back: int) -> bool:
+    """Whether more rows changed one way than the other, by McNemar's exact test."""
+    return bool(binom.sf(forth - 1, forth + back, 0.5) < CHANCE)
 
 
 def commonest(values: Floats) -> tuple[float, float]:

@@ -95,19 +95,23 @@ class Summaries:
 
     def _causes_drift(self, column: Number, value: float, limit: float) -> bool:
         others = self.now.column(column.name) != value
-        if self.points is None or column.is_flag or not limit < 1 - others.mean() < 0.98:
+        is_unusual = column.reach and value != column.fill  # Steps of a scale may mark segments.
+        if self.points is None or not is_unusual or not limit < 1 - others.mean() < 0.98:
             return False
         return self.census.drift(self.points[others]) < min(self._drift - limit, self._drift / 3)
 
     def _moved(self, column: Number, limits: Gates) -> Fault | None:
         values = self._values(column)
         median, scores = float(np.median(values)), _scores(column, values)
-        if "fill" in column.overrides or 0 < median - column.fill <= 2 * self.days:
-            return None  # The median is unknown, or the column may count days.
+        may_count_days = 0 < median - column.fill <= 2 * self.days and (values % 1 == 0).all()
+        if may_count_days or "fill" in column.overrides:  # Then the fill is not the median.
+            return None
         size = 0 if "scale" in column.overrides else abs(scores.mean())
         noise = stats.standard_error(self.plan.rows_used, len(values))
         factor = max(abs(median), abs(column.fill)) / (min(abs(median), abs(column.fill)) or np.inf)
-        reach = _UNIT * max(abs(column.low or np.inf), abs(column.high or np.inf))
+        reach = _UNIT * max(
+            np.inf if end is None else abs(end) for end in (column.low, column.high)
+        )
         # Zeros stay zeros, so a column that has many shows a new unit only in the others.
         is_stretched = stats.share(np.abs(values) > reach) > 0.05 + column.share_above
         is_squeezed = scores.std() < 0.05 and self._drift > _CLEAR_DRIFT and size > 5 * noise
@@ -127,18 +131,19 @@ class Summaries:
         words = self.now.words[codes.astype(int)].tolist()
         shares = dict(zip(words, counts / len(self.now.values), strict=True))
         levels = {word: part for word, part in column.levels.items() if word != MISSING_LEVEL}
-        rare, word = 1 - sum(column.levels.values()), words[counts.argmax()]
+        rare = max(1 - sum(column.levels.values()), 0)
+        word = max(words, key=lambda each: shares[each] - levels.get(each, rare))
         then, now = levels.get(word, rare), shares[word]
         told = ", ".join(f"{quoted(each)} in {levels[each]:.0%}" for each in list(levels)[:3])
         told = f"before, {told}; now, {quoted(word)} in {now:.0%}"
         gone = sum(part for each, part in levels.items() if each not in shares)
         new = sum(part for each, part in shares.items() if each not in levels)
-        names, value = (column.name,), codes[counts.argmax()]
+        names, value = (column.name,), codes[words.index(word)]
         if len(words) == 1 and self._has_risen(then, now):
             return Fault("constant", names, f"{column.name!r} has gone constant: {told}", value)
         if min(gone, new - rare) > (limits.recoded or 1) and self._has_risen(rare, new):
             return Fault("recoded", names, f"{column.name!r} is recoded: {told}")
-        least = max(3 * (limits.spike or 1), (1 - then) / 2)
+        least = max(2.5 * (limits.spike or 1), 0.7 * (1 - then) * (word in levels))
         if now - then > least and self._has_risen(then, now):
             return Fault("spike", names, f"{column.name!r} has a spike: {told}", value)
         return None
@@ -150,7 +155,8 @@ def _scores(column: Number, values: Floats) -> Floats:
 
 def _greatest_share(column: Number, value: float) -> float:
     """The most of the fitted rows that can have held this value."""
-    bounds = [1.0 if value == column.fill or "fill" in column.overrides else 0.5]
+    may_be_most = value == column.fill or column.is_flag or "fill" in column.overrides
+    bounds = [1.0 if may_be_most else 0.5]
     if "scale" not in column.overrides:  # Cantelli's inequality.
         bounds.append(1 / (1 + _scores(column, np.array([value]))[0] ** 2))
     if column.low is not None and value < column.low:
