@@ -22,7 +22,7 @@ from dendroflow.cli.session import spark_on_demand
 from dendroflow.config.table import Switches, TableConfig
 from dendroflow.data import drifting
 from dendroflow.nightly.gates import GateFailed, check_batch
-from dendroflow.reporting.history import plan_night
+from dendroflow.publishing.planning import plan_night
 from dendroflow.stages import admit
 from dendroflow.stages.prepare import land
 from dendroflow.storage.runs import RunFolder
