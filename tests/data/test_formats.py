@@ -137,3 +137,8 @@ def test_a_folder_of_parquet_gets_types_that_fit_every_file(tmp_path):
 def test_a_bad_source_is_refused(source, message):
     with pytest.raises(InputError, match=message):
         Source.parse(source)
+
+
+def test_notes_beside_a_sheets_table_are_left_out(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", data=[*ROWS[:2], [*ROWS[2], None, "ask Ann"]])
+    assert read_table(path).to_pydict() == AS_TEXT

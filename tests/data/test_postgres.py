@@ -1,6 +1,7 @@
 import json
 import os
 import traceback
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from dendroflow.data.postgres import query_blocks
 from dendroflow.errors import InputError
 from dendroflow.preparation.plan import read_plan
 from dendroflow.stages import prepare
-from dendroflow.storage.intake import read_ids
+from dendroflow.storage.intake import read_ids, read_rows
 from dendroflow.storage.runs import RunFolder
 from tests.reporting.conftest import postgres  # noqa: F401
 from tests.support import free_port, wait_for
@@ -33,6 +34,12 @@ def port(postgres):  # noqa: F811
             " md5(n::text)::uuid AS token, (n % 97 / 7.0)::numeric(8, 2) AS spend,"
             " n % 2 = 0 AS is_new, now() AS seen FROM generate_series(1, 300) AS n;"
             " CREATE SEQUENCE tickets; GRANT ALL ON people, tickets TO reader"
+        )
+        run(
+            "CREATE EXTENSION citext; CREATE FUNCTION fill_disk(n int, last int) RETURNS int AS $$"
+            " BEGIN IF n = last THEN RAISE disk_full USING MESSAGE ="
+            " 'could not write to file: No space left on device'; END IF; RETURN n; END"
+            " $$ LANGUAGE plpgsql"
         )
         rules = Path(run("SHOW hba_file").fetchone()[0])
         rules.write_text("host all reader 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
@@ -102,3 +109,50 @@ def test_a_failed_connection_may_be_retried_and_hides_the_password(port, monkeyp
 def test_a_query_without_a_database_says_how_to_give_one():
     with pytest.raises(InputError, match=SOURCE_URL):
         list(query_blocks("SELECT 1"))
+
+
+def landed(tmp_path, columns):
+    folder = RunFolder(tmp_path / "run")
+    query = f"SELECT {columns} FROM generate_series(1, 60) AS n"
+    plan, _ = prepare.land(None, TableInput.parse({"source": {"query": query}}), folder)
+    return plan, pa.concat_tables(read_rows(folder))
+
+
+def test_numeric_is_a_number_whatever_the_text_beside_it(connected, tmp_path):
+    plan, rows = landed(
+        tmp_path,
+        "(n + 1e22)::numeric AS id, n::numeric AS line, (13.324 + n % 3)::numeric(8, 3) AS kg,"
+        " CASE WHEN n = 1 THEN 1.027 WHEN n = 2 THEN 'NaN' ELSE 950 END AS free,"
+        " n % 7 || ',5' AS written, 2.5::money AS paid",
+    )
+    assert rows.slice(0, 1).to_pylist()[0] == {
+        "id": 10**22 + 1,
+        "line": 1,
+        "kg": Decimal("14.324"),
+        "free": 1.027,
+        "written": "1,5",
+        "paid": Decimal("2.50"),
+    }
+    assert rows["free"].null_count == 1
+    assert {each.name: each.fill for each in plan.features} == {
+        "free": 950,
+        "kg": 14.324,
+        "written": 3.5,
+    }
+
+
+def test_types_that_the_driver_lacks_are_converted(connected, tmp_path):
+    plan, rows = landed(
+        tmp_path,
+        "n % 7 * interval '1 day 1 minute' AS waited, ARRAY[n / 2.0] AS amounts,"
+        " ARRAY[md5('')::uuid] AS tokens, ARRAY['{}'::jsonb] AS notes, int4range(1, 3) AS span,"
+        " (CASE WHEN n % 2 = 0 THEN 'Gold' ELSE 'basic' END)::citext AS plan",
+    )
+    assert plan.used == ["plan", "waited"]
+    assert [rows[name][0].as_py() for name in ("waited", "plan")] == [86_460, "basic"]
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_a_server_out_of_room_may_be_retried(connected, rows):
+    with pytest.raises(ConnectionError, match="No space left"):
+        list(query_blocks(f"SELECT fill_disk(n, {rows}) FROM generate_series(1, 300) AS n"))

@@ -22,6 +22,8 @@ SAVED = {
     "Excel's separator line": "sep=,\n" + CLEAN,
     "empty rows": CLEAN.replace("30\n", "30\n\n,,\n") + "\n\n",
     "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "a delimiter after each row but the header": CLEAN.replace("\n", ",\n").replace("t,\n", "t\n"),
+    "a delimiter after one row": CLEAN.replace("30\n", "30,\n"),
     "grouped with commas": CLEAN.replace("-1200.5", '"−1,200.5"'),
     "grouped with points": "id;size;cost\n007;1,5;-1.200,5\n008;2,25;30\n009;3;4,5\n",
     "three kinds of line end": "id,size,cost\r007,1.5,-1200.5\r\n008,2.25,30\n009,3,4.5",
@@ -124,3 +126,44 @@ def test_a_file_that_was_cut_off_is_refused(tmp_path, whole):
     path.write_text(whole[: whole.rindex("8") + 1])
     with pytest.raises(InputError, match="ends in the middle of a row"):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"mpg" "make"\n"Mazda RX4" 21.5 "a b"\n"Fiat 128" 32 "c"\n',
+        '"mpg","make"\n"Mazda RX4",21.5,"a b"\n"Fiat 128",32,"c"\n',
+        "mpg\tmake\nMazda RX4\t21.5\ta b\nFiat 128\t32\tc\n",
+        '"mpg";"make"\n"Mazda RX4";21,5;"a b"\n"Fiat 128";32;"c"\n',
+    ],
+)
+def test_a_header_that_r_left_one_cell_short_has_row_names_under_it(tmp_path, text):
+    table = read(tmp_path, text)
+    assert table.column_names == ["row.names", "mpg", "make"]
+    assert table["row.names"].to_pylist() == ["Mazda RX4", "Fiat 128"]
+    assert to_numbers(table, "mpg").tolist() == [21.5, 32]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["name,cost\nann,1,5\nbob,2,5\n", "a,b,\n" + "1,2,\n" * 9 + "3,4,5,\n", "a;b\n1,5;2;3\n"],
+)
+def test_cells_that_a_stray_delimiter_shifted_are_no_row_names_or_notes(tmp_path, text):
+    with pytest.raises(InputError, match="more cells than the header"):
+        read(tmp_path, text)
+
+
+def test_notes_beside_the_table_are_left_out(tmp_path):
+    rows = [f"{n},2,,,{'see, Ann' if n >= 8 else ','}" for n in range(12)]
+    text = "\n".join(["a,b,,,,", *rows, ",,,,,a last note", ""])
+    assert read(tmp_path, text).to_pydict() == {"a": [*map(str, range(12))], "b": ["2"] * 12}
+
+
+@pytest.mark.parametrize("gap", ["", ",,"])
+def test_notes_in_most_rows_are_left_out_too(tmp_path, gap):
+    rows = [f"{n},2,3,{gap}{'checked' * (n >= 8)}\n" for n in range(99)]
+    assert read(tmp_path, "".join([f"a,b,c,{gap}\n", *rows])).column_names == ["a", "b", "c"]
+
+
+def test_a_full_last_column_without_a_name_is_data(tmp_path):
+    assert read(tmp_path, "a,b,\n1,2,3\n4,5,6\n").column_names == ["a", "b", "column_3"]

@@ -183,6 +183,12 @@ def test_a_download_is_kept_and_a_spoilt_copy_fetched_again(served):
     assert downloaded(known).read_text() == "1,2,ad.\n"
 
 
+def test_a_download_that_breaks_off_may_be_retried(served, monkeypatch):
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "copyfile", lambda _, __, out: out.write(b"1,"))
+    with pytest.raises(OSError, match="IncompleteRead"):
+        downloaded(served[0])
+
+
 def test_a_wrong_or_missing_download_leaves_no_file(served, dendroflow_home):
     known, original = served
     original.write_text("something else")

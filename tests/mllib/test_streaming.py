@@ -111,6 +111,21 @@ def test_a_bad_file_holds_the_stream_until_it_is_mended_or_removed(take, inbox):
     assert labels["cluster"].isna().tolist() == labels["reason"].notna().tolist() == [False, True]
 
 
+def test_the_stream_takes_what_any_source_folder_would_give(take, inbox, tmp_path):
+    for folder in tmp_path / "far", inbox / "out":
+        folder.mkdir()
+        arrive(folder, [1])
+    (inbox / "out/.dendroflow-files").touch()
+    (inbox / "linked").symlink_to(tmp_path / "far")
+    (inbox / "part-00000.csv").touch()
+    arrive(inbox, [0], "day {}.csv.zip")
+    (inbox / "more.orc").touch()
+    with pytest.raises(InputError, match=r"more\.orc"):
+        take()
+    (inbox / "more.orc").unlink()
+    assert [each["file"] for each in take()["history"]] == ["day 0.csv.zip", "linked/day 1.csv"]
+
+
 @pytest.mark.slow
 def test_a_sigkill_mid_batch_leaves_the_centres_of_an_unbroken_run(take, inbox, tmp_path):
     arrive(inbox, range(80))

@@ -14,6 +14,7 @@ from dendroflow.errors import InputError
 
 MAX_COLUMNS = 5000
 _BLOCK_CELLS = 2**22
+_TYPED = {b"dendroflow": b"typed numbers"}
 _THREADS = min(os.cpu_count() or 1, 4)
 
 Item = TypeVar("Item")
@@ -67,6 +68,16 @@ def is_filled(block: pa.Table) -> np.ndarray:
             return np.ones(len(block), bool)
         found |= np.asarray(column.is_valid())
     return found
+
+
+def marked_typed(block: pa.Table, names: set[str]) -> pa.Table:
+    """Marks columns of text whose numbers were typed in the source, and so have a decimal point."""
+    fields = [each.with_metadata(_TYPED) if each.name in names else each for each in block.schema]
+    return pa.table(block.columns, schema=pa.schema(fields)) if names else block
+
+
+def typed_columns(block: pa.Table) -> set[str]:
+    return {field.name for field in block.schema if field.metadata == _TYPED}
 
 
 def plain(block: pa.Table) -> pa.Table:

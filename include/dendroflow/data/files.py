@@ -1,12 +1,24 @@
-"""Finds a source's files, on any file system that fsspec knows."""
+"""Finds a source's files, and tells tables from the other files beside them."""
 
 import hashlib
+import io
+import logging
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Literal, NamedTuple
 
 import fsspec
 
+from dendroflow.data.lakes import committed
+from dendroflow.data.listing import entry_at, matches, real_path, walk
+from dendroflow.data.unpacking import PACKINGS, opened
 from dendroflow.errors import InputError
+
+log = logging.getLogger(__name__)
 
 Format = Literal["text", "json", "workbook", "parquet"]
 _FORMATS: dict[str, Format] = {
@@ -15,8 +27,14 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
 }
-# Hidden files, Spark's markers and work in progress, and Excel's lock files.
-_NO_DATA = (".", "_", "~")
+# Files that may well hold rows, but that a folder is not read for.
+_OTHER_DATA = re.compile(
+    r"\.(orc|avro|feather|arrow|sav|dta|sas7bdat|rds|tab|psv"
+    r"|7z|rar|tar|tgz|snappy|deflate|br|lzo|gzip|zstd|z)$"
+)
+# What a task of Spark, Hadoop or Hive writes.
+_PART = re.compile(r"part-([mr]-)?\d+|\d{6}_\d+")
+_NAMED = 5
 
 
 class File(NamedTuple):
@@ -28,20 +46,49 @@ class File(NamedTuple):
         return PurePosixPath(self.path).name
 
     @property
+    def packing(self) -> str | None:
+        suffix = PurePosixPath(self.name.lower()).suffix
+        return suffix if suffix in PACKINGS else None
+
+    @property
+    def stem(self) -> str:
+        """The name without the suffixes of its format and packing."""
+        return self._unpacked_name.stem
+
+    @property
     def format(self) -> Format | None:
-        name = PurePosixPath(self.name.lower())
-        name = name.with_suffix("") if name.suffix in (".gz", ".bz2", ".xz") else name
-        return _FORMATS.get(name.suffix)
+        suffix = self._unpacked_name.suffix.lower()
+        return "text" if self.is_part and not suffix else _FORMATS.get(suffix)
 
-    def open(self) -> IO[bytes]:
-        return self.fs.open(self.path, "rb", compression="infer")
+    @property
+    def is_part(self) -> bool:
+        return bool(_PART.match(self.name))
 
-    def open_text(self, encoding: str) -> IO[str]:
-        return self.fs.open(self.path, "rt", compression="infer", encoding=encoding)
+    @property
+    def _unpacked_name(self) -> PurePosixPath:
+        name = PurePosixPath(self.name)
+        return name.with_suffix("") if self.packing else name
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The unpacked bytes, seekable."""
+        with opened(self.fs, self.path, self.packing) as content:
+            if content.seekable():
+                yield content
+                return
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(content, copy)
+                copy.seek(0)
+                yield copy
+
+    @contextmanager
+    def open_text(self, encoding: str) -> Iterator[IO[str]]:
+        with opened(self.fs, self.path, self.packing) as content:
+            yield io.TextIOWrapper(content, "utf-8-sig" if encoding == "utf-8" else encoding)
 
     def sha256(self) -> str:
-        with self.fs.open(self.path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with opened(self.fs, self.path) as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def find_files(place: str) -> list[File]:
@@ -50,27 +97,55 @@ def find_files(place: str) -> list[File]:
         fs, path = fsspec.url_to_fs(place)
     except (ImportError, ValueError) as error:
         raise InputError(f"{place} cannot be opened: {error}") from None
-    if fs.isfile(path):
+    return files_at(fs, path, place)
+
+
+def files_at(fs: fsspec.AbstractFileSystem, path: str, title: str | None = None) -> list[File]:
+    # A last ** stands for its folder.
+    path = re.sub(r"(?<=.)/\*\*$", "", path)
+    if (named := entry_at(fs, path)) and not named.is_folder:
         return [File(fs, path)]
-    matches = [path] if fs.isdir(path) else sorted(fs.glob(path))
+    if not (found := [named] if named else matches(fs, path)):
+        raise InputError(f"There is no file {title or path}")
     files = []
-    for match in matches:
-        if fs.isdir(match):
-            files += _tables_below(fs, match)
-        elif not PurePosixPath(match).name.startswith(_NO_DATA):
-            files.append(File(fs, match))
+    for entry in found:
+        if entry.is_folder:
+            files += tables_below(fs, entry.path, is_named=bool(named))
+    matched = committed(fs, (entry.path for entry in found if not entry.is_folder))
+    files = sorted([*files, *(File(fs, each) for each in matched)], key=lambda file: file.path)
     if not files:
-        raise InputError(f"{place} holds no table" if matches else f"There is no file {place}")
-    return list(dict.fromkeys(files))
+        raise InputError(f"{title or path} holds no table")
+    return _once_each(files)
 
 
-def _tables_below(fs: fsspec.AbstractFileSystem, folder: str) -> list[File]:
-    if fs.exists(f"{folder}/_delta_log"):
-        raise InputError(f"{folder} is a Delta table, with old versions' files. Use source.table")
+def tables_below(fs: fsspec.AbstractFileSystem, folder: str, is_named: bool = True) -> list[File]:
+    below = (each.path for each in walk(fs, folder, is_named=is_named) if not each.is_folder)
+    return _once_each(tables_among([File(fs, path) for path in committed(fs, below)]))
 
-    def is_table(file: File) -> bool:
-        steps = PurePosixPath(file.path).relative_to(folder).parts
-        is_hidden = any(step.startswith(_NO_DATA) for step in steps)
-        return bool(file.format) and not is_hidden and not file.name.lower().startswith("readme")
 
-    return list(filter(is_table, (File(fs, path) for path in sorted(fs.find(folder)))))
+def tables_among(files: Sequence[File]) -> list[File]:
+    """The files of a folder that are read. Rows are never passed over without a word."""
+    files = [file for file in files if not file.name.lower().startswith("readme")]
+    others = [file for file in files if not file.format]
+    if unread := [file for file in others if file.packing or _OTHER_DATA.search(file.name.lower())]:
+        raise InputError(
+            f"No reader takes {_some(unread)}. Convert what holds rows, and move the rest away"
+        )
+    if others:
+        log.warning("Not read, since the name is no table's: %s", _some(others))
+    return [file for file in files if file.format]
+
+
+def _once_each(files: Sequence[File]) -> list[File]:
+    """A file that links lead to counts once, by its own name if that is among them."""
+    chosen: dict[str, File] = {}
+    for file in files:
+        real = real_path(file.fs, file.path)
+        if real == file.path or real not in chosen:
+            chosen[real] = file
+    return list(chosen.values())
+
+
+def _some(files: Sequence[File]) -> str:
+    more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
+    return ", ".join(file.path for file in files[:_NAMED]) + more

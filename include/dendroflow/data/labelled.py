@@ -1,5 +1,6 @@
 """Tables whose true clusters are known: the study's input."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,18 +8,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from fsspec.implementations.local import LocalFileSystem
 from scipy.sparse.csgraph import connected_components
 
-from dendroflow.data.numbers import to_numbers, to_words
+from dendroflow.data.files import File, tables_among
+from dendroflow.data.lakes import committed
+from dendroflow.data.listing import entries, is_hidden
+from dendroflow.data.numbers import MISSING_AMONG_WORDS, to_numbers, to_words
 from dendroflow.data.tables import read_table
 from dendroflow.errors import InputError
 from dendroflow.storage.arrays import NOISE
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet")
+log = logging.getLogger(__name__)
+
 MAX_CLASSES = 1000
 _FURTHER_LABEL = re.compile(r"label_\d+", re.IGNORECASE)
 # Labels, further reference labels, row IDs, and the unnamed index that pandas and R write first.
-_NOT_A_FEATURE = re.compile(r"label(_\d+)?|id|column_1|__index_level_\d+__", re.IGNORECASE)
+_NOT_A_FEATURE = re.compile(
+    r"label(_\d+)?|id|column_1|row\.names|__index_level_\d+__", re.IGNORECASE
+)
 # By chance, a column's two means are this many standard errors apart once in 16,000 times.
 _STANDARD_ERRORS = 4
 
@@ -54,20 +62,28 @@ def count_distinct_centres(centres: np.ndarray, errors: np.ndarray) -> int:
 
 
 def find_tables(folder: Path) -> dict[str, Path]:
-    """The folder's tables, by file name without its suffix."""
+    """The folder's tables, by file name without its suffix. Spark's parts make one table."""
     if not folder.is_dir():
         raise InputError(f"The data folder {folder} is not a folder")
+    fs = LocalFileSystem()
+    listed = entries(fs, str(folder.absolute()), lambda name: not is_hidden(name))
+    paths = committed(fs, (each.path for each in listed if not each.is_folder))
+    files = tables_among([File(fs, path) for path in paths])
+    named = [(file.stem, file) for file in files]
+    for file in (File(fs, each.path) for each in listed if each.is_folder):
+        if file.format:
+            named.append((file.stem, file))
+        elif any(Path(file.path).glob("part-*")):
+            named.append((file.name, file))
+        else:
+            log.warning("Not read, since it is a folder without Spark's parts: %s", file.path)
     tables: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        suffix = next((each for each in SUFFIXES if path.name.lower().endswith(each)), None)
-        if suffix is None or path.name.startswith((".", "~")) or path.stem.lower() == "readme":
-            continue
-        name = path.name[: -len(suffix)]
+    for name, file in sorted(named, key=lambda each: each[1].path):
         if name in tables:
-            raise InputError(f"{tables[name].name} and {path.name} would both be named {name}")
-        tables[name] = path
+            raise InputError(f"{tables[name].name} and {file.name} would both be named {name}")
+        tables[name] = folder / file.name
     if not tables:
-        raise InputError(f"The data folder {folder} holds no table ({', '.join(SUFFIXES)})")
+        raise InputError(f"The data folder {folder} holds no table")
     return tables
 
 
@@ -110,7 +126,7 @@ def _labels(table: pa.Table, name: str, noise_label: str | None) -> np.ndarray:
 
 
 def _words(column: pa.ChunkedArray) -> np.ndarray:
-    return np.asarray(to_words(column).to_numpy())
+    return np.asarray(to_words(column, usual=MISSING_AMONG_WORDS).to_numpy())
 
 
 def _points(table: pa.Table) -> np.ndarray:

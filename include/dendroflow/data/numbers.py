@@ -7,10 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dendroflow.data.truths import TRUTHS
 from dendroflow.errors import InputError
 from dendroflow.storage.intake import Spelling
 
-MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+# Among words, NA may be North America and None a plan. Among numbers, they mean missing too.
+MISSING_AMONG_WORDS = ("n/a", "#n/a", "nan", "null", "?", "-")
+MISSING: tuple[str, ...] = ("na", "none", *MISSING_AMONG_WORDS)
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 PLAIN = Spelling()
 # Spreadsheets' two ways: 1,234.5 and 1.234,5.
@@ -45,22 +48,28 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.chunked_array([cells], pa.string())
 
 
-def blank_missing(text: pa.ChunkedArray, words: Sequence[str] = ()) -> pa.ChunkedArray:
-    """Turn the usual words for a missing value, and any further `words`, into nulls."""
-    return pc.if_else(_is_word_for_missing(text, words), None, text)
+def blank_missing(
+    text: pa.ChunkedArray, words: Sequence[str] = (), usual: Sequence[str] = MISSING
+) -> pa.ChunkedArray:
+    """Turn the `usual` words for a missing value, and any further `words`, into nulls."""
+    return pc.if_else(_is_word_for_missing(text, [*usual, *words]), None, text)
 
 
-def to_words(column: pa.ChunkedArray, words: Sequence[str] = ()) -> pa.ChunkedArray:
+def to_words(
+    column: pa.ChunkedArray, words: Sequence[str] = (), usual: Sequence[str] = MISSING
+) -> pa.ChunkedArray:
     """Text in which Cat, cat and cat. are one word, as are 1 and 1.0. Missing values are null."""
-    text = pc.utf8_lower(pc.utf8_normalize(blank_missing(as_text(column), words), "NFKC"))
+    text = pc.utf8_lower(pc.utf8_normalize(blank_missing(as_text(column), words, usual), "NFKC"))
     text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"^(-?\d+)\.0$", r"\1")
-    return blank_missing(pc.utf8_rtrim(text, "."))
+    return blank_missing(pc.utf8_rtrim(text, "."), usual=usual)
 
 
-def find_missing(column: pa.ChunkedArray, words: Sequence[str] = ()) -> np.ndarray:
+def find_missing(
+    column: pa.ChunkedArray, words: Sequence[str] = (), usual: Sequence[str] = MISSING
+) -> np.ndarray:
     is_missing = np.asarray(pc.is_null(column, nan_is_null=True))
     if pa.types.is_string(column.type):
-        return is_missing | np.asarray(_is_word_for_missing(column, words))
+        return is_missing | np.asarray(_is_word_for_missing(column, [*usual, *words]))
     if words and is_numeric(column.type):
         return is_missing | np.isin(_floats(column), _placeholders(words))
     return is_missing
@@ -120,6 +129,9 @@ def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def _parse_text(text: pa.ChunkedArray, spelling: Spelling, words: Sequence[str]) -> Numbers:
+    if spelling.is_truth:
+        spelling = spelling.model_copy(update={"is_truth": False})
+        text = text if plain_floats(text) is not None else _truths_as_digits(text)
     if spelling == PLAIN and (values := plain_floats(text)) is not None:
         return Numbers(values, np.isinf(values))
     text = blank_missing(text, words)
@@ -129,6 +141,11 @@ def _parse_text(text: pa.ChunkedArray, spelling: Spelling, words: Sequence[str])
     elif spelling != PLAIN or (values := plain_floats(text)) is None:
         values = _floats(_respelled(text, spelling))
     return Numbers(values, np.asarray(text.is_valid()) & ~np.isfinite(values))
+
+
+def _truths_as_digits(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    digits = pa.array([str(int(is_true)) for is_true in TRUTHS.values()])
+    return pc.coalesce(digits.take(pc.index_in(to_words(text), pa.array(list(TRUTHS)))), text)
 
 
 def _respelled(text: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray:
@@ -148,7 +165,7 @@ def _respelled(text: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray:
 
 
 def _is_word_for_missing(text: pa.ChunkedArray, words: Sequence[str]) -> pa.ChunkedArray:
-    known = pa.array(["", *MISSING, *(word.strip().lower() for word in words)])
+    known = pa.array(["", *(word.strip().lower() for word in words)])
     return pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), known)
 
 
@@ -158,4 +175,6 @@ def _placeholders(words: Sequence[str]) -> np.ndarray:
 
 
 def _floats(column: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_decimal(column.type):
+        column = as_text(column)  # Arrow's own cast can miss the nearest float.
     return np.asarray(column.cast(pa.float64(), safe=False))

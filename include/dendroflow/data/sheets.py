@@ -1,8 +1,10 @@
 """Excel and OpenDocument workbooks."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
+from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
 from python_calamine import (
@@ -14,7 +16,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from dendroflow.data.blocks import block_rows
+from dendroflow.data.blocks import block_rows, marked_typed
+from dendroflow.data.unpacking import check_unpacked_size, decoding
 from dendroflow.errors import InputError
 
 # A sheet with less than this share of the fullest one's cells is taken for notes.
@@ -23,6 +26,10 @@ _NOTES_SHARE = 0.25
 
 def sheet_cells(file: IO[bytes], name: str | None) -> Iterator[pa.Table]:
     """All cells of one sheet as text, header included."""
+    with decoding():
+        members = ZipFile(file).infolist() if is_zipfile(file) else []
+    check_unpacked_size(sum(each.file_size for each in members), file.seek(0, os.SEEK_END))
+    file.seek(0)
     try:
         sheet = _choose(CalamineWorkbook.from_filelike(file), name)
     except CalamineError as error:
@@ -31,8 +38,10 @@ def sheet_cells(file: IO[bytes], name: str | None) -> Iterator[pa.Table]:
         return
     rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True)
     while block := list(islice(rows, block_rows(sheet.width))):
-        columns = [pa.array(map(_text, cells), pa.string()) for cells in zip(*block, strict=True)]
-        yield pa.table(columns, names=[str(place) for place in range(len(columns))])
+        columns = {str(place): cells for place, cells in enumerate(zip(*block, strict=True))}
+        text = {name: pa.array(map(_text, cells), pa.string()) for name, cells in columns.items()}
+        typed = {name for name, cells in columns.items() if any(map(_has_decimals, cells))}
+        yield marked_typed(pa.table(text), typed)
 
 
 def _choose(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
@@ -59,9 +68,13 @@ def _listed(names: list[str]) -> str:
     return ", ".join(map(repr, names))
 
 
-def _text(cell: Any) -> str | None:
+def _has_decimals(cell: Any) -> bool:
+    return isinstance(cell, float) and not cell.is_integer()
+
+
+def _text(cell: Any) -> str:
     if isinstance(cell, CellError):
         return cell.value
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return None if cell is None else str(cell)
+    return "" if cell is None else str(cell)

@@ -1,45 +1,34 @@
 """Reads tables from files as people save them. Text stays text until it is asked for as numbers."""
 
-import lzma
-import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
 from dendroflow.config.source import FileFormat
-from dendroflow.data.blocks import block_rows, plain
-from dendroflow.data.files import File
+from dendroflow.data.blocks import block_rows, marked_typed, plain, typed_columns
+from dendroflow.data.files import File, files_at
 from dendroflow.data.header import check_names, under_header
-from dendroflow.data.numbers import as_text
+from dendroflow.data.numbers import as_text, is_numeric
 from dendroflow.data.sheets import sheet_cells
 from dendroflow.data.text import delimited_cells, json_records
+from dendroflow.data.unpacking import decoding
 from dendroflow.errors import InputError
 
 UNAIDED = FileFormat()
-_FAULTS = (
-    duckdb.Error,
-    pa.ArrowException,
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    InputError,
-)
+_REASON_LETTERS = 400
 
 
 def read_table(path: Path, form: FileFormat = UNAIDED) -> pa.Table:
-    """The file's rows. All but Parquet give strings, with nulls for empty cells.
+    """A file's or folder's rows. All but Parquet give strings, with nulls for empty cells.
 
     Titles above the header and empty rows and columns are dropped. A column without a name is
     called `column_N`, counting from 1.
     """
-    return pa.concat_tables(read_blocks([File(LocalFileSystem(), str(path))], form))
+    return pa.concat_tables(read_blocks(files_at(LocalFileSystem(), str(path.absolute())), form))
 
 
 def read_blocks(
@@ -49,25 +38,55 @@ def read_blocks(
 
     With `keeps_gaps`, a row of empty cells amid the data of a text file or sheet stays.
     """
-    schema = _shared_schema(files)
-    names: list[str] = []
+    files = [file for file in files if not is_empty_part(file)] or files[:1]
+    schema, keys = _shared_schema(files), _keys_of_parts(files, form)
+    names = keys
     for file in files:
-        with _blamed_on(file, form):
-            for block in map(plain, _blocks(file, form, keeps_gaps)):
+        with blamed_on(file, form):
+            for read in _blocks(file, form, keeps_gaps):
+                block = plain(read)
                 check_names(block.column_names)
+                for key in {*keys} - {*block.column_names}:
+                    block = block.append_column(key, pa.nulls(len(block), pa.string()))
                 names = names or block.column_names
                 if odd := {*names} ^ {*block.column_names}:
                     raise InputError(f"only one of it and {files[0].name} has column {min(odd)!r}")
                 block = block.select(names)
-                if schema is None:
-                    yield pa.table(list(map(as_text, block.columns)), names=names)
-                else:
-                    yield block.cast(schema)
+                with decoding():
+                    block = block.cast(schema) if schema else _all_text(block, typed_columns(read))
+                yield block
+
+
+def is_empty_part(file: File) -> bool:
+    """Spark leaves one for a task without rows. Any other empty file may be a failed export."""
+    if not file.is_part or file.format not in ("text", "json"):
+        return False
+    with blamed_on(file), file.open_text("latin-1") as text:
+        return not text.read(1)
+
+
+@contextmanager
+def blamed_on(file: File, form: FileFormat = UNAIDED) -> Iterator[None]:
+    """Names the file in the faults of its content."""
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(
+            f"{file.name} is not {form.encoding} text. Save it as UTF-8, or name its encoding in "
+            "source.encoding: Excel on Windows writes cp1252, or utf-16 for 'Unicode text'"
+        ) from None
+    except InputError as error:
+        reason = " ".join(str(error).split())
+        if reason.startswith(file.path):
+            raise
+        if len(reason) > _REASON_LETTERS:
+            reason = f"{reason[: _REASON_LETTERS // 2]} … {reason[-_REASON_LETTERS // 2 :]}"
+        raise InputError(f"{file.name} cannot be read: {reason}") from None
 
 
 def _blocks(file: File, form: FileFormat, keeps_gaps: bool) -> Iterator[pa.Table]:
     if file.format == "parquet":
-        with file.open() as stream:
+        with file.open() as stream, decoding():
             parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
             yield parquet.schema_arrow.empty_table()
             for batch in parquet.iter_batches(block_rows(len(parquet.schema)), use_threads=False):
@@ -76,11 +95,28 @@ def _blocks(file: File, form: FileFormat, keeps_gaps: bool) -> Iterator[pa.Table
         with file.open() as stream:
             yield from under_header(sheet_cells(stream, form.sheet), form.header, keeps_gaps)
     else:
-        with file.open_text("utf-8-sig" if form.encoding == "utf-8" else form.encoding) as text:
+        with file.open_text(form.encoding) as text:
             if file.format == "json":
                 yield from json_records(text)
             else:
                 yield from under_header(delimited_cells(text, form), form.header, keeps_gaps)
+
+
+def _all_text(block: pa.Table, typed: set[str]) -> pa.Table:
+    numbers = {field.name for field in block.schema if is_numeric(field.type)}
+    text = pa.table(list(map(as_text, block.columns)), names=block.column_names)
+    return marked_typed(text, typed | numbers)
+
+
+def _keys_of_parts(files: Sequence[File], form: FileFormat) -> list[str]:
+    """The columns of Spark's JSON, which has no key for a null, so that a part may lack one."""
+    if len(files) < 2 or not all(file.is_part and file.format == "json" for file in files):
+        return []
+    keys: list[str] = []
+    for file in files:
+        with blamed_on(file, form):
+            keys += next(_blocks(file, form, keeps_gaps=False)).column_names
+    return list(dict.fromkeys(keys))
 
 
 def _shared_schema(files: Sequence[File]) -> pa.Schema | None:
@@ -89,7 +125,7 @@ def _shared_schema(files: Sequence[File]) -> pa.Schema | None:
         return None
     schemas = []
     for file in files:
-        with _blamed_on(file, UNAIDED), file.open() as stream:
+        with blamed_on(file), file.open() as stream, decoding():
             schemas.append(plain(pq.read_schema(stream).empty_table()).schema)
     if len({frozenset(schema.names) for schema in schemas}) > 1:
         return None
@@ -97,20 +133,3 @@ def _shared_schema(files: Sequence[File]) -> pa.Schema | None:
         return pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException:
         return None
-
-
-@contextmanager
-def _blamed_on(file: File, form: FileFormat) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError:
-        raise InputError(
-            f"{file.name} is not {form.encoding} text. Save it as UTF-8, or name its encoding in "
-            "source.encoding: Excel on Windows writes cp1252, or utf-16 for 'Unicode text'"
-        ) from None
-    except _FAULTS as error:
-        reason = re.split(r"\n\s*(?:Possible|The search space|Try |LINE )", str(error))[0]
-        reason = re.sub(r' in file "[^"]*"', "", " ".join(reason.split()))
-        if "sniffing" in reason:
-            reason = "its rows do not split into columns. Is a quote left open?"
-        raise InputError(f"{file.name} cannot be read: {reason}") from None

@@ -1,8 +1,8 @@
 """Reads documents from a folder, a zip archive or a table's column, and counts their words."""
 
+from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,11 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from dendroflow.config.source import FileFormat
+from dendroflow.data.files import File
+from dendroflow.data.listing import storage_errors, walk
 from dendroflow.data.numbers import as_text
 from dendroflow.data.tables import read_table
+from dendroflow.data.unpacking import decoding, opened
 from dendroflow.errors import InputError
 
 MOST_BYTES = 1_000_000_000
@@ -34,26 +37,32 @@ def read_documents(
     path: Path, column: str | None = None, id_column: str | None = None, encoding: str = "utf-8"
 ) -> Documents:
     form = FileFormat.parse({"encoding": encoding})
+    if not path.is_dir() and not _is_archive(path):
+        return _from_table(read_table(path, form), column, id_column)
     try:
         if path.is_dir():
             return _from_files(LocalFileSystem(), str(path.resolve()), form.encoding)
-        if path.suffix.lower() == ".zip":
-            with path.open("rb") as archive:
-                return _from_files(ZipFileSystem(archive), "", form.encoding)
-    except (BadZipFile, InputError, OSError) as error:
+        with opened(LocalFileSystem(), str(path)) as archive, decoding():
+            return _from_files(ZipFileSystem(archive), "", form.encoding)
+    except (InputError, RuntimeError) as error:  # zipfile's error for a password.
         raise InputError(f"{path.name}: {error}") from None
-    return _from_table(read_table(path, form), column, id_column)
+
+
+def _is_archive(path: Path) -> bool:
+    """Not a packed table, such as reviews.csv.zip."""
+    file = File(LocalFileSystem(), str(path))
+    return file.packing == ".zip" and (not file.format or file.name.lower().endswith(".txt.zip"))
 
 
 def _from_files(fs: AbstractFileSystem, root: str, encoding: str) -> Documents:
-    sizes = {path: about["size"] for path, about in fs.find(root, detail=True).items()}
-    names = {path: PurePosixPath(path).relative_to(root) for path in sorted(sizes)}
-    shown = [path for path, name in names.items() if not _is_clutter(name)]
+    sizes = {each.path: each.size for each in walk(fs, root, _is_clutter) if not each.is_folder}
+    names = {path: PurePosixPath(path).relative_to(root) for path in sizes}
+    shown = [path for path, name in names.items() if name.stem.lower() != "readme"]
     paths = [path for path in shown if names[path].suffix.lower() in SUFFIXES]
     if not paths:
         raise InputError(f"it holds no file that ends in {', '.join(filter(None, SUFFIXES))}")
     _check_size(sum(sizes[path] for path in paths))
-    texts = [fs.cat_file(path).decode(encoding, errors="replace") for path in paths]
+    texts = [_text(fs, path, encoding) for path in paths]
     notes = []
     if others := len(shown) - len(paths):
         notes.append(f"Files that are not text, and were left out: {others:,}.")
@@ -65,9 +74,14 @@ def _from_files(fs: AbstractFileSystem, root: str, encoding: str) -> Documents:
     return Documents(pa.array([str(names[path]) for path in paths]), texts, notes)
 
 
-def _is_clutter(name: PurePosixPath) -> bool:
-    is_hidden = any(step.startswith((".", "__MACOSX")) for step in name.parts)
-    return is_hidden or name.stem.lower() == "readme"
+def _text(fs: AbstractFileSystem, path: str, encoding: str) -> str:
+    # Of an archive's member, an OSError may also mean that it is corrupt.
+    with storage_errors(fs, path) if isinstance(fs, LocalFileSystem) else nullcontext():
+        return fs.cat_file(path).decode(encoding, errors="replace")
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith((".", "__MACOSX")) or name in ("_SUCCESS", "_temporary")
 
 
 def _from_table(table: pa.Table, column: str | None, id_column: str | None) -> Documents:

@@ -1,7 +1,7 @@
 """Reads an edge list as an undirected graph."""
 
 import re
-import tempfile
+from io import StringIO
 from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +14,11 @@ from scipy.sparse import csr_array
 
 from dendroflow.config.source import FileFormat
 from dendroflow.core.rows import Floats
-from dendroflow.data.files import File
+from dendroflow.data.files import File, files_at
+from dendroflow.data.header import under_header
 from dendroflow.data.numbers import to_numbers
-from dendroflow.data.tables import UNAIDED, read_table
+from dendroflow.data.tables import UNAIDED, blamed_on, is_empty_part, read_blocks
+from dendroflow.data.text import delimited_cells
 from dendroflow.errors import InputError
 from dendroflow.mllib.graphs import MOST_EDGES, undirected
 
@@ -40,32 +42,34 @@ def read_edges(path: Path, weight: str | None = None) -> EdgeList:
 
 
 def _read(path: Path) -> pa.Table:
-    file = File(LocalFileSystem(), str(path))
-    if file.format not in (None, "text"):
-        return read_table(path)
-    # Graph collections put comments on top, and often spaces between the columns.
-    with tempfile.TemporaryDirectory(prefix="dendroflow-") as folder:
-        copy = Path(
-            folder, f"{path.name}.txt" if path.suffix in (".gz", ".bz2", ".xz") else path.name
-        )
-        try:
-            with file.open_text("utf-8-sig") as text:
-                body = text.read()
-        except (OSError, EOFError, UnicodeError) as error:
-            raise InputError(f"{path.name} cannot be read as UTF-8 text: {error}") from None
-        lines = list(dropwhile(_COMMENT.match, body.split("\n", 1000)))
-        body, form = "\n".join(lines), UNAIDED
+    files = files_at(LocalFileSystem(), str(path.absolute()))
+    if any(file.format not in (None, "text") for file in files):
+        return pa.concat_tables(read_blocks(files))
+    tables = [_read_text(file) for file in files if not is_empty_part(file)]
+    if len({tuple(table.column_names) for table in tables}) != 1:
+        raise InputError(f"{path.name}: its files must hold edges, under the same columns")
+    return pa.concat_tables(tables)
+
+
+def _read_text(file: File) -> pa.Table:
+    """Graph collections put comments on top, and often spaces between the columns."""
+    with blamed_on(file):
+        with file.open_text("utf-8") as text:
+            body = "\n".join(dropwhile(_COMMENT.match, text.read().split("\n", 1000)))
+        form = UNAIDED
         if not re.search(r"[,;\t|]", body.rstrip().rpartition("\n")[2]):
-            body, form = (
-                re.sub(r"(?m)^ +| +$|(?<= ) +", "", body),
-                FileFormat.parse({"delimiter": " "}),
-            )
-        copy.write_text(body, "utf-8")
-        table = read_table(copy, form)
+            body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
+            form = FileFormat.parse({"delimiter": " "})
+
+        def read(has_header: bool | None) -> pa.Table:
+            # Without a header, the first column is never taken for R's row names.
+            cells = delimited_cells(StringIO(body), form.model_copy(update={"header": False}))
+            return pa.concat_tables(under_header(cells, has_header))
+
+        table = read(None)
         # With words for nodes, the first edge looks like a header.
-        if any(_holds(column, table.column_names[:2]) for column in table.columns[:2]):
-            return read_table(copy, form.model_copy(update={"header": False}))
-        return table
+        is_edge = any(_holds(column, table.column_names[:2]) for column in table.columns[:2])
+        return read(False) if is_edge else table
 
 
 def _holds(column: pa.ChunkedArray, words: list[str]) -> bool:

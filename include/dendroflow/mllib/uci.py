@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from http.client import HTTPException
+from http.client import HTTPException, IncompleteRead
 from pathlib import Path
 from typing import NamedTuple
 from urllib.request import urlopen
@@ -86,6 +86,8 @@ def downloaded(known: KnownSet) -> Path:
     try:
         with urlopen(known.url, timeout=_WAIT_SECONDS) as response:
             content = response.read(_MOST_BYTES)
+            if len(content) < _MOST_BYTES and response.length:
+                raise IncompleteRead(content, response.length)
     except (OSError, HTTPException) as error:
         # Not an InputError, since a retry may succeed.
         raise OSError(f"{known.url} gave no {known.file} ({error}): give a local copy") from None

@@ -18,9 +18,9 @@ from dendroflow.config.preparation import Preparation
 from dendroflow.core.rows import Floats, distinct_rows
 from dendroflow.core.trees.nearest import NearestRows
 from dendroflow.core.trees.sampling import draw
-from dendroflow.data.files import File
+from dendroflow.data.files import tables_below
 from dendroflow.data.numbers import to_numbers
-from dendroflow.data.tables import read_table
+from dendroflow.data.tables import is_empty_part, read_table
 from dendroflow.errors import InputError
 from dendroflow.mllib.algorithms.kmeans import summary_centres
 from dendroflow.mllib.streaming import updated
@@ -41,6 +41,7 @@ def run(spark: SparkSession, config: StreamConfig, folder: RunFolder) -> Outcome
     source = Path(config.folder or "").resolve()
     if not source.is_dir():
         raise InputError(f"folder: {config.folder} is not a folder")
+    tables_below(LocalFileSystem(), str(source))  # Refuses what Spark would pass over.
     name = config.name or safe_name(str(source))
     state = StreamFolder(name)
     with state.alone():
@@ -95,7 +96,11 @@ class _Stream:
             )
 
     def take(self, paths: list[Path]) -> None:
-        tables = (path for path in paths if _is_table(path))
+        # Listed after Spark's listing, so that no file that it offers is too new to be here.
+        listed = {file.path: file for file in tables_below(LocalFileSystem(), str(self.source))}
+        tables = (
+            path for path in paths if str(path) in listed and not is_empty_part(listed[str(path)])
+        )
         for file in self.state.unseen([str(path.relative_to(self.source)) for path in tables]):
             try:
                 self._take_file(file)
@@ -166,12 +171,6 @@ class _Stream:
         if len(rows) < self.config.k:
             raise InputError(f"as the first file, it needs {self.config.k} distinct rows")
         return summary_centres(rows, weights, self.config.k, self.config.seed)
-
-
-def _is_table(path: Path) -> bool:
-    """Not a note, Excel's lock file, or a `.part` that is still being written."""
-    is_other = path.name.lower().startswith(("~", "readme"))
-    return File(LocalFileSystem(), str(path)).format is not None and not is_other
 
 
 def _numbers(table: pa.Table, columns: list[str]) -> Floats:

@@ -28,6 +28,7 @@ class Spelling(BaseModel, frozen=True):
     decimal: Literal[".", ","] = "."
     symbol: str = ""  # A currency's sign, or a percent sign.
     is_date: bool = False  # Dates count as days since 1970.
+    is_truth: bool = False  # Words for true and false count as 1 and 0.
 
 
 class Intake(Record):
