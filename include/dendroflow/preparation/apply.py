@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dendroflow.data.blocks import block_rows, plain
-from dendroflow.data.numbers import as_text, parse_numbers, to_words
+from dendroflow.data.numbers import MISSING, as_text, parse_numbers, to_words
 from dendroflow.errors import InputError
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Plan
 
 _QUOTED_LETTERS = 40
 
@@ -79,10 +79,22 @@ def tamed(column: Number, values: np.ndarray) -> np.ndarray:
     return result
 
 
-def coded(cells: pa.ChunkedArray, missing_words: Sequence[str]) -> tuple[pa.Array, np.ndarray]:
-    """The words of the column's distinct values, and each row's place among them."""
+def coded(
+    cells: pa.ChunkedArray, missing_words: Sequence[str], column: Feature | None = None
+) -> tuple[pa.Array, np.ndarray]:
+    """The words of the cells' distinct values, and each row's place among them.
+
+    Given their `column`, the words are spelled as its levels are.
+    """
+    usual, aliases = MISSING, {}
+    if isinstance(column, Category):
+        usual = MISSING if column.missing_words is None else tuple(column.missing_words)
+        aliases = column.aliases
     encoded = as_text(cells).combine_chunks().dictionary_encode(null_encoding="encode")
-    words = to_words(pa.chunked_array([encoded.dictionary]), missing_words)
+    words = to_words(pa.chunked_array([encoded.dictionary]), missing_words, usual)
+    if aliases:
+        places = pc.index_in(words, pa.array(list(aliases)))
+        words = pc.coalesce(pa.array(list(aliases.values())).take(places), words)
     return words.fill_null(MISSING_LEVEL).combine_chunks(), np.asarray(encoded.indices)
 
 
@@ -97,7 +109,7 @@ def _encode(
     column: Category, cells: pa.ChunkedArray, missing_words: Sequence[str], block: np.ndarray
 ) -> np.ndarray:
     """Fill `block` with a row for each level, and return where the value was missing."""
-    words, codes = coded(cells, missing_words)
+    words, codes = coded(cells, missing_words, column)
     is_missing = pc.equal(words, MISSING_LEVEL)
     filled = pc.if_else(is_missing, column.fill, words)
     levels = np.asarray(pc.index_in(filled, pa.array(list(column.levels))).fill_null(-1))[codes]

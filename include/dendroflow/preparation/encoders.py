@@ -69,7 +69,7 @@ def fit_category(column: Survey, settings: Preparation, is_chosen: bool) -> Cate
     rows, missing = counts.sum(), counts.get(MISSING_LEVEL, 0)
     if column.name in settings.fill:
         given = pa.chunked_array([[settings.fill[column.name]]])
-        fill = coded(given, [])[0][0].as_py()
+        fill = coded(given, [], column.as_category)[0][0].as_py()
     elif missing >= _OWN_LEVEL_IF_MISSING * rows:
         fill = MISSING_LEVEL
     else:
@@ -81,7 +81,13 @@ def fit_category(column: Survey, settings: Preparation, is_chosen: bool) -> Cate
     common = max((shares >= _RAREST_LEVEL).sum(), 1)
     kept = shares.iloc[: MAX_CHOSEN_LEVELS if is_chosen else min(common, MAX_LEVELS)]
     others = len(shares) - len(kept)
-    return Category(name=column.name, levels=kept.to_dict(), fill=fill, others=others)
+    return Category(
+        name=column.name,
+        levels=kept.to_dict(),
+        fill=fill,
+        others=others,
+        missing_words=list(column.usual_missing),
+    )
 
 
 def _readable(column: Survey) -> np.ndarray:

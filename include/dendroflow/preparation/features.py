@@ -25,10 +25,11 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
     if not plan.used:
         left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
         listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
-        raise InputError(
-            f"No column is left to cluster ({listed}). Check source.delimiter, or name columns in "
-            f"preparation.use. {' '.join(plan.warnings[:3])}".strip()
-        )
+        advice = "Check source.delimiter, or name columns in preparation.use"
+        if any(each.reason == "nested" for each in left_out):
+            advice = "Lists cannot be clustered: give each of their elements a column of its own"
+        warnings = " ".join(plan.warnings[:3])
+        raise InputError(f"No column is left to cluster ({listed}). {advice}. {warnings}".strip())
     plan = plan.reading(intake.spellings).model_copy(update={"id_column": intake.id_column})
     names = [f"x{place + 1}" for place in range(len(plan.feature_names))]
     folder.remove(f"tables/{name}")

@@ -11,8 +11,8 @@ from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_in_blocks
 from dendroflow.preparation.encoders import fit_category, fit_number
 from dendroflow.preparation.plan import Category, Feature, LeftOut, Number, Plan
-from dendroflow.preparation.roles import Role, judge
-from dendroflow.preparation.survey import Survey, survey
+from dendroflow.preparation.roles import MAX_LEVELS, Role, holds_lists, judge
+from dendroflow.preparation.survey import UNTYPED, Survey, Typed, survey
 from dendroflow.preparation.weights import relatedness
 
 _LISTS = ("use", "ignore", "numbers", "categories")
@@ -27,16 +27,18 @@ def fit_plan(
     id_column: str | None = None,
     earlier: Plan | None = None,
     surveys: list[Survey] | None = None,
+    typed: Typed = UNTYPED,
 ) -> Plan:
     """With `earlier`, columns keep their roles and transforms. Only figures are refitted."""
     sample = plain(sample)
     settings = _with_true_names(settings, sample.column_names)
-    plan = _unweighted(surveys or survey(sample, settings, earlier), settings, id_column, earlier)
+    surveys = surveys or survey(sample, settings, earlier, typed)
+    plan = _unweighted(surveys, settings, id_column, earlier)
     accepted = np.concatenate([each.accepted for each in apply_in_blocks(plan, sample)])
     if accepted.any() and not accepted.all():
         # Units under the header and notes under the table must not shape the plan.
         sample = sample.filter(accepted)
-        plan = _unweighted(survey(sample, settings, earlier), settings, id_column, earlier)
+        plan = _unweighted(survey(sample, settings, earlier, typed), settings, id_column, earlier)
     weights = relatedness(plan, sample) | settings.weights
     for column in plan.features:
         column.weight = weights.get(column.name, 1)
@@ -99,6 +101,7 @@ def _decide(
     else:
         decision = LeftOut(name=name, reason=role)
     decision.overrides, decision.warning = overrides, warning
+    decision.truth_kind = column.truth_kind or decision.truth_kind
     if role not in ("number", "ignored") and (idle := _idle(overrides, role)):
         raise InputError(
             f"preparation.{idle[0]} has no effect on column {name!r} (taken for: {role}). "
@@ -118,6 +121,8 @@ def _role(
     column: Survey, settings: Preparation, id_column: str | None, earlier: Feature | LeftOut | None
 ) -> tuple[Role, str]:
     name = column.name
+    if name in {*settings.use, *settings.numbers, *settings.categories}:
+        _refuse_vectors(column, is_category=name in settings.categories)
     if name in settings.numbers:
         return "number", ""
     if name in settings.categories:
@@ -135,6 +140,15 @@ def _role(
     if name in settings.use and role not in ("number", "category", "constant"):
         return "category" if column.kind == "text" else "number", ""
     return role, warning
+
+
+def _refuse_vectors(column: Survey, is_category: bool) -> None:
+    """As text, each vector would be a level of its own. A few sets of tags make a category."""
+    if holds_lists(column) and not (is_category and len(column.levels) <= MAX_LEVELS):
+        raise InputError(
+            f"Column {column.name!r} holds lists, such as vectors, which cannot be clustered. "
+            "Give each of their elements a column of its own"
+        )
 
 
 def _transform(earlier: Feature | LeftOut | None) -> Transform | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from dendroflow.data.dialects import ROW_NAMES
 from dendroflow.data.numbers import as_text
 from dendroflow.preparation.apply import lacks_id
 from dendroflow.preparation.hashing import hash_rows, repeated
@@ -35,8 +36,7 @@ def find_ids(folder: Folder, columns: list[Survey], rows: int) -> Ids:
     if best and best.duplicates <= _MOST_FAULTS * rows:
         return best
     for column in columns:
-        is_line_number = column.kind == "number" and _LINE_NUMBER.fullmatch(column.name)
-        if is_line_number or judge(column)[0] not in ("identifier", "counter"):
+        if _numbers_lines(column, rows) or judge(column)[0] not in ("identifier", "counter"):
             continue
         is_unique = len(column.text.unique()) == len(column.cells)
         if is_unique and not (ids := count_ids(folder, column.name)).duplicates:
@@ -53,6 +53,15 @@ def count_ids(folder: Folder, name: str) -> Ids:
     values, counts = pc.value_counts(as_text(ids.filter(~lacks_id(ids)))).flatten()
     surplus = np.asarray(counts) - 1
     return Ids(name, int(surplus.sum()), tuple(values.filter(surplus > 0)[:_EXAMPLES].to_pylist()))
+
+
+def _numbers_lines(column: Survey, rows: int) -> bool:
+    if column.kind != "number":
+        return False
+    if column.name == ROW_NAMES:  # Unless they were set, R's row names count from 1.
+        is_in_order = (np.diff(column.parsed.values) > 0).all()
+        return bool(is_in_order and column.values[0] >= 1 and column.values[-1] <= rows)
+    return bool(_LINE_NUMBER.fullmatch(column.name))
 
 
 def _could_name_rows(column: Survey) -> bool:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.blocks import ahead, block_rows, is_filled, regrouped
+from dendroflow.data.blocks import ahead, block_rows, is_filled, regrouped, typed_columns
 from dendroflow.data.files import File
-from dendroflow.data.numbers import find_missing
+from dendroflow.data.numbers import MISSING, find_missing
 from dendroflow.preparation.hashing import even_sample
+from dendroflow.preparation.survey import Survey
 from dendroflow.storage import intake as stored
 from dendroflow.storage.folder import Folder
 
@@ -28,6 +29,7 @@ class Landed(NamedTuple):
     """Each column's count of missing values."""
     has_gaps: bool
     last_row: pa.Table
+    typed_numbers: frozenset[str]
 
 
 def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[str]) -> Landed:
@@ -36,12 +38,31 @@ def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
         stored.write_rows(folder, number, block)
         return block, np.array([find_missing(each, missing_words).sum() for each in block.columns])
 
+    typed: set[str] = set()
+
+    def noted(block: pa.Table) -> pa.Table:
+        typed.update(typed_columns(block))
+        return block
+
+    blocks = map(noted, blocks)
     rows, missing, has_gaps, block = 0, np.zeros(1), False, next(blocks, pa.table({}))
     parts = regrouped(chain([block], blocks), block_rows(block.num_columns))
     for block, its_missing in ahead(write, enumerate(parts)):
         rows, missing = rows + len(block), missing + its_missing
         has_gaps = has_gaps or not is_filled(block).all()
-    return Landed(rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)))
+    return Landed(rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)), frozenset(typed))
+
+
+def missing_shares(folder: Folder, landed: Landed, columns: list[Survey]) -> dict[str, float]:
+    """Landing counted every usual word as missing. Columns of words are counted again."""
+    counts = dict(zip((each.name for each in columns), landed.missing, strict=True))
+    words = [each for each in columns if each.usual_missing != MISSING and counts[each.name]]
+    counts |= {each.name: 0 for each in words}
+    for block in stored.read_rows(folder, [each.name for each in words]) if words else ():
+        for each in words:
+            is_missing = find_missing(block[each.name], each.missing_words, each.usual_missing)
+            counts[each.name] += is_missing.sum()
+    return {name: count / landed.rows for name, count in counts.items()}
 
 
 def fingerprint(digests: list[str], folder: Folder) -> str:

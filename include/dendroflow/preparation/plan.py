@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from dendroflow.preparation.levels import aliases, truth_pair
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.intake import TABLE, Spelling, plan_file
+from dendroflow.storage.intake import TABLE, Kind, Spelling, plan_file
 from dendroflow.storage.records import Record
 
 # The level of a category whose missing values are too many to fill in.
@@ -31,6 +32,8 @@ class Decision(BaseModel):
     # The settings that overrode a default for this column.
     overrides: list[str] = []
     warning: str = ""
+    # If it holds truth values: the kind that it had first, and keeps in any later spelling.
+    truth_kind: Kind | None = None
 
 
 class Number(Decision):
@@ -53,6 +56,14 @@ class Number(Decision):
     # With so few values, it is weighted like a category.
     is_flag: bool = False
 
+    @model_validator(mode="after")
+    def _find_truths(self) -> Self:
+        """Format 1 did not record them."""
+        if self.is_flag and (self.low, self.high) == (0, 1):
+            self.truth_kind = self.truth_kind or "number"
+            self.spelling = self.spelling.model_copy(update={"is_truth": True})
+        return self
+
     @property
     def width(self) -> int:
         return 1
@@ -71,6 +82,22 @@ class Category(Decision):
     # How many rarer values were seen. They, and any new one, count as none of the levels.
     others: int = 0
     weight: float = 1
+    # Which of the usual words for a missing value mean that here. In format 1, they all do.
+    missing_words: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _find_truths(self) -> Self:
+        """Format 1 did not record them."""
+        if self.missing_words is None and self.aliases and (pair := truth_pair(self.levels)):
+            self.truth_kind = "number" if pair[0].isdigit() else "text"
+        return self
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Other words for the levels. Format 1 may have fitted them as rare values of their own."""
+        values = len(self.levels.keys() - {MISSING_LEVEL}) + self.others
+        is_in_doubt = self.missing_words is None and self.others and values > 2
+        return {} if is_in_doubt else aliases(self.levels)
 
     @property
     def width(self) -> int:
@@ -90,6 +117,7 @@ Feature = Number | Category
 
 
 class Plan(Record):
+    format: Literal[1, 2] = 2  # type: ignore[assignment]
     id_column: str | None = None
     missing_words: list[str] = Field(default=[])
     # A decision for each column, in the input's order.
@@ -140,12 +168,13 @@ class Plan(Record):
 
     def reading(self, spellings: dict[str, Spelling]) -> Self:
         """This plan, for a file that spells its numbers in these ways and otherwise plainly."""
-        columns = [
-            column.model_copy(update={"spelling": spellings.get(column.name, Spelling())})
-            if isinstance(column, Number)
-            else column
-            for column in self.columns
-        ]
+
+        def read(column: Number) -> Number:
+            own = {"is_truth": column.spelling.is_truth}
+            spelling = spellings.get(column.name, Spelling()).model_copy(update=own)
+            return column.model_copy(update={"spelling": spelling})
+
+        columns = [read(each) if isinstance(each, Number) else each for each in self.columns]
         return self.model_copy(update={"columns": columns})
 
 

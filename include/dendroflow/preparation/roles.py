@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from dendroflow.data.dialects import ROW_NAMES
 from dendroflow.preparation.plan import Reason
 from dendroflow.preparation.survey import Survey
 
@@ -15,6 +16,8 @@ MAX_LEVELS = 20
 _MOST_MISSING = 0.5
 _MOST_STRAYS = 0.05
 _NEARLY_UNIQUE = 0.9
+_ELEMENTS = r"\s*[-+.\d][-+.\deE]*([,\s]+[-+.\d][-+.\deE]*)+\s*"
+_VECTOR = rf"^(\[{_ELEMENTS}\]|\({_ELEMENTS}\)|\{{{_ELEMENTS}\}})$"
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "pk"}
 _CODE_WORDS = {"zip", "zipcode", "postcode", "phone", "sku", "isbn", "ssn"}
 _NUMBERING_WORDS = {"no", "nr", "num", "number", "code", "index", "idx", "row"}
@@ -25,8 +28,10 @@ def judge(column: Survey) -> tuple[Role, str]:
     kind = column.cells.type
     if column.kind == "empty":
         return "missing", ""
-    if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+    if holds_lists(column) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         return "nested", ""
+    if column.name == ROW_NAMES:
+        return "identifier", ""
     if column.kind == "date":
         return "date", ""
     if column.kind == "text":
@@ -42,6 +47,14 @@ def judge(column: Survey) -> tuple[Role, str]:
     if len(column.values) < (1 - _MOST_MISSING) * len(column.cells):
         return "missing", ""
     return "number", ""
+
+
+def holds_lists(column: Survey) -> bool:
+    """Typed lists and maps, or vectors as JSON and CSV files write them."""
+    if pa.types.is_nested(column.cells.type):
+        return True
+    is_written = column.kind == "text" and column.share_matching(_VECTOR) > 0.5
+    return is_written and len(column.levels) > MAX_LEVELS
 
 
 def is_named_id(name: str) -> bool:

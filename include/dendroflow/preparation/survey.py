@@ -1,8 +1,10 @@
 """What each column of a sample holds, and how it spells its numbers."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,9 @@ import pyarrow.compute as pc
 
 from dendroflow.config.preparation import Preparation
 from dendroflow.data import numbers
+from dendroflow.data.truths import PAIRS, TRUTHS, are_truths
 from dendroflow.preparation.apply import coded
-from dendroflow.preparation.plan import MISSING_LEVEL, Number, Plan
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Decision, Number, Plan
 from dendroflow.storage.intake import Kind, Spelling
 
 _SYMBOL = r"(?P<symbol>[$€£¥₹₩₽₺%])"
@@ -25,6 +28,21 @@ _DATE = (
 )
 # Text is taken for numbers or dates if at least this share of its values are.
 _MOSTLY = 0.5
+# A column of truth values stays one with a few slips.
+_STILL_TRUTHS = 0.95
+_GLANCE = 50
+
+
+class Typed(NamedTuple):
+    """What a source has said itself about cells that landed as text."""
+
+    numbers: frozenset[str] = frozenset()
+    """The columns whose numbers were typed."""
+    nulls: bool = False
+    """Whether it has nulls, so that no word need stand for one."""
+
+
+UNTYPED = Typed()
 
 
 @dataclass
@@ -37,11 +55,14 @@ class Survey:
     spelling: Spelling = numbers.PLAIN
     # A value that reads as two different numbers, where nothing says which.
     ambiguous: str | None = None
+    # Which of the usual words for a missing value mean that here.
+    usual_missing: Sequence[str] = numbers.MISSING
+    truth_kind: Kind | None = None
 
     @cached_property
     def given(self) -> pa.ChunkedArray:
         """The cells that are not missing."""
-        is_missing = numbers.find_missing(self.cells, self.missing_words)
+        is_missing = numbers.find_missing(self.cells, self.missing_words, self.usual_missing)
         return self.cells.filter(~is_missing) if is_missing.any() else self.cells
 
     @cached_property
@@ -69,7 +90,21 @@ class Survey:
     @cached_property
     def word_counts(self) -> pd.Series:
         """The rows of each value as a category, the commonest first."""
-        words, codes = coded(self.cells, self.missing_words)
+        return self._counted(self.as_category)
+
+    @cached_property
+    def as_category(self) -> Category:
+        """How to read the cells as words. Truth values take their commonest spelling."""
+        usual = list(self.usual_missing)
+        column = Category(name=self.name, levels={}, fill=MISSING_LEVEL, missing_words=usual)
+        if self.truth_kind:
+            counts = self._counted(column)
+            pair = max(PAIRS, key=lambda pair: sum(counts.get(word, 0) for word in pair))
+            column.levels = dict.fromkeys(pair, 0.5)
+        return column
+
+    def _counted(self, column: Category) -> pd.Series:
+        words, codes = coded(self.cells, self.missing_words, column)
         counts = pd.Series(np.bincount(codes), words.to_pandas()).groupby(level=0).sum()
         return counts.sort_values(ascending=False, kind="stable")
 
@@ -81,6 +116,8 @@ class Survey:
     def kind(self) -> Kind:
         if not len(self.given):
             return "empty"
+        if self.truth_kind:
+            return self.truth_kind
         if numbers.is_date(self.cells.type) or self.spelling.is_date:
             return "date"
         if len(self.values) >= _MOSTLY * len(self.given):
@@ -91,23 +128,67 @@ class Survey:
         return pc.mean(pc.match_substring_regex(self.text, pattern)).as_py() or 0
 
 
-def survey(sample: pa.Table, settings: Preparation, earlier: Plan | None = None) -> list[Survey]:
-    """Where a column's numbers could have either decimal mark, the other columns settle it."""
+def survey(
+    sample: pa.Table, settings: Preparation, earlier: Plan | None = None, typed: Typed = UNTYPED
+) -> list[Survey]:
     columns = [Survey(name, sample[name], settings.missing_words) for name in sample.column_names]
+    precedents = {each.name: each for each in (earlier.columns if earlier else [])}
+    _spell_numbers(columns, settings, precedents, typed)
+    return [_with_words_read(each, precedents.get(each.name), typed) for each in columns]
+
+
+def _spell_numbers(
+    columns: list[Survey], settings: Preparation, earlier: Mapping[str, Decision], typed: Typed
+) -> None:
+    """Where a column's numbers could have either decimal mark, the other columns settle it."""
     written = [each for each in columns if pa.types.is_string(each.cells.type) and len(each.given)]
-    readings = [_reading(each) for each in written]
-    votes = Counter(mark for _, mark, _ in readings if mark)
+    readings = [(column, *_reading(column)) for column in written]
+    # A typed number has a point, whatever the text around it has, and says nothing of that text.
+    guessed = [each for each in readings if each[0].name not in typed.numbers or each[2] == ","]
+    votes = Counter(mark for _, _, mark, _ in guessed if mark)
     usual = settings.decimal or (votes.most_common(1)[0][0] if votes else None)
-    known = {
-        column.name: column.spelling.decimal
-        for column in (earlier.features if earlier else [])
-        if isinstance(column, Number)
-    }
-    for column, (spelling, mark, doubtful) in zip(written, readings, strict=True):
-        mark = settings.decimal or mark or usual or known.get(column.name)
+    for column, spelling, _, _ in readings:
+        column.spelling = spelling
+    for column, spelling, mark, doubtful in guessed:
+        before = earlier.get(column.name)
+        known = before.spelling.decimal if isinstance(before, Number) else None
+        mark = settings.decimal or mark or usual or known
         column.spelling = spelling.model_copy(update={"decimal": mark or "."})
         column.ambiguous = None if mark else doubtful
-    return columns
+
+
+def _with_words_read(column: Survey, earlier: Decision | None, typed: Typed) -> Survey:
+    """Settles whether the column holds truth values, and which of its words mean missing."""
+    kind, known = column.kind, earlier.truth_kind if earlier else None
+    if kind in ("number", "text") and _holds_truths(column, were_truths=bool(known)):
+        kind, spelling = known or kind, column.spelling.model_copy(update={"is_truth": True})
+        column = replace(column, truth_kind=kind, spelling=spelling)
+    if kind != "text":
+        return column
+    usual: Sequence[str] = numbers.MISSING_AMONG_WORDS
+    if isinstance(earlier, Category) and earlier.missing_words is not None:
+        usual = earlier.missing_words
+    elif typed.nulls and not column.truth_kind:
+        usual = ()
+    elif column.truth_kind:
+        usual = ("na", *usual)  # R writes TRUE, FALSE and NA.
+    return replace(column, usual_missing=usual)
+
+
+def _holds_truths(column: Survey, were_truths: bool) -> bool:
+    if pa.types.is_nested(column.cells.type):
+        return False
+    if not were_truths:
+        glance = numbers.as_text(column.given[:_GLANCE]).to_pylist()
+        if not any(cell.strip().lower().removesuffix(".0") in TRUTHS for cell in glance):
+            return False
+    values, counts = pc.value_counts(column.text).flatten()
+    words = numbers.to_words(pa.chunked_array([values])).to_pylist()
+    rows = sum(
+        count for word, count in zip(words, counts.to_pylist(), strict=True) if word in TRUTHS
+    )
+    is_still = were_truths and rows >= _STILL_TRUTHS * len(column.given)
+    return is_still or are_truths(filter(None, words))
 
 
 def _reading(column: Survey) -> tuple[Spelling, str | None, str | None]:

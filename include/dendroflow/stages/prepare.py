@@ -19,9 +19,9 @@ from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash, hash_rows
 from dendroflow.preparation.ids import Ids, count_ids, find_ids
-from dendroflow.preparation.landing import fingerprint, land_rows, sample_rows
+from dendroflow.preparation.landing import fingerprint, land_rows, missing_shares, sample_rows
 from dendroflow.preparation.plan import Plan
-from dendroflow.preparation.survey import Survey, survey
+from dendroflow.preparation.survey import Survey, Typed, survey
 from dendroflow.storage.intake import Intake, read_rows, write_intake
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
@@ -63,7 +63,8 @@ def land(
 
     hashes = hash_rows(read_rows(folder))
     sample, ends_in_totals = sample_rows(folder, landed, hashes)
-    columns = survey(sample, settings, earlier)
+    typed = Typed(landed.typed_numbers, all(file.format in ("parquet", "json") for file in files))
+    columns = survey(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, landed.rows, earlier)
     if keeps_gaps and landed.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
@@ -75,7 +76,7 @@ def land(
         content_hash=content_hash(sample.column_names, hashes),
         rows=landed.rows,
         columns={each.name: each.kind for each in columns},
-        missing=dict(zip(sample.column_names, landed.missing / landed.rows, strict=True)),
+        missing=missing_shares(folder, landed, columns),
         id_column=ids.column,
         duplicate_ids=ids.duplicates,
         duplicate_examples=list(ids.examples),
@@ -83,7 +84,7 @@ def land(
         ends_in_totals=ends_in_totals,
     )
     write_intake(folder, intake)
-    return fit_plan(sample, settings, ids.column, earlier, columns), intake
+    return fit_plan(sample, settings, ids.column, earlier, columns, typed), intake
 
 
 def _query(spark: "SparkSession | None", source: Source, folder: RunFolder) -> Iterator[pa.Table]:
