@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from dendroflow.errors import InputError
 from dendroflow.storage.checkpoints import CheckpointFile
@@ -87,3 +88,18 @@ def test_a_checkpoint_is_streamed(tmp_path):
         tracemalloc.stop()
     assert saving < 0.3 * big.nbytes
     assert loading < 1.3 * big.nbytes
+
+
+def test_writing_to_an_object_store_asks_nothing_of_its_bucket():
+    class Store(MemoryFileSystem):
+        """As s3fs under a role that is limited to a prefix."""
+
+        protocol = "s3"
+
+        def makedirs(self, path, exist_ok=False):
+            raise PermissionError("CreateBucket")
+
+    folder = Folder("memory://bucket/prefix")
+    folder.fs = Store()
+    folder.write_text("a/b.txt", "text")
+    assert folder.read_text("a/b.txt") == "text"

@@ -7,13 +7,16 @@ from typing import Self
 from dendroflow.errors import InputError
 from dendroflow.home import runs_uri
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.records import Attempt, DataSet, StageResult
+from dendroflow.storage.records import Attempt, DataSet, Record, StageResult
 
 REPORT = "report.html"
 HITS = "hits.csv"
 SCORES = "scores.parquet"
 CHOICES = "choices.parquet"
 _PROGRESS = "progress.txt"
+_MARKER = ".dendroflow-run"
+# What `safe_name` makes of the run IDs that Airflow and the commands give.
+_RUN_NAME = re.compile(r"(manual|scheduled|backfill)__\d{4}-\d\d-\d\dT[\w-]+-[0-9a-f]{8}")
 # A run begins with one of these, whose result lists its data sets.
 _FIRST_STAGES = ("generate", "prepare")
 
@@ -31,14 +34,41 @@ class RunFolder(Folder):
     def of(cls, dag_id: str, run_id: str) -> Self:
         return cls(f"{runs_uri().rstrip('/')}/{safe_name(dag_id)}/{safe_name(run_id)}")
 
+    def is_run(self) -> bool:
+        """Whether a run made this folder. Those of version 0.2.0 have no marker."""
+        if self.exists(_MARKER) or _RUN_NAME.fullmatch(self.path().rpartition("/")[2]):
+            return True
+        try:
+            return bool(self.attempts() or self.results()) or self.names() == ["refusals"]
+        except (
+            InputError,
+            IsADirectoryError,
+            NotADirectoryError,
+            ValueError,
+        ):  # Someone else's files.
+            return False
+
+    def claim(self) -> None:
+        """Mark the folder as a run's, unless it holds files of someone else's."""
+        if self.exists(_MARKER):
+            return
+        if self.names() and not self.is_run():
+            raise InputError(
+                f"{self.uri()} is not a run's folder, and a run would delete what it holds: "
+                "name a new or empty folder"
+            )
+        self.write_text(_MARKER, Record().model_dump_json())
+
     def start_over(self) -> None:
         """Drop all that earlier data sets led to. The attempts stay on record."""
+        self.claim()
         self.remove("results")
         for name in self.names():
             if name != "attempts":
                 self.remove(name)
 
     def begin(self, stage: str) -> None:
+        self.claim()
         self.remove(f"results/{stage}.json")
         self.remove(f"refusals/{stage}.txt")
 
