@@ -8,6 +8,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from dendroflow.cli.following import run_dag
+from dendroflow.cli.outputs import check_replaceable, replace_files
 from dendroflow.cli.settings import from_options
 from dendroflow.config.comparison import ComparisonConfig
 from dendroflow.home import shipped
@@ -23,6 +24,8 @@ def run(options: Namespace) -> int:
         sources = {"download": names, "data": [each for each in options.data if each not in names]}
     file = options.config or shipped("include/configs/mllib_comparison.yaml")
     config = from_options(ComparisonConfig, options, file, **sources)
+    if config.labels:
+        check_replaceable(options.out, _parts(options.out, f"{LABELS}/*/*"))
 
     ran = run_dag("mllib_comparison", config, options.out, [COMPARISON, ITERATIONS, REPORT])
     if ran.folder.exists(REPORT):
@@ -33,12 +36,16 @@ def run(options: Namespace) -> int:
 
 
 def _copy_labels(folder: RunFolder, out: Path) -> None:
+    """Each data set's and algorithm's parts replace all of its earlier ones."""
     for dataset in folder.names(LABELS):
         for algorithm in folder.names(f"{LABELS}/{dataset}"):
             parts = f"{LABELS}/{dataset}/{algorithm}"
-            for earlier in (out / parts).glob("part-*.parquet"):
-                earlier.unlink()
-            folder.fs.get(f"{folder.path(parts)}/", f"{out.resolve() / parts}/", recursive=True)
+            names = [f"{parts}/{name}" for name in folder.names(parts)]
+            replace_files(folder, names, out, outdated=_parts(out, parts))
+
+
+def _parts(out: Path, folders: str) -> list[str]:
+    return [str(file.relative_to(out)) for file in out.glob(f"{folders}/part-*.parquet")]
 
 
 def _summary(table: str) -> str:

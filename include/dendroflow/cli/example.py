@@ -1,13 +1,28 @@
 """`dendroflow example`."""
 
+import filecmp
 from argparse import Namespace
 from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from dendroflow.data.drifting import FIRST_NIGHT, write_night
+from dendroflow.errors import InputError
 from dendroflow.storage.folder import Folder
 
 
 def run(options: Namespace) -> int:
-    for night in range(options.nights):
-        print(write_night(Folder(options.out.resolve()), FIRST_NIGHT + timedelta(night)))
+    # No marker lists these files, since readers would then skip their folder.
+    out = options.out.resolve()
+    with TemporaryDirectory() as scratch:
+        made = Folder(scratch)
+        for night in range(options.nights):
+            write_night(made, FIRST_NIGHT + timedelta(night))
+        for file in (out / name for name in made.names()):
+            if file.exists() and not filecmp.cmp(file, Path(scratch, file.name), shallow=False):
+                raise InputError(f"{file} is not the example's, and would be lost: change --out")
+        out.mkdir(parents=True, exist_ok=True)
+        for name in made.names():
+            made.copy(name, Folder(out))
+            print(out / name)
     return 0

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from dendroflow.cli.outputs import prepare_out, replace_files
 from dendroflow.config.base import Settings
 from dendroflow.orchestration.embedded import EmbeddedRun
 from dendroflow.reporting.collect import collect
-from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import REPORT
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> EmbeddedRun:
     """Run the DAG to its end. If it got as far as its report, copy `files` into `out`."""
     # Refuse an unusable --out now, not after Airflow and Spark have run.
-    out.mkdir(parents=True, exist_ok=True)
+    prepare_out(out, files, config.paths())
     run = EmbeddedRun(dag_id, config)
     print(f"Starting Airflow. Log: {run.log}", flush=True)
     try:
@@ -35,8 +35,8 @@ def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> E
         _record(run)
 
     # The results stand even when the last task could not record them.
-    for name in files if run.folder.exists(REPORT) else ():
-        run.folder.copy(name, Folder(out.resolve()))
+    if run.folder.exists(REPORT):
+        replace_files(run.folder, files, out, outdated=())
     if not run.succeeded:
         print(f"dendroflow: the run failed. See {run.log}", file=sys.stderr)
     return run
@@ -45,7 +45,7 @@ def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> E
 def _show(attempt: Attempt) -> None:
     name = attempt.task_id + (f" (try {attempt.number})" if attempt.number > 1 else "")
     if attempt.state != "running":
-        verb = "done in" if attempt.state == "success" else "failed after"
+        verb = "done in" if attempt.state == "success" else f"{attempt.state} after"
         reason = ": " + attempt.error.split("\n")[0][:300] if attempt.error else ""
         print(f"  {name:<18}{verb} {attempt.seconds:.1f} s{reason}", flush=True)
     elif sys.stdout.isatty():

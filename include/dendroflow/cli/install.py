@@ -1,10 +1,11 @@
 """`dendroflow install`."""
 
-import shutil
 from argparse import Namespace
 
+from dendroflow.cli.outputs import check_replaceable, replace_files
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
+from dendroflow.storage.folder import Folder
 
 _NEXT = """\
 Restart Airflow, create the connection, and unpause the DAGs that you want:
@@ -18,9 +19,15 @@ def run(options: Namespace) -> int:
     if folder == shipped("").resolve():
         raise InputError(f"{folder} already holds Dendroflow's own DAGs and plugin")
     # A folder of their own keeps the DAGs' files from replacing the user's.
-    for source, target in [("dags", "dags/dendroflow_dags"), ("plugins", "plugins")]:
-        (folder / target).mkdir(parents=True, exist_ok=True)
-        for file in sorted(shipped(source).glob("*.py")):
-            print(shutil.copyfile(file, folder / target / file.name))
+    targets = {"dags": folder / "dags/dendroflow_dags", "plugins": folder / "plugins"}
+    names = {kind: sorted(file.name for file in shipped(kind).glob("*.py")) for kind in targets}
+    for kind, target in targets.items():
+        check_replaceable(target, names[kind])
+    for kind, target in targets.items():
+        # Not private: Airflow may run as another user.
+        target.mkdir(parents=True, exist_ok=True)
+        earlier = [file.name for file in target.glob("*.py")]
+        replace_files(Folder(shipped(kind)), names[kind], target, outdated=earlier)
+        print(*(target / name for name in names[kind]), sep="\n")
     print(_NEXT)
     return 0

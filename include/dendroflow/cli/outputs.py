@@ -1,18 +1,28 @@
-"""Puts a command's results into the folder that its user named."""
+"""Puts a command's results into the folder that its user named, and replaces only its own."""
 
 import fcntl
+import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import IO
 
+from dendroflow.cli.unmarked_outputs import is_unmarked_output
 from dendroflow.config.source import Source
 from dendroflow.errors import InputError
-from dendroflow.nightly.results import LABELS, LABELS_CSV, PROBABILITIES, REJECTS, Result
+from dendroflow.home import make_private_folder
+from dendroflow.nightly.results import LABELS, LABELS_CSV, MANIFEST, PROBABILITIES, REJECTS, Result
 from dendroflow.storage.folder import Folder
+from dendroflow.storage.runs import REPORT
 
-_TABLES = (LABELS, LABELS_CSV, PROBABILITIES, REJECTS)
-_WRITTEN = ".dendroflow-files"
+TABLES = (LABELS, LABELS_CSV, PROBABILITIES, REJECTS)
+_RESULT = (*TABLES, MANIFEST, REPORT, "model.json", "model.npz")
+_MARKER = ".dendroflow-files"
+_FORMAT = 2
+
+Written = dict[str, str | None]
+"""The SHA-256 of each file that we wrote. None: its copy was cut off, or format 1 lists it."""
 
 
 def place_of(text: str) -> str:
@@ -20,25 +30,101 @@ def place_of(text: str) -> str:
     return text if "://" in text else str(Path(text).expanduser().absolute())
 
 
-def check_out(out: Path, source: Source) -> None:
-    """Refuse now a folder that is unusable, or whose files are the input's."""
-    target, read = out.resolve(), Path(source.path or "/").resolve()
-    if read == target or any(fnmatch(str(target / name), str(read)) for name in _TABLES):
-        raise InputError(f"The results in {target} would be taken for the input: change --out")
+def check_out(out: Path, source: Source, names: Collection[str] = _RESULT) -> None:
+    """`prepare_out` for a command that reads `source`, and by default writes a whole result."""
+    prepare_out(out, names, [source.path] if source.path else [])
+
+
+def prepare_out(out: Path, names: Collection[str], inputs: Iterable[str]) -> None:
+    """Create `out`, unless writing `names` there would harm a file or change the `inputs`."""
+    target = out.resolve()
     if Result.is_draft_name(target.name):
         raise InputError(f"{target} is a published result, which never changes: change --out")
-    target.mkdir(parents=True, exist_ok=True)
+    for read in (Path(each.removeprefix("file://")).resolve() for each in inputs):
+        files = (target / name for name in names)
+        if read == target or any(file == read or fnmatch(str(file), str(read)) for file in files):
+            raise InputError(f"The results in {target} would be taken for the input: change --out")
+        # Readers skip a subfolder that has the marker.
+        is_new = target.is_dir() and not (target / _MARKER).exists()
+        if is_new and target.is_relative_to(read) and _others(target, Folder(target).names(), {}):
+            raise InputError(f"{target} holds a part of the input: change --out")
+    check_replaceable(target, names)
+    make_private_folder(target)
 
 
-def replace_files(source: Folder, names: Sequence[str], out: Path) -> None:
-    """Copy the files, and remove those that only an earlier run had. Two commands take turns."""
-    target = Folder(out.resolve())
-    with (out / _WRITTEN).open("a+") as record:
-        fcntl.flock(record, fcntl.LOCK_EX)
-        record.seek(0)
-        for name in {*json.loads(record.read() or "[]")} & {*_TABLES} - {*names}:
-            target.remove(name)
-        record.truncate(0)
-        print(json.dumps(list(names)), file=record, flush=True)
+def check_replaceable(out: Path, names: Iterable[str]) -> None:
+    """Refuse if one of these files is there, and is not as an earlier command left it."""
+    written: Written = {}
+    if (out / _MARKER).exists():
+        with (out / _MARKER).open() as marker:
+            fcntl.flock(marker, fcntl.LOCK_SH)
+            written = _read(marker)
+            _refuse_others(out, names, written)
+    else:
+        _refuse_others(out, names, written)
+
+
+def replace_files(
+    source: Folder, names: Sequence[str], out: Path, outdated: Collection[str] = TABLES
+) -> None:
+    """Copy the files, and remove those of `outdated` that only an earlier run had.
+
+    Two commands take turns.
+    """
+    out = out.resolve()
+    target = Folder(out)
+    with (out / _MARKER).open("a+") as marker:
+        fcntl.flock(marker, fcntl.LOCK_EX)
+        written = _read(marker)
+        _refuse_others(out, names, written)
+        for name in {*outdated} - {*names}:
+            if _is_ours(out, name, written):
+                target.remove(name)
+            written.pop(name, None)
+        _write(marker, written | dict.fromkeys(names))
         for name in names:
             source.copy(name, target)
+        _write(marker, written | {name: _digest(out / name) for name in names})
+
+
+def _refuse_others(out: Path, names: Iterable[str], written: Written) -> None:
+    for name in _others(out, names, written):
+        why = "has changed since Dendroflow wrote it"
+        why = why if name in written else "is not known to be Dendroflow's own"
+        raise InputError(f"{out / name} {why}, and would be lost. Move it, or name another folder")
+
+
+def _others(out: Path, names: Iterable[str], written: Written) -> list[str]:
+    there = (name for name in names if (out / name).exists() or (out / name).is_symlink())
+    return [name for name in there if not _is_ours(out, name, written)]
+
+
+def _is_ours(out: Path, name: str, written: Written) -> bool:
+    if (out / name).is_symlink() or not (out / name).is_file():
+        return False
+    if name in written:
+        return written[name] is None or written[name] == _digest(out / name)
+    return is_unmarked_output(out, name)
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def _read(marker: IO[str]) -> Written:
+    marker.seek(0)
+    try:
+        match json.loads(marker.read() or "[]"):
+            case list(names):
+                return dict.fromkeys(names)
+            case {"format": version, "files": dict(files)} if version == _FORMAT:
+                return files
+    except ValueError:
+        pass
+    raise InputError(f"{marker.name} is damaged, or of a later version: name another folder")
+
+
+def _write(marker: IO[str], written: Written) -> None:
+    marker.truncate(0)
+    print(json.dumps({"format": _FORMAT, "files": written}), file=marker, flush=True)
