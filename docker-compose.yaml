@@ -2,7 +2,12 @@
 #   make .env && docker compose up --build --wait
 name: dendroflow
 
+x-logging: &logging
+  driver: local
+  options: {max-size: 10m, max-file: "2"}
+
 x-image: &image
+  logging: *logging
   image: dendroflow:local
   pull_policy: never
   init: true
@@ -16,6 +21,9 @@ x-spark-environment: &spark-environment
   DENDROFLOW_HOME: /var/lib/dendroflow
   SPARK_CONF_DIR: /var/lib/dendroflow/spark
   PYSPARK_PYTHON: python
+  # Docker hands its proxy to containers, but tasks and health checks must not use it.
+  no_proxy: &no-proxy 127.0.0.1,localhost,airflow-api,spark-master,${no_proxy:-${NO_PROXY:-}}
+  NO_PROXY: *no-proxy
 
 x-airflow-environment: &airflow-environment
   <<: *spark-environment
@@ -49,6 +57,7 @@ x-after-setup: &after-setup
 services:
   postgres-db:
     image: postgres:17
+    logging: *logging
     restart: unless-stopped
     environment:
       POSTGRES_USER: dendroflow
@@ -111,7 +120,13 @@ services:
   airflow-dags:
     <<: *image
     environment: *airflow-environment
-    command: airflow dag-processor
+    command:
+      - bash
+      - -c
+      # Airflow never removes a log.
+      - |
+        while sleep 3600; do find "$$AIRFLOW_HOME/logs" -name '*.log' -mtime +30 -delete; done &
+        exec airflow dag-processor
     healthcheck:
       <<: *health
       test: curl -fsS http://airflow-api:8080/api/v2/monitor/health | grep -q '"dag_processor":{"status":"healthy"'

@@ -58,6 +58,20 @@ def test_a_link_may_lead_to_another_data_folder_but_not_out(data, path):
         inside_data_folders(path)
 
 
+@pytest.mark.parametrize("path", ["sales", "sal*", "**/t.csv"])
+def test_a_link_inside_a_linked_folder_may_not_lead_out(data, path):
+    (data / "sales/link").symlink_to(data.parent / "more")
+    (data.parent / "more/out.csv").symlink_to(data.parent / "data-private/t.csv")
+    with pytest.raises(InputError, match=r"out\.csv is a link that leads out"):
+        inside_data_folders(path)
+
+
+def test_loops_of_links_are_followed_once(data):
+    for name in "ab":
+        (data / "sales" / name).symlink_to(data)
+    assert inside_data_folders("**/t.csv") == f"{data}/**/t.csv"
+
+
 def test_the_folders_are_in_the_home_by_default(dendroflow_home):
     assert inside_data_folders("t.csv") == str(dendroflow_home / "data/t.csv")
     assert config_folder() == dendroflow_home / "configs"

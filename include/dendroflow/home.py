@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,6 +61,12 @@ def runs_uri() -> str:
     return os.environ.get("DENDROFLOW_RUNS") or str(home() / "runs")
 
 
+def example_uri() -> str:
+    """Where one task writes the example table for the next, which may be on another worker."""
+    runs = os.environ.get("DENDROFLOW_RUNS")
+    return f"{runs.rstrip('/')}/example.data" if runs else str(home() / "example")
+
+
 def reporting_url() -> str:
     return os.environ.get("DENDROFLOW_REPORTING_URL") or f"sqlite:///{home() / 'reporting.db'}"
 
@@ -113,11 +120,21 @@ def _holds(folder: str, path: str) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def _reached(pattern: str) -> list[str]:
-    """What `pattern` matches, and the links in the folders among that."""
-    matches = [pattern, *glob.glob(pattern, recursive=True, include_hidden=True)]  # noqa: PTH207
-    below = (each for match in set(matches) for each in Path(match).rglob("*"))
-    return matches + [str(each) for each in below if each.is_symlink()]
+def _reached(pattern: str) -> Iterator[str]:
+    """What `pattern` matches, and the links below that, also those inside linked folders.
+
+    `**` counts as all that lies below it: expanding it would go round a loop of links.
+    """
+    start = re.sub(r"[^/]*\*\*.*", "", pattern, flags=re.DOTALL)
+    waiting = [pattern, start, *glob.glob(start, include_hidden=True)]  # noqa: PTH207
+    listed = set()
+    while waiting:
+        yield (path := waiting.pop())
+        if (real := os.path.realpath(path)) not in listed:
+            listed.add(real)
+            # What cannot be listed cannot be read either, as the reader will say.
+            with suppress(OSError), os.scandir(path) as entries:
+                waiting += [each.path for each in entries if each.is_symlink() or each.is_dir()]
 
 
 def shipped(path: str) -> Path:

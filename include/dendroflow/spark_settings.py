@@ -16,15 +16,20 @@ _ONE_MACHINE = {
 }
 # On small data the JVM's optimising compiler takes more time from the cores than it gives back.
 # Without it the code cache shrinks to 48 MB, which a few hundred fits fill.
+# The first option gives the serial collector unless the user names one: the JVM refuses two.
 _SMALL_DATA = {
     "spark.driver.defaultJavaOptions": (
-        "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
+        "-XX:+NeverActAsServerClassMachine -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
     )
 }
 
 
-def spark_settings(master: str, *, large_data: bool = False) -> dict[str, str]:
+def is_local(master: str) -> bool:
     # A host may be named localhost, or local-spark.
-    if master.partition("[")[0] not in ("local", "local-cluster"):
+    return master.partition("[")[0] in ("local", "local-cluster")
+
+
+def spark_settings(master: str, *, large_data: bool = False) -> dict[str, str]:
+    if not is_local(master):
         return dict(_EVERYWHERE)
     return _EVERYWHERE | _ONE_MACHINE | ({} if large_data else _SMALL_DATA)

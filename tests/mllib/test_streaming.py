@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -144,3 +145,11 @@ def test_a_sigkill_mid_batch_leaves_the_centres_of_an_unbroken_run(take, inbox, 
     resumed, unbroken = take(), take(name="unbroken")
     assert resumed["history"][-1]["number"] == 80
     assert (resumed["centres"], resumed["weights"]) == (unbroken["centres"], unbroken["weights"])
+
+
+def test_another_folder_cannot_take_a_scheduled_streams_name(dendroflow_home):
+    (dendroflow_home / "configs/streams").mkdir(parents=True)
+    (dendroflow_home / "configs/streams/clicks.yaml").write_text("folder: inbox")
+    assert StreamConfig(folder="inbox", name="clicks").for_day(date.today())
+    with pytest.raises(InputError, match=r"is the stream of .*clicks\.yaml"):
+        StreamConfig(folder="other", name="clicks").for_day(date.today())

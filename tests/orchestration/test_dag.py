@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -10,25 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 from dendroflow.config.study import StudyConfig
+from dendroflow.data.files import find_files
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
 from dendroflow.reporting.collect import collect
 from dendroflow.reporting.summary import latest_runs
 from dendroflow.spark_settings import spark_settings
-
-
-@pytest.fixture(scope="module")
-def dags(tmp_path_factory):
-    """Airflow reads its settings on import, so the tests import it only after this."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DENDROFLOW_HOME", str(tmp_path_factory.mktemp("home")))
-        for name, value in environment().items():
-            patch.setenv(name, value)
-        from airflow.dag_processing.dagbag import DagBag
-
-        bag = DagBag(shipped("dags"))
-        assert bag.import_errors == {}
-        yield bag.dags
+from tests.orchestration.support import context_with
 
 
 def test_operating_policy(dags):
@@ -95,12 +84,6 @@ print(heavy & set(sys.modules))
     files = [*shipped("dags").glob("*.py"), *shipped("plugins").glob("*.py")]
     printed = subprocess.check_output([sys.executable, "-c", code, *files], env=environment())
     assert printed.splitlines()[-1] == b"set()"
-
-
-def context_with(params):
-    run = SimpleNamespace(dag_id="dag", logical_date=datetime(2031, 2, 3, tzinfo=UTC))
-    dag = SimpleNamespace(timezone=UTC)
-    return {"dag": dag, "dag_run": run, "ti": run, "run_id": "run", "params": params}
 
 
 @pytest.mark.parametrize("spelling", [None, "spark://local[*]"], ids=["missing", "unreadable"])
@@ -190,6 +173,66 @@ def test_a_try_that_was_killed_with_its_scheduler_does_not_run_for_ever(dags):
         (1, "failed", "Interrupted"),
         (2, "running", None),
     ]
+
+
+def test_a_skipped_task_does_not_run_for_ever(dags):
+    from airflow.listeners.listener import get_listener_manager
+
+    task, manager = scheduler_row("DendroflowAnnounceOperator"), get_listener_manager()
+    manager.hook.on_task_instance_running(previous_state=None, task_instance=task)
+    manager.hook.on_task_instance_skipped(previous_state=None, task_instance=task)
+    assert [row.state for row in latest_runs(1)[0]] == ["skipped"]
+
+
+def test_schedules_and_dates_are_in_airflows_time_zone(dags, monkeypatch):
+    import pendulum
+    from airflow.sdk.definitions import dag as definition
+
+    from dendroflow.orchestration.operators import run_day
+    from dendroflow.orchestration.wiring import dendroflow_dag
+
+    monkeypatch.setattr(definition.settings, "TIMEZONE", pendulum.timezone("Asia/Tokyo"))
+    dag = dendroflow_dag("dag", StudyConfig(), schedule="0 3 * * *")
+    assert dag.timezone.name == dag.timetable.timezone.name == "Asia/Tokyo"
+    three_there = datetime(2031, 2, 2, 18, tzinfo=UTC)
+    run = SimpleNamespace(logical_date=None, run_after=three_there)
+    assert str(run_day({"dag": dag, "dag_run": run})) == "2031-02-03"
+
+
+def test_workers_share_the_example_table_as_they_share_their_runs(dags, monkeypatch, tmp_path):
+    monkeypatch.setenv("DENDROFLOW_RUNS", f"memory://{tmp_path}")
+
+    def task_on(worker, task_id):
+        monkeypatch.setenv("DENDROFLOW_HOME", str(tmp_path / worker))
+        return runpy.run_path(shipped("dags/drifting_example.py"))["dag"].get_task(task_id)
+
+    context = context_with({}, datetime(2025, 1, 2, tzinfo=UTC))
+    task_on("one", "generate").execute(context)
+    (file,) = find_files(task_on("another", "prepare").configure(context).source.path)
+    assert file.name == "customers-2025-01-02.csv"
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        ({"table": "parquet.`/any/file.parquet`"}, "not a name"),
+        ({"table": "IDENTIFIER('csv.`/etc/hosts`')"}, "not a name"),
+        ({"table": "delta.`{date:/any}`"}, "not a name"),
+        ({"path": "{date:..}/reporting.db"}, "outside the data folders"),
+        ({"path": "{date:/any}/t.csv"}, "outside the data folders"),
+        ({"format": {"path": "/any/t.csv"}}, "exactly one of"),
+        ({"query": "SELECT 1"}, "a form's query needs one"),
+    ],
+)
+def test_the_table_form_reaches_nothing_outside(dags, monkeypatch, form, message):
+    from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+    from airflow.sdk.exceptions import AirflowFailException
+
+    monkeypatch.setattr(SparkSubmitOperator, "execute", lambda self, context: None)
+    dag = dags["cluster_table"]
+    context = context_with(dag.params.dump() | form, datetime(2025, 1, 2, tzinfo=UTC))
+    with pytest.raises(AirflowFailException, match=message):
+        dag.get_task("prepare").execute(context)
 
 
 def test_other_peoples_tasks_are_left_alone(dags, dendroflow_home):

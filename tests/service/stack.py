@@ -7,6 +7,7 @@ become free ones, volumes become temporary folders, and this environment stands 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -18,6 +19,8 @@ from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import java_environment
 from tests.service.support import PATIENCE, program
 from tests.support import BIN, ROOT, free_port, kill_tree, missing, wait_for
+
+_KEPT = ("OPENBLAS", "PYTHONPATH")
 
 
 def compose(*arguments):
@@ -46,6 +49,7 @@ class Stack:
         self.ports = {"5432": postgres_port} | {
             port: free_port() for port in ("7077", "8080", "8081")
         }
+        shutil.copytree(shipped("dags"), folder / "dags")
         self._paths = {}
         for volume in self.file["services"]["spark-worker"]["volumes"]:
             self._paths[volume["target"]] = folder / Path(volume["target"]).name
@@ -56,10 +60,10 @@ class Stack:
             "PATH": os.pathsep.join([str(BIN), os.environ["PATH"]]),
             "HOME": str(self.folder),
             "SPARK_HOME": str(Path(pyspark.__file__).parent),
-            "AIRFLOW__CORE__DAGS_FOLDER": str(shipped("dags")),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(self.folder / "dags"),
             "AIRFLOW__CORE__PLUGINS_FOLDER": str(shipped("plugins")),
         }
-        machine = {key: value for key, value in os.environ.items() if key.startswith("OPENBLAS")}
+        machine = {key: value for key, value in os.environ.items() if key.startswith(_KEPT)}
         network = {
             "SPARK_LOCAL_IP": "127.0.0.1",
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "dendroflow.orchestration.server.hostname",

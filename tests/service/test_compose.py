@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import quote
+from urllib.request import proxy_bypass_environment
 
 import httpx
 import psycopg
@@ -14,7 +15,7 @@ from playwright.sync_api import expect
 from tests.reporting.conftest import postgres  # noqa: F401
 from tests.service.stack import Stack, compose, configuration
 from tests.service.support import PATIENCE, SCRIPT, Api, logged_in_browser, write_shops
-from tests.support import ROOT, python_driver, wait_for
+from tests.support import READER_DAG, ROOT, python_driver, wait_for
 
 DAG = "table_shops"
 
@@ -33,6 +34,16 @@ def test_the_file_is_valid_and_safe(tmp_path):
     build = services["first-setup"]["build"]
     dockerfile = Path(build["context"], build["dockerfile"]).read_text()
     assert len(set(re.findall(r"python:?(3\.\d+)", dockerfile))) == 1
+
+
+def test_behind_a_proxy_the_services_reach_one_another_directly(tmp_path):
+    services = configuration(tmp_path)[0]["services"]
+    for name in set(services) - {"postgres-db", "first-setup"}:
+        variables, check = services[name]["environment"], services[name]["healthcheck"]["test"][1]
+        assert variables["NO_PROXY"] == variables["no_proxy"]
+        urls = [check, variables.get("AIRFLOW__CORE__EXECUTION_API_SERVER_URL", "")]
+        for host in re.findall(r"http://([^/]+)", " ".join(urls)):
+            assert proxy_bypass_environment(host, {"no": variables["no_proxy"]}), (name, host)
 
 
 def test_no_secret_has_a_default(tmp_path):
@@ -67,6 +78,7 @@ def stack(postgres, tmp_path):  # noqa: F811
 def test_a_scheduled_run_outlives_its_scheduler_and_the_reporting_database(stack, tmp_path):
     write_shops(tmp_path / "data/shops.csv")
     (tmp_path / "configs/shops.yaml").write_text("source: shops.csv\nid: shop\nk: 2..5\n")
+    (tmp_path / "dags/reader.py").write_text(READER_DAG.format("other"))
     for name in ("first-setup", "spark-master", "airflow-api", "airflow-dags", "spark-worker"):
         stack.start(name)
     stack.await_ready("airflow-api")
@@ -96,6 +108,11 @@ def test_a_scheduled_run_outlives_its_scheduler_and_the_reporting_database(stack
     api.until(lambda: api.get(publish)["state"] == "up_for_retry", "publish to miss the database")
     stack.admin.execute("ALTER DATABASE dendroflow ALLOW_CONNECTIONS true")
     assert api.ended(DAG, run) == "success"
+
+    code = "from dendroflow.orchestration.announce import announce; announce('other', {})"
+    told = stack.run("airflow-scheduler", "python", "-c", code)
+    assert told.returncode == 0, told.stderr
+    assert api.ended("reader", api.first_run("reader")) == "success"
 
     with psycopg.connect(stack.reporting) as database:
         query = "SELECT task_id, attempt, state FROM dendroflow_report WHERE measure = %s"

@@ -46,6 +46,9 @@ def up(tmp_path_factory):
         closed.bind(("127.0.0.1", 0))
         (home / "server").mkdir()
         (home / "server/airflow.cfg").write_text(SETTINGS.format(closed.getsockname()[1]))
+        (old := home / "server/logs/dag_id=old/attempt=1.log").parent.mkdir(parents=True)
+        old.touch()
+        os.utime(old, (0, 0))
         command = [BIN / "dendroflow", "up", "--port", str(port)]
         variables = os.environ | {"DENDROFLOW_HOME": str(home)}
         process = subprocess.Popen(command, env=variables, stdout=file, stderr=file)
@@ -122,6 +125,17 @@ def test_it_says_how_to_log_in_and_keeps_its_secrets(up):
         assert stat.S_IMODE((up.home / "server" / name).stat().st_mode) == 0o600
     for log in [up.output, *(up.home / "logs/server").iterdir()]:
         assert up.api.password not in log.read_text()
+
+
+def test_its_logs_do_not_grow_without_end(up):
+    log, text = up.home / "logs/server/api-server.log", "a line\n" * 2_000_000
+    with log.open("a") as file:
+        file.write(text)
+    wait_for(lambda: log.stat().st_size < len(text), 30, "the log to be rotated")
+    assert text[:7000] in log.with_suffix(".log.1").read_text()
+    wait_for(lambda: not (up.home / "server/logs/dag_id=old").exists(), 30, "an old log to go")
+    up.api.get("version")
+    wait_for(lambda: "/api/v2/version" in log.read_text(), 30, "a new line")
 
 
 def test_a_second_server_is_refused(up, tmp_path):

@@ -12,6 +12,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.orchestration.embedded import java_environment
 from dendroflow.spark.lazy import Lazy
+from dendroflow.spark.session import start_session
 from dendroflow.spark_settings import spark_settings
 
 _MASTER = "local[*]"
@@ -22,7 +23,7 @@ def local_spark(master: str = _MASTER, *, large_data: bool = False, **extra: str
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     os.environ |= java_environment()
     settings: dict[str, str] = spark_settings(master, large_data=large_data) | extra
-    return SparkSession.builder.master(master).config(map=dict(settings)).getOrCreate()
+    return start_session({"spark.master": master} | settings)
 
 
 @contextmanager

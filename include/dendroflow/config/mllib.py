@@ -1,5 +1,7 @@
 """The settings of power iteration, LDA and streaming k-means, which each have a DAG."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Literal, Self
@@ -9,9 +11,10 @@ from pydantic import Field
 from dendroflow.config.base import DataPath, Settings
 from dendroflow.config.comparison import Ks, Some
 from dendroflow.errors import InputError
-from dendroflow.home import ANYWHERE, absolute, data_folders, home
+from dendroflow.home import ANYWHERE, absolute, config_folder, data_folders, home
 
 _FEW = list(range(2, 11))
+_NO_FOLDER = "folder: give the folder in which the tables arrive"
 
 
 class PowerIterationConfig(Settings):
@@ -72,7 +75,14 @@ class StreamConfig(Settings):
 
     def for_day(self, day: date) -> Self:
         if not self.folder:
-            raise InputError("folder: give the folder in which the tables arrive")
+            raise InputError(_NO_FOLDER)
+        folder = Path(absolute(self.folder, data_folders()[0])).resolve()
+        for file, other in _scheduled_streams():
+            if other.name == self.name and Path(other.folder or "").resolve() != folder:
+                raise InputError(
+                    f"name: {self.name} is the stream of {file}, whose centres the files of "
+                    "another folder would move. Choose another name"
+                )
         return self
 
 
@@ -87,4 +97,16 @@ class ScheduledStream(StreamConfig):
         base = next((each for each in data_folders() if each != ANYWHERE), home() / "data")
         given = cls.load(file).with_paths(lambda path: absolute(path, str(base)))
         values = given.model_dump(exclude={"schedule"}) | {"name": given.name or file.stem}
-        return given.schedule, StreamConfig.parse(values).for_day(date.today())
+        if not given.folder:
+            raise InputError(_NO_FOLDER)
+        return given.schedule, StreamConfig.parse(values)
+
+
+def stream_files() -> list[Path]:
+    return sorted((config_folder() / "streams").glob("[!.]*.y*ml"))
+
+
+def _scheduled_streams() -> Iterator[tuple[Path, StreamConfig]]:
+    for file in stream_files():
+        with suppress(InputError):  # A broken file's own DAG says what is wrong.
+            yield file, ScheduledStream.of_file(file)[1]

@@ -12,6 +12,9 @@ from dendroflow.config.base import DataPath, Settings
 # The environment variable that holds the URL of a query's database.
 SOURCE_URL = "DENDROFLOW_SOURCE_URL"
 _PLACES = ("path", "table", "query")
+# Spark also takes parquet.`/a/path` and IDENTIFIER(…) for a table's name.
+_NAME_PART = r"(\w+|`[^`/\\:]+`)"
+_TABLE_NAME = re.compile(rf"{_NAME_PART}(\.{_NAME_PART})*")
 _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 
 
@@ -75,11 +78,16 @@ class Source(FileFormat):
             raise ValueError("a connection needs a query")
         if self.connection and "://" in self.connection:
             raise ValueError("connection is the ID of an Airflow connection, not a URL")
+        if self.table and not _TABLE_NAME.fullmatch(_dated(self.table, date.max).strip()):
+            raise ValueError(
+                f"table: {self.table} is not a name such as sales.customers. Give files as a path"
+            )
         return self
 
     def for_day(self, day: date) -> Self:
-        def dated(text: str) -> str:
-            return _DATE.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), text)
-
-        given = {place: dated(text) for place in _PLACES if (text := getattr(self, place))}
+        given = {place: _dated(text, day) for place in _PLACES if (text := getattr(self, place))}
         return self.model_copy(update=given)
+
+
+def _dated(text: str, day: date) -> str:
+    return _DATE.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), text)

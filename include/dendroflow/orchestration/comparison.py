@@ -11,6 +11,7 @@ from dendroflow.orchestration.operators import (
     DendroflowStageOperator,
     run_folder,
 )
+from dendroflow.spark_settings import is_local
 from dendroflow.storage.sweeps import COMPARISON, ITERATIONS, as_csv, cells, read_inputs
 
 _BYTES_A_ROW = 100  # The JVM's objects around a vector, its norm and its cost.
@@ -36,7 +37,7 @@ class DendroflowSweepOperator(DendroflowStageOperator):
         rows = max(each.rows * (8 * len(each.columns) + _BYTES_A_ROW) for each in datasets)
         # Spark caches in 60% of the heap, and a timed sweep holds the rows in two forms.
         heap = f"{math.ceil(config.budget_gigabytes + 2 * rows / 1e9)}g"
-        if self._master().startswith("local"):
+        if is_local(self.target().master):
             self.conf = {"spark.driver.memory": heap} | (self.conf or {})
         super().execute(context)
 

@@ -14,8 +14,11 @@ from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, ensure_private, home, make_private_folder, shipped
 from dendroflow.orchestration.attempts import close_open_attempts
+from dendroflow.orchestration.logs import remove_old
+from dendroflow.storage.commands import command_lock
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name
+from dendroflow.storage.tidy import tidy_killed_commands
 
 
 def environment(airflow_home: Path | None = None) -> dict[str, str]:
@@ -75,6 +78,12 @@ class EmbeddedRun:
         """Run the DAG. Yield each attempt as it starts and ends, and long fits' progress."""
         ensure_private(self.log)
         make_private_folder(home() / "airflow")
+        tidy_killed_commands()
+        remove_old(self.log.parent, "manual__*.log")
+        with command_lock(self.folder):
+            yield from self._run()
+
+    def _run(self) -> Iterator[Attempt | str]:
         command = [sys.executable, "-P", "-m", "dendroflow.orchestration.run_once"]
         command += [self.dag_id, self._moment, self._config.model_dump_json(), str(os.getpid())]
         with self.log.open("w") as log:

@@ -2,13 +2,13 @@
 
 import logging
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 from airflow.listeners import hookimpl
 
 from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.reporting.collect import collect
-from dendroflow.storage.records import Attempt
+from dendroflow.storage.records import Attempt, TaskState
 from dendroflow.storage.runs import RunFolder
 
 log = logging.getLogger(__name__)
@@ -30,9 +30,12 @@ def on_task_instance_failed(task_instance: Any, error: str | BaseException | Non
     _record(task_instance, "failed", str(error)[:_ERROR_LENGTH] if error else None)
 
 
-def _record(
-    task: Any, state: Literal["running", "success", "failed"], error: str | None = None
-) -> None:
+@hookimpl
+def on_task_instance_skipped(task_instance: Any) -> None:
+    _record(task_instance, "skipped")
+
+
+def _record(task: Any, state: TaskState, error: str | None = None) -> None:
     # The scheduler and the API server pass a database row; a worker passes the running task.
     operator = getattr(task, "operator", None) or task.task.task_type
     if not operator.startswith("Dendroflow"):

@@ -5,8 +5,7 @@ from typing import Any
 from airflow.sdk import DAG
 
 from dendroflow.config.base import Settings
-from dendroflow.config.mllib import ScheduledStream
-from dendroflow.home import config_folder
+from dendroflow.config.mllib import ScheduledStream, stream_files
 from dendroflow.orchestration.operators import DendroflowReportOperator, DendroflowStageOperator
 from dendroflow.orchestration.tables import DendroflowBrokenOperator
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
@@ -26,7 +25,7 @@ def algorithm_dag(dag_id: str, job: str, defaults: Settings, **arguments: Any) -
 def scheduled_streams(**arguments: Any) -> list[DAG]:
     """A DAG for each YAML file of a stream. That of a broken file fails each day with the cause."""
     dags = []
-    for file in sorted((config_folder() / "streams").glob("[!.]*.y*ml")):
+    for file in stream_files():
         dag_id = f"stream_{safe_name(file.stem)}"
         try:
             schedule, config = ScheduledStream.of_file(file)

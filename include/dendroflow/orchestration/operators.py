@@ -7,14 +7,20 @@ from importlib import import_module
 from typing import Any
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.sdk import BaseHook, BaseOperator, Context
+from airflow.sdk import BaseOperator, Context
 from airflow.sdk.definitions.param import ParamsDict
-from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
+from airflow.sdk.exceptions import AirflowFailException
 
 from dendroflow.config.base import Settings
 from dendroflow.config.study import StudyConfig
 from dendroflow.errors import InputError
 from dendroflow.home import inside_data_folders, shipped
+from dendroflow.orchestration.spark_target import (
+    SparkTarget,
+    driver_variables,
+    spark_target,
+    without_templates,
+)
 from dendroflow.reporting.collect import collect
 from dendroflow.spark_settings import spark_settings
 from dendroflow.storage.runs import REPORT, RunFolder
@@ -53,6 +59,8 @@ class DendroflowStageOperator(SparkSubmitOperator):
         conn_id: str = SPARK_CONNECTION,
         **kwargs: Any,
     ) -> None:
+        # A retry submits anew, and resumes from the run's folder.
+        kwargs.setdefault("durable", False)
         super().__init__(
             task_id=task_id,
             conn_id=conn_id,
@@ -71,17 +79,19 @@ class DendroflowStageOperator(SparkSubmitOperator):
     def execute(self, context: Context) -> None:
         folder = run_folder(context)
         try:
-            config = self._confined(context)
+            config = self._confined(context).model_dump_json()
+            target = self.target()
+            folder.begin(self.task_id)
         except InputError as error:
             raise AirflowFailException(str(error)) from None
-        settings = spark_settings(self._master(), large_data=folder.has_large_datasets())
+        settings = spark_settings(target.master, large_data=folder.has_large_datasets())
         self.conf = settings | (self.conf or {})
-        self.application_args = [
-            f"--folder={folder.uri()}",
-            f"--config={config.model_dump_json()}",
-            f"--task={socket.gethostname()}:{os.getpid()}",
-        ]
-        folder.begin(self.task_id)
+        if target.is_cluster_mode:
+            self.env_vars = driver_variables() | (self.env_vars or {})
+            arguments = [f"--config={without_templates(config)}"]
+        else:
+            arguments = [f"--config={config}", f"--task={socket.gethostname()}:{os.getpid()}"]
+        self.application_args = [f"--folder={folder.uri()}", *arguments]
         try:
             super().execute(context)
         except Exception as error:
@@ -103,15 +113,13 @@ class DendroflowStageOperator(SparkSubmitOperator):
             lambda path: path if path in own else inside_data_folders(path)
         )
 
-    def _master(self) -> str:
-        # Left to itself, the provider would submit to YARN.
-        try:
-            return BaseHook.get_connection(self._conn_id).host or ""
-        except AirflowNotFoundException:
-            raise AirflowFailException(
-                f"Create the Airflow connection {self._conn_id}, of type spark, with the Spark "
-                "master as its host, such as local[*] or spark://master:7077"
-            ) from None
+    def target(self) -> SparkTarget:
+        return spark_target(self._conn_id, self._deploy_mode)
+
+    def on_kill(self) -> None:
+        # The operator would kill a YARN application through a REST API that it was never given.
+        if self._hook:
+            self._hook.on_kill()
 
 
 class DendroflowReportOperator(BaseOperator):

@@ -11,14 +11,17 @@ from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from configparser import Error as ConfigError
 from configparser import RawConfigParser
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from itertools import count
 from pathlib import Path
 
 from dendroflow.errors import InputError
 from dendroflow.home import home, make_private_folder
 from dendroflow.orchestration.embedded import environment
 from dendroflow.orchestration.keeper import Kept
+from dendroflow.orchestration.logs import remove_old, rotate
+from dendroflow.storage.tidy import tidy_killed_commands
 
 HOST = "127.0.0.1"
 USER = "admin"
@@ -30,6 +33,7 @@ _COMMANDS = {
     "scheduler": ["--skip-serve-logs"],
 }
 _MOST_RESTARTS, _WITHIN_SECONDS = 3, 600
+_TIDY_SECONDS = 3600
 
 
 class ComponentFailed(RuntimeError):
@@ -94,8 +98,12 @@ class Server:
 
     def tend(self) -> Iterator[str]:
         """Restart each component that dies, and yield its name. Ends only by raising."""
-        while True:
+        for second in count():
             time.sleep(1)
+            for name in _COMMANDS:
+                rotate(self.log(name))
+            if second % _TIDY_SECONDS == 0:
+                self._tidy()
             for name in self._dead():
                 now = time.monotonic()
                 self._deaths = [at for at in self._deaths if now - at < _WITHIN_SECONDS] + [now]
@@ -107,6 +115,11 @@ class Server:
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
+
+    def _tidy(self) -> None:
+        with suppress(OSError):  # A store that is out of reach must not stop the server.
+            remove_old(self.folder / "logs", "**/*.log")
+            tidy_killed_commands()
 
     def _claim(self, lock: int) -> None:
         try:

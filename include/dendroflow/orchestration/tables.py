@@ -13,6 +13,7 @@ from airflow.sdk.exceptions import (
     AirflowTimetableInvalid,
 )
 
+from dendroflow.config.source import Source
 from dendroflow.config.table import (
     EXAMPLE,
     Night,
@@ -73,10 +74,21 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
             night = self.configure(context)
         except InputError as error:
             raise AirflowFailException(str(error)) from None
+        self._check_query(night.source)
         # Here and not after publishing, so that a table that fails each night fills no disk.
         tidy_runs_beside(run_folder(context), night.keep_working_days)
         with source_connection(night.source):
             super().execute(context)
+
+    def _check_query(self, source: Source) -> None:
+        # Without a connection it would reach whatever database the worker's environment names.
+        if source.query and not source.connection and not self.table:
+            raise AirflowFailException("connection: a form's query needs one")
+        if source.connection and self.target().is_cluster_mode:
+            raise AirflowFailException(
+                "A query needs Spark's client deploy mode: in cluster mode its password would "
+                "stand in the job's command line"
+            )
 
 
 class DendroflowClusterOperator(DendroflowStageOperator):

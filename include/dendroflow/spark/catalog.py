@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.data.blocks import block_rows, plain, regrouped
 from dendroflow.errors import InputError
+from dendroflow.spark.session import CATALOG
 from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.intake import write_table
@@ -19,6 +20,9 @@ _EXPORT = "export"
 def catalog_blocks(spark: SparkSession, name: str, folder: Folder) -> Iterator[pa.Table]:
     """Tasks write their rows to the folder, so that the driver holds a block at a time."""
     try:
+        # Asked first, since `table` would go on to read csv.name as a file.
+        if not spark.catalog.tableExists(name):
+            raise InputError(_absence(spark))
         frame = spark.table(name)
         rows = block_rows(len(frame.columns))
     except (AnalysisException, InputError) as error:
@@ -40,3 +44,9 @@ def catalog_blocks(spark: SparkSession, name: str, folder: Folder) -> Iterator[p
     for written in sorted(numbered.mapInArrow(export, "part string").collect()):
         yield read_columns(folder, written.part)
     folder.remove(_EXPORT)
+
+
+def _absence(spark: SparkSession) -> str:
+    if spark.conf.get(CATALOG) == "hive":
+        return "it is not in Spark's catalog"
+    return "it is not in Spark's catalog, which has no metastore. Is hive-site.xml missing?"

@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import PurePath
 from typing import TypeVar
 
 from pyspark.sql import SparkSession
@@ -18,7 +19,9 @@ from pyspark.sql import SparkSession
 import dendroflow
 from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
+from dendroflow.home import absolute
 from dendroflow.lifeline import exit_with
+from dendroflow.spark.session import start_session
 from dendroflow.storage.records import Outcome, StageResult
 from dendroflow.storage.runs import RunFolder
 
@@ -31,6 +34,7 @@ def run_stage(
 ) -> StageResult:
     """Run `stage`, and commit its output by writing its result file."""
     folder.begin(name)
+    _check_inputs(config, folder)
     started = time.perf_counter()
     outcome = stage(spark, config, folder)
     result = StageResult(
@@ -50,9 +54,20 @@ def run_stage(
     return result
 
 
+def _check_inputs(config: Settings, folder: RunFolder) -> None:
+    for path in config.paths():
+        if _resolved(path).is_relative_to(_resolved(folder.uri())):
+            raise InputError(f"{path} lies in the run's folder, which a run empties: move it")
+
+
+def _resolved(place: str) -> PurePath:
+    path = absolute(place, ".")
+    return PurePath(path if "://" in path else os.path.realpath(path))
+
+
 def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
     parser = argparse.ArgumentParser(description=f"Dendroflow's {name} stage")
-    parser.add_argument("--folder", required=True, help="the run's folder, a path or URI")
+    parser.add_argument("--folder", required=True, help="a run's or a new folder: path or URI")
     parser.add_argument("--config", required=True, type=json.loads, help="the settings, as JSON")
     parser.add_argument("--task", default="", metavar="HOST:PID", help="end with this process")
     arguments = parser.parse_args()
@@ -66,9 +81,11 @@ def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
 
     folder = RunFolder(arguments.folder)
     try:
+        folder.claim()
         config = model.parse(arguments.config)
-        with SparkSession.builder.getOrCreate() as spark:
+        with start_session({}) as spark:
             run_stage(name, stage, spark, config, folder)
     except InputError as error:
-        folder.refuse(name, str(error))
+        if folder.is_run():
+            folder.refuse(name, str(error))
         sys.exit(str(error))

@@ -10,6 +10,8 @@ LARGE_ROWS = 10_000
 # It picks its own algorithm, so it stands for both an algorithm and an index.
 CHOOSE_K = "choose_k"
 
+TaskState = Literal["running", "success", "failed", "skipped"]
+
 
 class Record(BaseModel):
     format: Literal[1] = 1
@@ -92,7 +94,7 @@ class Attempt(Record):
     run_id: str
     task_id: str
     number: int
-    state: Literal["running", "success", "failed"]
+    state: TaskState
     started_at: datetime
     seconds: float | None = None
     error: str | None = None

@@ -1,0 +1,45 @@
+"""The session that jobs and commands start, beside the user's own Spark settings."""
+
+import subprocess
+import sys
+
+import pytest
+
+from dendroflow.config.preparation import TableInput
+from dendroflow.errors import InputError
+from dendroflow.orchestration.embedded import environment
+from dendroflow.stages import prepare
+from dendroflow.storage.runs import RunFolder
+
+HIVE_SITE = """<configuration><property><name>javax.jdo.option.ConnectionURL</name>
+<value>jdbc:derby:;databaseName={}/store;create=true</value></property></configuration>"""
+SESSION = """
+import os
+from dendroflow.cli.session import local_spark
+
+spark = local_spark("local[1]")
+spark.range(3).toArrow()
+assert not os.path.exists("store"), "a job that reads no table needs no metastore"
+spark.sql("CREATE VIEW shops AS SELECT 1 AS id")
+assert os.path.exists("store")
+"""
+
+
+@pytest.mark.slow
+def test_it_takes_the_users_metastore_and_garbage_collector(tmp_path):
+    (tmp_path / "hive-site.xml").write_text(HIVE_SITE.format(tmp_path))
+    (tmp_path / "spark-defaults.conf").write_text("spark.driver.extraJavaOptions -XX:+UseG1GC")
+    variables = environment() | {"SPARK_CONF_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", SESSION], env=variables, cwd=tmp_path, check=True)
+
+
+def test_a_tables_name_is_never_taken_for_a_file(spark, tmp_path):
+    from dendroflow.spark.catalog import catalog_blocks
+
+    (tmp_path / "t.csv").write_text("1,2\n3,4\n")
+    name, folder = f"csv.`{tmp_path}/t.csv`", RunFolder(tmp_path / "run")
+    with pytest.raises(InputError, match="not in Spark's catalog"):
+        list(catalog_blocks(spark, name, folder))
+    # Spark would read this file, from its working directory.
+    with pytest.raises(InputError, match="not in Spark's catalog"):
+        prepare.run(spark, TableInput(source={"table": "text.`README.md`"}), folder)
