@@ -14,11 +14,13 @@ from dendroflow.storage.runs import RunFolder
 HIVE_SITE = """<configuration><property><name>javax.jdo.option.ConnectionURL</name>
 <value>jdbc:derby:;databaseName={}/store;create=true</value></property></configuration>"""
 SESSION = """
-import os
+import glob, os
 from dendroflow.cli.session import local_spark
 
 spark = local_spark("local[1]")
 spark.range(3).toArrow()
+(blocks,) = glob.glob("scratch/**/blockmgr-*", recursive=True)
+assert os.stat(os.path.dirname(blocks)).st_mode & 0o077 == 0
 assert not os.path.exists("store"), "a job that reads no table needs no metastore"
 spark.sql("CREATE VIEW shops AS SELECT 1 AS id")
 assert os.path.exists("store")
@@ -26,9 +28,12 @@ assert os.path.exists("store")
 
 
 @pytest.mark.slow
-def test_it_takes_the_users_metastore_and_garbage_collector(tmp_path):
+def test_it_takes_the_users_metastore_and_collector_and_keeps_its_scratch_private(tmp_path):
     (tmp_path / "hive-site.xml").write_text(HIVE_SITE.format(tmp_path))
-    (tmp_path / "spark-defaults.conf").write_text("spark.driver.extraJavaOptions -XX:+UseG1GC")
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "scratch").chmod(0o1777)
+    options = f"-XX:+UseG1GC -Djava.io.tmpdir={tmp_path}/scratch"
+    (tmp_path / "spark-defaults.conf").write_text(f"spark.driver.extraJavaOptions {options}")
     variables = environment() | {"SPARK_CONF_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", SESSION], env=variables, cwd=tmp_path, check=True)
 

@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     file = options.config or shipped("include/configs/mllib_comparison.yaml")
     config = from_options(ComparisonConfig, options, file, **sources)
     if config.labels:
-        check_replaceable(options.out, _parts(options.out, f"{LABELS}/*/*"))
+        check_replaceable(options.out.resolve(), _parts(options.out, f"{LABELS}/*/*"))
 
     ran = run_dag("mllib_comparison", config, options.out, [COMPARISON, ITERATIONS, REPORT])
     if ran.folder.exists(REPORT):

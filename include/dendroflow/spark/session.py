@@ -18,7 +18,20 @@ def start_session(settings: dict[str, str]) -> SparkSession:
     known = dict(SparkConf().getAll()) | settings
     if CATALOG not in known and _has_metastore(known):
         settings = settings | {CATALOG: "hive"}
+    _use_private_scratch()
     return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+
+
+def _use_private_scratch() -> None:
+    """In the shared temporary folder, every user could read the rows that Spark shuffles."""
+    jvm = SparkContext._jvm
+    assert jvm
+    system, utils = jvm.java.lang.System, jvm.org.apache.spark.util.Utils
+    shared = Path(system.getProperty("java.io.tmpdir"))
+    if shared.stat().st_mode & 0o077:
+        own = utils.createTempDir(str(shared), "spark").getPath()  # Spark removes it at exit.
+        Path(own).chmod(0o700)
+        system.setProperty("java.io.tmpdir", own)
 
 
 def _has_metastore(settings: dict[str, str]) -> bool:

@@ -40,13 +40,8 @@ class RunFolder(Folder):
             return True
         try:
             return bool(self.attempts() or self.results()) or self.names() == ["refusals"]
-        except (
-            InputError,
-            IsADirectoryError,
-            NotADirectoryError,
-            ValueError,
-        ):  # Someone else's files.
-            return False
+        except (InputError, IsADirectoryError, NotADirectoryError, ValueError):
+            return False  # Someone else's files, under the same names.
 
     def claim(self) -> None:
         """Mark the folder as a run's, unless it holds files of someone else's."""
