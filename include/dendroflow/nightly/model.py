@@ -15,6 +15,7 @@ from dendroflow.nightly.outliers import in_radii, outlier_scores
 from dendroflow.nightly.values.reference import Reference
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
+from dendroflow.preparation.survey import spellings_in
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.intake import Spelling
 from dendroflow.storage.records import Record
@@ -80,6 +81,9 @@ class Model:
         Returns a `cluster` and an `outlier` score for each row, or else nulls and the `reason`.
         """
         rows = plain(pa.table(rows))
+        return self.reading(spellings_in(rows, self.card.plan))._assign(rows)
+
+    def _assign(self, rows: pa.Table) -> pa.Table:
         prepared = apply_plan(self.card.plan, rows)
         clusters = np.full(len(prepared.accepted), NOWHERE)
         labels = self.assigner(prepared.points[:, self.card.features])

@@ -58,5 +58,5 @@ def _clipped_off(column: Number, values: Floats) -> Floats:
 
 
 def _is_no_level(column: Category, cells: pa.ChunkedArray, missing_words: list[str]) -> np.ndarray:
-    words, codes = coded(cells, missing_words)
+    words, codes = coded(cells, missing_words, column)
     return ~np.asarray(pc.is_in(words, pa.array([*column.levels, MISSING_LEVEL])))[codes]

@@ -137,6 +137,15 @@ def survey(
     return [_with_words_read(each, precedents.get(each.name), typed) for each in columns]
 
 
+def spellings_in(rows: pa.Table, plan: Plan) -> dict[str, Spelling]:
+    """How new rows write the plan's numbers. Where they leave a doubt, as the fitted rows did."""
+    fitted = {each.name: each for each in plan.features if isinstance(each, Number)}
+    names = (name for name in rows.column_names if name in fitted)
+    columns = [Survey(name, rows[name], plan.missing_words) for name in names]
+    _spell_numbers(columns, Preparation(), fitted, UNTYPED)
+    return {each.name: each.spelling for each in columns}
+
+
 def _spell_numbers(
     columns: list[Survey], settings: Preparation, earlier: Mapping[str, Decision], typed: Typed
 ) -> None:

@@ -92,9 +92,11 @@ def typical_rows(sample: Sample, cluster: int) -> np.ndarray:
     return members[np.unique(ranking, axis=0, return_index=True)[1][:_TYPICAL]]
 
 
-def spelled_levels(cells: pa.ChunkedArray, plan: Plan) -> tuple[list[str], list[str], np.ndarray]:
+def spelled_levels(
+    cells: pa.ChunkedArray, column: Number | Category, plan: Plan
+) -> tuple[list[str], list[str], np.ndarray]:
     """The distinct words, each as most rows write it, and each row's place among them."""
-    words, codes = coded(cells, plan.missing_words)
+    words, codes = coded(cells, plan.missing_words, column)
     levels, level_of = np.unique(words.to_pylist(), return_inverse=True)
     _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     written = as_text(cells.take(firsts)).to_pylist()
@@ -142,7 +144,7 @@ def _describe_numbers(
 def _describe_levels(
     sample: Sample, column: Number | Category, plan: Plan, profiles: dict[int, Profile]
 ) -> None:
-    _, names, levels = spelled_levels(sample.rows[column.name], plan)
+    _, names, levels = spelled_levels(sample.rows[column.name], column, plan)
     clusters = np.searchsorted(list(profiles), sample.labels)
     counts = np.bincount(clusters * len(names) + levels, sample.weights, len(profiles) * len(names))
     counts = counts.reshape(len(profiles), len(names))

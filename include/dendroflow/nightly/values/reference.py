@@ -71,7 +71,7 @@ class Reference:
                 numbers = parse_numbers(cells, column.spelling, missing_words).values
                 values[:, at] = numbers.clip(-1e150, 1e150)  # Their squares must be finite.
                 continue
-            words, codes = coded(cells, missing_words)
+            words, codes = coded(cells, missing_words, column)
             numbered = [
                 np.nan
                 if word == MISSING_LEVEL
