@@ -13,3 +13,4 @@ def add_to(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", default="assigned", help="(default: assigned)")
     add("--sheet", help="a workbook's sheet (default: the one with a table)")
     add("--encoding", default="utf-8", help="such as cp1252 (default: utf-8)")
+    add("--accept", action="store_true", help="label the rows even if a gate finds them broken")
