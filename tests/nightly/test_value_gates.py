@@ -77,6 +77,12 @@ def zeros(table):
     return table
 
 
+def copy_first_row(table):
+    table, columns = table.copy(), table.columns.drop("id", errors="ignore")
+    table.loc[some(table, 0.3), columns] = table[columns].iloc[0].to_numpy()
+    return table
+
+
 def misalign(table):
     return table.assign(id=np.roll(table.id, 1))
 
@@ -152,13 +158,7 @@ REAL = {
         (compute("x11 = x11 * 2.2"), "rescaled", "'x11' is about 2.2 times as large"),
         (compute("x9 = x9 + 0.5"), "shifted", "'x9' has moved by 0.5"),
         (lambda t: t.assign(x1=t.x1.mask(some(t, 0.2), t.x1 * 100)), "rescaled|out_of", "'x1'"),
-        (
-            lambda t: t.assign(
-                **t.filter(like="x").mask(pd.Series(some(t, 0.3), t.index), t.iloc[0], axis=1)
-            ),
-            "spike",
-            "'x1'",
-        ),
+        (copy_first_row, "spike", "'x1'"),
     ],
 }
 

@@ -31,6 +31,8 @@ def _step(change: Change, expected: np.ndarray) -> float:
     """The column advanced as the calendar did, or else some of its rows began again."""
     before, after = change.before, change.after
     at_top, by_id = float(after[-1] - before[-1]), _common_rise(change)
+    if np.quantile(after, 0.95) - np.quantile(before, 0.95) < at_top / 2:
+        at_top = 0  # Only a record was broken.
     rounding = 1 if (change.levels % 1 == 0).all() else 0
     for step in by_id, at_top:
         restarts = after[0] < before[0] + step / 2
@@ -46,6 +48,6 @@ def _common_rise(change: Change) -> float:
         return 0.0
     then, now = change.pairs
     step, most = np.quantile(now - then, [0.9, 0.99], method="nearest")
-    advanced = np.abs(now - then - step) <= TOLERANCE * step
-    is_common = share(advanced) >= _ADVANCING and np.ptp(then[advanced]) > 0
+    advanced = np.abs(now - then - step) <= _ON_TIME * step
+    is_common = share(advanced) >= _ADVANCING and np.ptp(then[advanced]) > np.ptp(then) / 4
     return float(step) if is_common and most <= (1 + TOLERANCE) * step else 0.0

@@ -33,7 +33,7 @@ def recoded(change: Change, limit: float) -> Fault | None:
     before, after, (then, now) = change.before, change.after, change.pairs
     gone, new = ~np.isin(before, after), ~np.isin(after, before)
     is_replaced = (
-        min(gone.mean(), new.mean()) > limit
+        max(gone.mean(), new.mean()) > limit
         and stats.has_risen(0, gone.mean(), len(after), len(before))
         and stats.has_risen(0, new.mean(), len(before), len(after))
     )
@@ -45,6 +45,8 @@ def recoded(change: Change, limit: float) -> Fault | None:
         return change.fault("recoded", what)
     if not (change.words and change.is_paired):
         return None
+    if stats.share(~np.isin(then, after)) > limit:
+        return change.fault("recoded", f"no longer has {_listed(change, before[gone])}")
     heirs = {each: _heir(now[then == each]) for each in np.unique(then)}
     left = {old for old, heir in heirs.items() if heir != old and not np.isnan(heir)}
     traded = sorted(old for old in left if heirs[old] in left)

@@ -119,19 +119,21 @@ class Spikes:
         )
         if not (is_clear or stats.is_one_way(took.sum(), (kept & (then == rise.value)).sum())):
             return False
+        if self._have_aged_out(change.rows_after == rise.value):
+            return False
         if change.is_paired and took.mean() > rise.size / 2:
-            return not (self._have_aged_out(took, kept) or self._have_restarted(change, took, kept))
+            return not self._have_restarted(change, took, kept)
         if change.is_paired and not rise.is_rare:
             return False
         return rise.is_foreign or not any(
             each.has_moved(rise.size / 3, 0.001) for each in witnesses
         )
 
-    def _have_aged_out(self, took: np.ndarray, kept: np.ndarray) -> bool:
-        """Whether the rows are those that were idle longest, and so have left a trailing window."""
-        for clock in (each for each in self.changes if each.step):
-            ages = clock.paired_rows[0]
-            if kept.any() and stats.share(ages[took] >= np.nanquantile(ages[kept], 0.95)) > 0.95:
+    def _have_aged_out(self, holds: np.ndarray) -> bool:
+        """Whether these rows are those that were idle longest, and so left a trailing window."""
+        for ages in (each.rows_after for each in self.changes if each.step):
+            others = ages[~holds & ~np.isnan(ages)]
+            if len(others) and stats.share(ages[holds] > np.quantile(others, 0.95)) > 0.9:
                 return True
         return False
 
