@@ -156,7 +156,10 @@ def nights(data, scratch, names):
         "monthly": pd.date_range("1997-07-01", "1998-07-01", freq="MS"),
         "daily": pd.date_range("1997-07-01", periods=60),
     }.items():
-        _follow(Table(scratch, name), ((day.date(), rfm(purchases, day)) for day in days))
+        if name in (names or [name]):
+            _follow(Table(scratch, name), ((day.date(), rfm(purchases, day)) for day in days))
+    if "drifting" not in (names or ["drifting"]):
+        return
     days = [FIRST + timedelta(night) for night in range(drifting.CYCLE + 1)]
     _follow(
         Table(scratch, "drifting"), ((day, drifting.customers(day)[0].to_pandas()) for day in days)

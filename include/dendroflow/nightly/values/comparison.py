@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.config.gates import Gates
-from dendroflow.data.numbers import parse_numbers
 from dendroflow.nightly.model import Model
 from dendroflow.nightly.outliers import ODD
 from dendroflow.nightly.results import Result
@@ -102,6 +101,11 @@ class Comparison:
         return self._model.assign(self.sample.rows) if self.prepared else None
 
     @cached_property
+    def _missing_words(self) -> list[str]:
+        """Those of both nights' settings, so that a change of them is no change of the values."""
+        return [*self._model.card.plan.missing_words, *self.plan.missing_words]
+
+    @cached_property
     def _usual_moves(self) -> float:
         return self._model.reference.exchanged if self._model.reference else np.nan
 
@@ -115,7 +119,7 @@ class Comparison:
 
     @cached_property
     def _changes(self) -> list[Change]:
-        then, missing_words = self._model.reference, self.plan.missing_words
+        then, missing_words = self._model.reference, self._missing_words
         if then is None:
             return []
         now = Reference.of(self.sample, self.columns, missing_words, then)
@@ -126,11 +130,8 @@ class Comparison:
             places = [each[:0] for each in places]
         words, changes = now.words.tolist(), []
         for column in self.columns:
-            is_category = isinstance(column, Category)
-            earlier = then.column(column.name)
-            if not is_category:  # Tonight's settings may call more values missing.
-                earlier = parse_numbers(pa.chunked_array([earlier]), words=missing_words).values
-            later, its_words = now.column(column.name), words if is_category else ()
+            earlier, later = then.without(column, missing_words), now.column(column.name)
+            its_words = words if isinstance(column, Category) else ()
             changes.append(Change(column.name, earlier, later, (places[0], places[1]), its_words))
         changes = [each for each in changes if len(each.before) and len(each.after)]
         clocks.set_steps(changes, self.days)
@@ -173,7 +174,7 @@ class Comparison:
         if self.prepared and len(self.prepared.points):
             sample = sample._replace(rows=sample.rows.filter(self.prepared.accepted))
             points = self.prepared.points
-        now = Reference.of(sample, self.columns, self.plan.missing_words)
+        now = Reference.of(sample, self.columns, self._missing_words)
         summaries = Summaries(model.card.plan, model.census, now, points, self.days)
         switched_on = {gate: limit for gate, limit in limits if limit}
         for fault in summaries.faults(_DEFAULTS.model_copy(update=switched_on)):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.core.rows import Floats
-from dendroflow.data.numbers import as_text, parse_numbers
+from dendroflow.data.numbers import as_text, find_missing, parse_numbers
 from dendroflow.preparation.apply import coded, lacks_id
 from dendroflow.preparation.hashing import hash_rows
 from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number
@@ -84,6 +84,15 @@ class Reference:
 
     def column(self, name: str) -> Floats:
         return self.values[:, self._places[name]]
+
+    def without(self, column: Feature, missing_words: list[str]) -> Floats:
+        """The column, with NaN for these further words."""
+        values = self.column(column.name)
+        if isinstance(column, Number):
+            return parse_numbers(pa.chunked_array([values]), words=missing_words).values
+        words = pa.chunked_array([self.words.tolist()], pa.string())
+        is_missing = np.isin(values, np.flatnonzero(find_missing(words, missing_words, usual=())))
+        return np.where(is_missing, np.nan, values)
 
     @cached_property
     def _places(self) -> dict[str, int]:
