@@ -150,20 +150,19 @@ def series(data, scratch, names):
 
 
 def nights(data, scratch, names):
-    """The whole pipeline, with its default settings."""
+    """All of CDNOW's customers, and the example. The name `quick` fits them cheaply."""
     purchases = pd.read_csv(data / "business/cdnow-purchases.csv", parse_dates=["date"])
-    for name, days in {
-        "monthly": pd.date_range("1997-07-01", "1998-07-01", freq="MS"),
-        "daily": pd.date_range("1997-07-01", periods=60),
-    }.items():
-        if name in (names or [name]):
-            _follow(Table(scratch, name), ((day.date(), rfm(purchases, day)) for day in days))
-    if "drifting" not in (names or ["drifting"]):
-        return
-    days = [FIRST + timedelta(night) for night in range(drifting.CYCLE + 1)]
-    _follow(
-        Table(scratch, "drifting"), ((day, drifting.customers(day)[0].to_pandas()) for day in days)
-    )
+    monthly = pd.date_range("1997-07-01", "1998-07-01", freq="MS").date
+    cycle = [FIRST + timedelta(night) for night in range(drifting.CYCLE + 1)]
+    histories = {
+        "monthly": ((day, rfm(purchases, day)) for day in monthly),
+        "daily": (
+            (day, rfm(purchases, day)) for day in pd.date_range("1997-07-01", periods=61).date
+        ),
+        "drifting": ((day, drifting.customers(day)[0].to_pandas()) for day in cycle),
+    }
+    for name in [each for each in histories if each in names] or histories:
+        _follow(Table(scratch, name, **QUICK if "quick" in names else {}), histories[name])
 
 
 def _follow(table, nights):
