@@ -7,6 +7,7 @@ import pytest
 from dendroflow.cli import compare, following, main
 from dendroflow.cli.outputs import check_out, replace_files
 from dendroflow.config.source import Source
+from dendroflow.data.files import find_files
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
 from dendroflow.storage.folder import Folder
@@ -128,3 +129,13 @@ def test_install_replaces_only_its_own_unedited_files(out, capsys):
     assert main(["install", "out"]) == 2
     assert "index_study.py has changed" in capsys.readouterr().err
     assert study.read_text() == "# my schedule"
+
+
+def test_output_inside_the_inputs_folder_is_not_read_again(out, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "t.csv").rename(tmp_path / "in/t.csv")
+    source, inner = Source(path=str(tmp_path / "in")), tmp_path / "in/out"
+    for _ in range(2):
+        check_out(inner, source)
+        replace_files(*written(tmp_path, labels_csv="id,cluster"), inner)
+        assert [file.name for file in find_files(source.path)] == ["t.csv"]
