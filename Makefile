@@ -15,7 +15,7 @@ up: setup
 	@exec $(BIN)/dendroflow up $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Installs the package in fresh environments, which takes too long for every change.
 test-installs: setup

@@ -92,8 +92,8 @@ def test_what_0_2_wrote_is_known_as_our_own(out, tmp_path, no_airflow):
 
 def test_output_takes_the_place_of_no_input(out, tmp_path, no_airflow):
     (out / "more.csv").write_text("x,y\n1,2\n")
-    with pytest.raises(InputError, match="holds a part of the input"):
-        check_out(out, Source(path=str(tmp_path)))
+    with pytest.raises(InputError, match="would be taken for the input"):
+        check_out(out, Source(path=str(out)))
     replace_files(*written(tmp_path, labels_parquet="ours"), out)
     assert main(["graph", "--table", "out/labels.parquet"]) == 2
 

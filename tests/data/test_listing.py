@@ -127,13 +127,15 @@ def test_of_a_streaming_sink_only_committed_files_are_read(tmp_path):
 def test_a_wildcard_stands_for_no_hidden_folder_and_no_output(tmp_path):
     for path in "d/a", "_day=1/b", "_temporary/0/c", ".staging/e", "d/out/f":
         put(tmp_path / f"_in/{path}.csv")
-    put(tmp_path / "_in/d/out/.dendroflow-files", "[]")
+    put(tmp_path / "_in/d/out/.dendroflow-files", '["f.csv"]')
     for place in "_in", "_in/**/*.csv", "_in/*":
         assert names(tmp_path / place) == ["a", "b"]
     with pytest.raises(InputError, match="There is no file"):
         names(tmp_path / "_in/*/*/*.csv")
     assert names(tmp_path / "_in/_temporary/*/*.csv") == ["c"]
     assert names(tmp_path / "_in/d/out/f.csv") == ["f"]
+    put(tmp_path / "_in/d/out/theirs.csv")
+    assert names(tmp_path / "_in") == ["a", "b", "theirs"]
 
 
 def test_sparks_empty_parts_and_left_out_nulls_are_no_fault(tmp_path):

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -116,7 +117,9 @@ def test_the_stream_takes_what_any_source_folder_would_give(take, inbox, tmp_pat
     for folder in tmp_path / "far", inbox / "out":
         folder.mkdir()
         arrive(folder, [1])
-    (inbox / "out/.dendroflow-files").touch()
+    (inbox / "out/.dendroflow-files").write_text(
+        json.dumps([each.name for each in (inbox / "out").iterdir()])
+    )
     (inbox / "linked").symlink_to(tmp_path / "far")
     (inbox / "part-00000.csv").touch()
     arrive(inbox, [0], "day {}.csv.zip")

@@ -16,13 +16,13 @@ from dendroflow.cli.readers import tell_readers
 from dendroflow.cli.session import spark_on_demand
 from dendroflow.config.table import Night, Switches, TableConfig, checked_name, free_name
 from dendroflow.errors import InputError
-from dendroflow.home import home
 from dendroflow.nightly.results import REJECTS
 from dendroflow.publishing.planning import plan_night
 from dendroflow.publishing.publish import Published, publish
 from dendroflow.reporting.collect import collect
 from dendroflow.stages import admit, cluster
 from dendroflow.stages.job import run_stage
+from dendroflow.storage.commands import command_lock
 from dendroflow.storage.findings import Changes
 from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.storage.tidy import RECORDS, drop_working_files, tidy_runs_beside
@@ -38,7 +38,6 @@ class _Overrides(TableConfig):
 
 def run(options: Namespace) -> int:
     config, name = _config(options)
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
     switches = Switches(accept=options.accept, afresh=options.afresh)
     night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
     check_out(options.out, night.source)
@@ -56,15 +55,16 @@ def run_night(session: AbstractContextManager[SparkSession], night: Night) -> Pu
     run_id = f"manual__{datetime.now(UTC).isoformat()}"
     folder = RunFolder.of(DAG_ID, run_id)
     tidy_runs_beside(folder, night.keep_working_days)
-    try:
-        with session as spark:
-            for name, stage in ("prepare", admit.run), ("cluster", cluster.run):
-                run_stage(name, stage, spark, night, folder)
-                pa.default_memory_pool().release_unused()
-        published = publish(DAG_ID, run_id)
-    finally:
-        # Nothing resumes a command. A failed gate may point to the rejects.
-        drop_working_files(folder, RECORDS | {"rejects"})
+    with command_lock(folder):
+        try:
+            with session as spark:
+                for name, stage in ("prepare", admit.run), ("cluster", cluster.run):
+                    run_stage(name, stage, spark, night, folder)
+                    pa.default_memory_pool().release_unused()
+            published = publish(DAG_ID, run_id)
+        finally:
+            # Nothing resumes a command. A failed gate may point to the rejects.
+            drop_working_files(folder, RECORDS | {"rejects"})
     collect(DAG_ID, run_id)
     return published
 

@@ -44,10 +44,6 @@ def prepare_out(out: Path, names: Collection[str], inputs: Iterable[str]) -> Non
         files = (target / name for name in names)
         if read == target or any(file == read or fnmatch(str(file), str(read)) for file in files):
             raise InputError(f"The results in {target} would be taken for the input: change --out")
-        # Readers skip a subfolder that has the marker.
-        is_new = target.is_dir() and not (target / _MARKER).exists()
-        if is_new and target.is_relative_to(read) and _others(target, Folder(target).names(), {}):
-            raise InputError(f"{target} holds a part of the input: change --out")
     check_replaceable(target, names)
     make_private_folder(target)
 

@@ -3,7 +3,7 @@
 fsspec's own `find`, `glob` and `isfile` pass over errors and linked folders without a word.
 """
 
-import logging
+import json
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,8 +17,6 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dendroflow.errors import InputError
-
-log = logging.getLogger(__name__)
 
 OUTPUT_MARKER = ".dendroflow-files"
 
@@ -77,13 +75,13 @@ def entry_at(fs: AbstractFileSystem, path: str) -> Entry | None:
 def entries(
     fs: AbstractFileSystem, folder: str, is_wanted: Callable[[str], bool], is_named: bool = True
 ) -> list[Entry]:
-    """What the folder holds. One of our own output counts as empty, unless the user named it."""
+    """What the folder holds, but for our own output, unless the user named this folder."""
     with storage_errors(fs, folder):
         listed = {each["name"].rstrip("/"): each for each in fs.ls(folder, detail=True)}
     listed.pop(folder.rstrip("/"), None)  # An object store may list a folder within itself.
     if not is_named and f"{folder}/{OUTPUT_MARKER}" in listed:
-        log.warning("%s holds Dendroflow's own output, and is not read", folder)
-        return []
+        for name in _own_output(fs, folder):
+            listed.pop(f"{folder}/{name.partition('/')[0]}", None)
     found = []
     for path, about in sorted(listed.items()):
         if not is_wanted(PurePosixPath(path).name):
@@ -95,6 +93,17 @@ def entries(
         else:
             raise InputError(f"{path} is a link that leads nowhere")
     return found
+
+
+def _own_output(fs: AbstractFileSystem, folder: str) -> list[str]:
+    """The files that a command wrote there. Format 1 of the marker is a bare list of them."""
+    with storage_errors(fs, folder):
+        text = fs.cat_file(f"{folder}/{OUTPUT_MARKER}")
+    try:
+        written = json.loads(text or "[]")
+        return list(written if isinstance(written, list) else written["files"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder}/{OUTPUT_MARKER} is damaged: remove that folder") from None
 
 
 def walk(
@@ -123,7 +132,7 @@ def walk(
 
 
 def matches(fs: AbstractFileSystem, pattern: str) -> list[Entry]:
-    """What a glob matches. A wildcard stands for no hidden name, and enters no output folder."""
+    """What a glob matches. A wildcard stands for no hidden name, and for none of our output."""
     steps = pattern.split("/")
     fixed = next((place for place, step in enumerate(steps) if has_magic(step)), len(steps))
     root = "/".join(steps[:fixed]) or fs.root_marker

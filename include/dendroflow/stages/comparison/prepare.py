@@ -93,7 +93,7 @@ def _prepare_own(
     own = RunFolder(folder.uri(f"inputs/{name}"))
     plan, intake = prepare.land(spark, given, own)
     dataset = prepare.featurize(own, plan, name)
-    folder.fs.makedirs(folder.path("tables"), exist_ok=True)
+    folder.make("tables")
     folder.fs.mv(own.path(f"tables/{name}"), folder.path(f"tables/{name}"), recursive=True)
     own.remove("rows")
     _restore_zeros(spark, folder, dataset)
