@@ -94,14 +94,14 @@ def shifted(change: Change, limit: float) -> Fault | None:
     if change.words or not _may_have_moved_whole(change) or not change.has_moved():
         return None
     moves = np.quantile(change.after, _QUANTILES) - np.quantile(change.before, _QUANTILES)
-    if _common_size(moves) >= limit * change.spread:
+    if _common_size(moves) >= limit * change.spread > 0:
         return change.fault("shifted", f"has moved by {figure(np.median(moves))}")
     return None
 
 
 def out_of_range(change: Change, limit: float) -> Fault | None:
     """Some of the rows, such as one source's, in another unit."""
-    if change.words or change.step:
+    if change.words or change.step or not change.spread:
         return None
     low, high = np.quantile(change.before, [0.01, 0.99])
     reach = _FAR * ((high - low) or np.ptp(change.before))

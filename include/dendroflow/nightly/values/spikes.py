@@ -1,5 +1,6 @@
 """One value, or one whole row, that suddenly fills much of the table."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -61,7 +62,7 @@ class Spikes:
 
     def in_column(self, change: Change, limit: float) -> Fault | None:
         rise = self._rises[change]
-        witnesses = [each for each in self._witnesses(rise) if each is not change]
+        witnesses = (each for each in self._witnesses(rise) if each is not change)
         if not self._is_spike(change, rise, limit, witnesses):
             return None
         reason = (
@@ -95,15 +96,15 @@ class Spikes:
     def _rises(self) -> dict[Change, Rise]:
         return {each: rise_of(each) for each in self.changes}
 
-    def _witnesses(self, rise: Rise) -> list[Change]:
+    def _witnesses(self, rise: Rise) -> Iterator[Change]:
         """The columns that could show a new mix of segments. One that spikes itself cannot."""
-        return [
-            change
-            for change, its in self._rises.items()
-            if not (change.step or (its.is_rare and rise.is_rare and its.size > rise.size / 2))
-        ]
+        for change, its in self._rises.items():
+            if not (change.step or (its.is_rare and rise.is_rare and its.size > rise.size / 2)):
+                yield change
 
-    def _is_spike(self, change: Change, rise: Rise, limit: float, witnesses: list[Change]) -> bool:
+    def _is_spike(
+        self, change: Change, rise: Rise, limit: float, witnesses: Iterable[Change]
+    ) -> bool:
         if rise.size <= (limit / 5 if rise.is_foreign else limit):
             return False
         # A common value must also have taken a good part of the rows that did not hold it.

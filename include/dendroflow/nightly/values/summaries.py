@@ -103,7 +103,8 @@ class Summaries:
     def _moved(self, column: Number, limits: Gates) -> Fault | None:
         values = self._values(column)
         median, scores = float(np.median(values)), _scores(column, values)
-        may_count_days = 0 < median - column.fill <= 2 * self.days and (values % 1 == 0).all()
+        is_whole = column.fill % 1 == 0 and (values % 1 == 0).all()
+        may_count_days = is_whole and 0 < median - column.fill <= 2 * self.days
         if may_count_days or "fill" in column.overrides:  # Then the fill is not the median.
             return None
         size = 0 if "scale" in column.overrides else abs(scores.mean())
