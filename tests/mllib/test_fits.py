@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from dendroflow.spark.as_vectors import as_vectors, cache
 from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.linalg import Vectors
@@ -12,7 +13,6 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score
 from sklearn.mixture import GaussianMixture
 
-from dendroflow.mllib import jvm
 from dendroflow.mllib.algorithms import Request, definition, names
 from dendroflow.mllib.budget import FitError, OutOfTime, time_limit
 from dendroflow.mllib.candidates import propose
@@ -106,7 +106,7 @@ def test_the_first_splits_are_the_finest_clusters_merged():
 
 def test_sparse_rows_reach_the_jvm_as_sparse_vectors(spark):
     rows = np.eye(8)[:3] * [[2], [0], [-1]]
-    kept = jvm.cached(spark.sparkContext.parallelize([rows], 1).flatMap(jvm.vectors))
+    kept = cache(spark.sparkContext.parallelize([rows], 1).flatMap(as_vectors))
     assert [each.toString() for each in kept.collect()] == [
         "(8,[0],[2.0])",
         "(8,[],[])",
@@ -121,4 +121,6 @@ def test_a_fit_past_its_time_is_stopped_and_spark_goes_on(spark):
             tasks.map(time.sleep).collect()
     with pytest.raises(FitError, match="ZeroDivision"), time_limit(spark.sparkContext, 60):
         tasks.map(lambda _: 1 / 0).collect()
+    with pytest.raises(FitError, match=r"^java.io.\w+: .*absent$"), time_limit(tasks.context, 60):
+        tasks.context.textFile("/absent").count()
     assert tasks.count() == 1

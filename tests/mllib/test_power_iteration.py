@@ -13,7 +13,7 @@ from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
 from dendroflow.mllib.edges import read_edges
 from dendroflow.mllib.graphs import modularity, neighbour_graph, undirected
-from dendroflow.mllib.power_iteration import Clusterer, iterate
+from dendroflow.mllib.power_iteration import GraphPartitioner, iterate
 from dendroflow.report.mllib import render
 from dendroflow.stages import power_iteration
 from dendroflow.stages.job import run_stage
@@ -107,7 +107,7 @@ def test_two_rings_are_separated_even_where_they_touch(spark, folder, tmp_path, 
 
 def test_a_star_is_reported_as_oscillating(spark):
     star = undirected(np.zeros(8, int), np.arange(1, 9), np.ones(8), 9)
-    assert Clusterer(spark, star, 2, iterations=3).partition(2).ending == "oscillating"
+    assert GraphPartitioner(spark, star, 2, iterations=3).partition(2).convergence == "oscillating"
 
 
 def test_the_email_graph_follows_its_departments(spark, folder, shared_data):

@@ -11,6 +11,7 @@ import pyspark
 from pyspark.sql import SparkSession
 
 from dendroflow.orchestration.embedded import java_environment
+from dendroflow.spark.jvm.gateway import end_jvm
 from dendroflow.spark.lazy import Lazy
 from dendroflow.spark.session import start_session
 from dendroflow.spark_settings import spark_settings
@@ -33,16 +34,8 @@ def spark_on_demand() -> Iterator[SparkSession]:
 
         @cache
         def start() -> SparkSession:
-            stack.callback(_end_jvm)
+            stack.callback(end_jvm)
             return stack.enter_context(local_spark(large_data=True))
 
         context = Lazy(lambda: start().sparkContext, master=_MASTER)
         yield cast(SparkSession, Lazy(start, sparkContext=context, version=pyspark.__version__))
-
-
-def _end_jvm() -> None:
-    """A stopped session's JVM keeps its heap until this process ends, or its input closes."""
-    if gateway := pyspark.SparkContext._gateway:
-        gateway.shutdown()
-        gateway.proc.stdin.close()
-        pyspark.SparkContext._gateway = pyspark.SparkContext._jvm = None

@@ -1,5 +1,6 @@
 """A fit's budget: one that cannot meet it never starts, and one that runs over is stopped."""
 
+import re
 import threading
 import uuid
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
 from dendroflow.mllib.algorithms import Cost
+
+_CANCEL_EVERY_SECONDS = 0.02
 
 
 class FitError(Exception):
@@ -23,36 +26,33 @@ class OutOfTime(FitError):
 @contextmanager
 def time_limit(context: SparkContext, seconds: float) -> Iterator[None]:
     """After `seconds`, cancel the Spark job that the block is running and any that it starts."""
-    group, expired, java = uuid.uuid4().hex, threading.Event(), context._jsc.sc()
+    tag, expired, ended = uuid.uuid4().hex, threading.Event(), threading.Event()
 
-    def expire() -> None:
-        expired.set()
-        java.cancelJobGroupAndFutureJobs(group)
+    def cancel() -> None:
+        # A cancellation reaches only the jobs that are running, so it is repeated.
+        while not ended.wait(_CANCEL_EVERY_SECONDS if expired.is_set() else seconds):
+            expired.set()
+            context.cancelJobsWithTag(tag)
 
-    timer = threading.Timer(seconds, expire)
-    timer.daemon = True
-    context.setJobGroup(group, "a fit with a time budget")
-    timer.start()
+    context.addJobTag(tag)
+    threading.Thread(target=cancel, daemon=True).start()
     try:
         yield
     except (Py4JJavaError, PySparkException, ArithmeticError, MemoryError, ValueError) as error:
-        if java.isStopped():
-            raise
+        _ = context.defaultParallelism  # Raises if Spark has stopped, and so cannot go on.
         if expired.is_set():
             raise OutOfTime(f"stopped at its budget of {seconds:g} s") from error
         raise FitError(_cause(error)) from error
     finally:
-        timer.cancel()
-        java.clearJobGroup()
+        ended.set()
+        context.removeJobTag(tag)
 
 
 def _cause(error: Exception) -> str:
     text = f"{type(error).__name__}: {error}"
     if isinstance(error, Py4JJavaError):
-        cause = error.java_exception
-        while cause.getCause() is not None:
-            cause = cause.getCause()
-        text = cause.toString()
+        # The last exception in the JVM's stack trace, without its frames.
+        text = re.split(r"\n(?::|Caused by:) ", text)[-1].partition("\n\tat ")[0]
     # A Python task's exception comes last, under its traceback.
     return text.strip().split("\n")[-1 if "Traceback" in text else 0][:300]
 

@@ -1,18 +1,19 @@
 """MLlib's online LDA, started from a matrix factorisation, and the coherence of its topics."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pyspark import SparkContext
-from pyspark.mllib.linalg import DenseMatrix
 from scipy.sparse import csr_array
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.mllib import jvm
+from dendroflow.spark.jvm.fits import online_lda, topic_shares
+from dendroflow.spark.jvm.gateway import Handle
+from dendroflow.spark.jvm.vectors import cache, from_driver, uncache
 
 TOP_WORDS = 10
 _START_DOCUMENTS = 20_000
@@ -23,7 +24,7 @@ _DOCUMENTS_A_PARTITION = 10_000
 class Topics(NamedTuple):
     words: Floats
     """Shape (topics, words). Each row adds up to 1."""
-    model: Any
+    model: Handle
 
     def top_words(self) -> Ints:
         return np.argsort(-self.words, axis=1, kind="stable")[:, :TOP_WORDS]
@@ -33,36 +34,23 @@ class Corpus:
     """Word counts, as (documents, words), cached for MLlib. No document may be empty."""
 
     def __init__(self, context: SparkContext, counts: csr_array) -> None:
-        self._context, self.counts = context, counts
+        self.counts = counts
         tasks = max(4, counts.shape[0] // _DOCUMENTS_A_PARTITION)
         chunks = [counts[rows] for rows in np.array_split(np.arange(counts.shape[0]), tasks)]
-        self._vectors = jvm.cached(jvm.from_driver(context, chunks))
-        self._documents = self._vectors.zipWithIndex().values().zip(self._vectors)
+        self._documents = cache(from_driver(context, chunks))
 
     def close(self) -> None:
-        self._vectors.unpersist()
+        uncache(self._documents)
 
     def fit(self, k: int, passes: int, seed: int) -> Topics:
-        """The loop of MLlib's `LDA.run`, which takes no starting topics."""
-        package, size = jvm.clustering(self._context), self.counts.shape[0]
-        share = min(_BATCH_DOCUMENTS / size, 1.0)
-        optimizer = package.OnlineLDAOptimizer().setMiniBatchFraction(share).setTau0(1.0)
-        optimizer.setSampleWithReplacement(False)
-        optimizer.initialize(self._documents.rdd(), package.LDA().setK(k).setSeed(seed))
-        start = self._start(k, seed)
-        matrix = jvm.to_java(self._context, DenseMatrix(k, start.shape[1], start.ravel(order="F")))
-        optimizer.setLambda(matrix.asBreeze())
-        for _ in range(round(passes / share)):
-            optimizer.next()
-        gateway: Any = self._context._gateway
-        model = optimizer.getLDAModel(gateway.new_array(gateway.jvm.double, 0))
-        words = jvm.to_python(self._context, model.topicsMatrix()).toArray().T
+        share = min(_BATCH_DOCUMENTS / self.counts.shape[0], 1.0)
+        start, steps = self._start(k, seed), round(passes / share)
+        words, model = online_lda(self._documents, start, share, steps, seed)
         return Topics(words / words.sum(axis=1, keepdims=True), model)
 
     def shares(self, topics: Topics) -> Floats:
         """Each document's share of each topic, as (documents, topics)."""
-        found = topics.model.topicDistributions(self._documents).values()
-        return jvm.to_array(self._context, found.collect())
+        return topic_shares(topics.model, self._documents)
 
     def _start(self, k: int, seed: int) -> Floats:
         """Word counts by topic. From random ones, LDA often splits one subject and joins two."""

@@ -1,6 +1,7 @@
-"""A data set's rows in each form that a fit takes. A form is made when first used, and kept."""
+"""A data set's rows in each form that a fit takes. A form is made when first used, and cached."""
 
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
@@ -9,20 +10,22 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
 from dendroflow.core.rows import Floats, distinct_rows
-from dendroflow.mllib import jvm
+from dendroflow.spark.as_vectors import as_vectors, cache, uncache
+from dendroflow.spark.jvm.fits import Instances
+from dendroflow.spark.jvm.gateway import Handle
 from dendroflow.spark.summary import Rows, summarise
 from dendroflow.storage.arrays import parts_of, read_part
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import DataSet
 
 SUMMARY_ROWS = 3000
-Kept = TypeVar("Kept")
+Value = TypeVar("Value")
 
 
 class Points:
     """Each stored part is one partition, so a seed gives one result on any number of cores.
 
-    With `most_rows`, a larger data set is thinned to an even sample of at most about that size.
+    With `most_rows`, a larger data set is reduced to an even sample of at most about that size.
     """
 
     def __init__(
@@ -36,39 +39,39 @@ class Points:
         self._groups = [parts[at : at + step] for at in range(0, len(parts), step)]
         self._is_large = dataset.is_large
         self.chunks = self.context.parallelize(self._groups, len(self._groups)).map(self._read)
-        self._kept: dict[Hashable, Any] = {}
-        self._cached: list[Any] = []
+        self._shared: dict[Hashable, Any] = {}
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for each in self._cached:
-            each.unpersist()
+        self._cleanup.close()
 
-    def map(self, work: Callable[[Floats], Kept]) -> list[Kept]:
+    def map(self, work: Callable[[Floats], Value]) -> list[Value]:
         """`work` on each chunk, in order. A small data set is not worth a Spark job."""
         if self._is_large:
             return self.chunks.map(work).collect()
         return [work(self._read(group)) for group in self._groups]
 
-    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """Work that fits at several k share."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
 
-    def keep(self, rows: RDD[Any]) -> Any:
-        """`rows` as a JavaRDD that stays cached for as long as these points."""
-        self._cached.append(jvm.cached(rows))
-        return self._cached[-1]
+    def cache(self, rows: RDD[Any]) -> Handle:
+        """`rows` in the JVM, for as long as these points."""
+        cached = cache(rows)
+        self._cleanup.callback(uncache, cached)
+        return cached
 
     @cached_property
     def distinct(self) -> RDD[Rows]:
         """The chunks, each with its duplicates collapsed into weights."""
         collapsed = self.chunks.map(_collapsed)
         # The heap is left to MLlib's vectors.
-        self._cached.append(collapsed.persist(StorageLevel.DISK_ONLY))
+        self._cleanup.callback(collapsed.persist(StorageLevel.DISK_ONLY).unpersist)
         return collapsed
 
     @cached_property
@@ -80,30 +83,29 @@ class Points:
 
     def sample(self, size: int) -> Floats:
         """About `size` rows drawn evenly, or all the rows of a smaller data set."""
-        return np.concatenate(self.map(partial(_thinned, size / self.rows)))
+        return np.concatenate(self.map(partial(_sampled, size / self.rows)))
 
-    def run(self, algorithm: Any, collapsed: bool, shift: float = 0.0) -> Any:
-        """Fit a k-means class of MLlib's, with `shift` added to the first column."""
+    def instances(self, collapsed: bool, shift: float = 0.0) -> Instances:
+        """The input of MLlib's k-means classes, with `shift` added to the first column."""
         chunks = self.distinct.map(lambda rows: rows.points) if collapsed else self.chunks
         shifted = chunks.flatMap(partial(_vectors, shift))
-        vectors = self.once(("vectors", collapsed, shift), lambda: self.keep(shifted))
+        vectors = self.once(("vectors", collapsed, shift), lambda: self.cache(shifted))
         if not collapsed:
-            return algorithm.run(vectors.rdd())
+            return Instances(vectors)
         counts = self.distinct.flatMap(lambda rows: rows.weights.tolist())
-        instances = vectors.zip(self.once("weights", lambda: self.keep(counts)))
-        return algorithm.runWithWeight(instances.rdd(), False, jvm.none(self.context))
+        return Instances(vectors, self.once("weights", lambda: self.cache(counts)))
 
 
 def _read(folder: Folder, dataset: DataSet, step: int, parts: list[str]) -> Floats:
-    chunks = [_thinned(1 / step, read_part(folder, dataset, part)) for part in parts]
+    chunks = [_sampled(1 / step, read_part(folder, dataset, part)) for part in parts]
     return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
 
 
-def _thinned(share: float, rows: Floats) -> Floats:
+def _sampled(share: float, rows: Floats) -> Floats:
     if share >= 1:
         return rows
-    drawn = np.random.default_rng(0).permutation(len(rows))[: int(np.ceil(share * len(rows)))]
-    return rows[np.sort(drawn)]
+    chosen = np.random.default_rng(0).permutation(len(rows))[: int(np.ceil(share * len(rows)))]
+    return rows[np.sort(chosen)]
 
 
 def _collapsed(points: Floats) -> Rows:
@@ -111,4 +113,4 @@ def _collapsed(points: Floats) -> Rows:
 
 
 def _vectors(shift: float, points: Floats) -> Iterator[Any]:
-    return jvm.vectors(points + shift * np.eye(1, points.shape[1]) if shift else points)
+    return as_vectors(points + shift * np.eye(1, points.shape[1]) if shift else points)

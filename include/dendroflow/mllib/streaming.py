@@ -4,8 +4,8 @@ import numpy as np
 
 from dendroflow.core.rows import Floats, Ints
 
-_DYING = 1e-8
-_NUDGE = 1e-14
+_LEAST_WEIGHT_SHARE = 1e-8
+_PERTURBATION = 1e-14
 
 
 def updated(
@@ -20,12 +20,12 @@ def updated(
     counts = np.bincount(labels, minlength=k)
     weights = weights * discount + counts
     steps = points - centres[labels]
-    pulls = np.column_stack([np.bincount(labels, column, k) for column in steps.T])
-    centres = centres + pulls / np.where(counts, weights, 1)[:, None]
+    sums = np.column_stack([np.bincount(labels, column, k) for column in steps.T])
+    centres = centres + sums / np.where(counts, weights, 1)[:, None]
     heaviest, lightest = weights.argmax(), weights.argmin()
-    if weights[lightest] < _DYING * weights[heaviest]:
+    if weights[lightest] < _LEAST_WEIGHT_SHARE * weights[heaviest]:
         pair = [heaviest, lightest]
-        nudge = _NUDGE * np.maximum(np.abs(centres[heaviest]), 1)
-        centres[pair] = centres[heaviest] + [nudge, -nudge]
+        offset = _PERTURBATION * np.maximum(np.abs(centres[heaviest]), 1)
+        centres[pair] = centres[heaviest] + [offset, -offset]
         weights[pair] = weights[pair].mean()
     return centres, weights

@@ -1,4 +1,4 @@
-"""Stand-ins for Spark's objects, so that work which needs no JVM starts none."""
+"""Lazy proxies for Spark's objects, so that work which needs no JVM starts none."""
 
 from collections.abc import Callable
 from functools import cache

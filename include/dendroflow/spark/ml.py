@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark import Broadcast
 from pyspark.ml import Estimator, Model
@@ -22,7 +23,7 @@ from pyspark.ml.util import (
     MLWriter,
 )
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.functions import arrow_udf
+from pyspark.sql.functions import pandas_udf
 
 from dendroflow.config.trees import TreeConfig
 from dendroflow.core.rows import Floats, Ints
@@ -146,12 +147,14 @@ class AgglomerativeClusteringModel(
         shared: Broadcast[tuple[NearestRows, Ints]]
         shared = dataset.sparkSession.sparkContext.broadcast((self._nearest, self._labels()))
 
-        def predict(features: pa.Array) -> pa.Array:
+        def predict(features: pd.Series) -> pd.Series:
             nearest, labels = shared.value
-            return pa.array(labels[nearest.find(as_matrix(features))[0]], pa.int32())
+            rows = as_matrix(pa.array(features, pa.list_(pa.float64())))
+            return pd.Series(labels[nearest.find(rows)[0]], dtype="int32")
 
         features = features_of(dataset, self.getFeaturesCol())
-        prediction = arrow_udf(predict, "int")(features)  # type: ignore[call-overload]
+        # arrow_udf would need PySpark 4.1.
+        prediction = pandas_udf(predict, "int")(features)  # type: ignore[call-overload]
         return dataset.withColumn(self.getPredictionCol(), prediction)
 
     def write(self) -> MLWriter:

@@ -16,7 +16,7 @@ from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
 from dendroflow.mllib.edges import read_edges
 from dendroflow.mllib.graphs import MOST_EDGES, neighbour_graph
-from dendroflow.mllib.power_iteration import UNLABELLED, Clusterer
+from dendroflow.mllib.power_iteration import UNLABELLED, GraphPartitioner
 from dendroflow.spark.runner import SparkRunner, has_local_master
 from dendroflow.stages import prepare
 from dendroflow.storage.arrays import read_columns, read_points, write_columns
@@ -44,13 +44,13 @@ def run(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) ->
         raise InputError(f"{name} has {edges:,} edges: it needs from 1 to {MOST_EDGES:,}")
 
     started = time.perf_counter()
-    clusterer = Clusterer(spark, given.graph, config.ks[-1], config.iterations)
-    partitions = {k: clusterer.partition(k) for k in config.ks}
+    partitioner = GraphPartitioner(spark, given.graph, config.ks[-1], config.iterations)
+    partitions = {k: partitioner.partition(k) for k in config.ks}
     seconds = time.perf_counter() - started
     chosen = max(partitions, key=lambda k: partitions[k].modularity)
     # Modularity rewards any cut through a neighbour graph, so there a true gap counts for more.
-    if config.table and clusterer.piece_count in partitions:
-        chosen = clusterer.piece_count
+    if config.table and partitioner.component_count in partitions:
+        chosen = partitioner.component_count
     labels = partitions[chosen].labels[given.nodes]
     unlabelled = _write_labels(folder, given, labels, has_rejects=not config.edges)
 
@@ -59,7 +59,7 @@ def run(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) ->
         found = {
             "modularity": each.modularity,
             "actual_k": each.labels.max() + 1,
-            "converged": each.ending == "converged",
+            "converged": each.convergence == "converged",
         }
         about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": name, "k": k, "size": rows}
         figures += [Figure(measure=m, value=float(v), **about) for m, v in found.items()]
@@ -67,14 +67,14 @@ def run(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) ->
         "k": chosen,
         "nodes": given.graph.shape[0],
         "edges": edges,
-        "pieces": clusterer.piece_count,
+        "pieces": partitioner.component_count,
         "sizes": np.bincount(labels[labels >= 0]).tolist(),
         "examples": [
             list(map(str, given.ids.take(np.flatnonzero(labels == cluster)[:5]).to_pylist()))
             for cluster in range(labels.max() + 1)
         ],
         "unlabelled": unlabelled,
-        "sources": {str(k): [each.source, each.ending] for k, each in partitions.items()},
+        "sources": {str(k): [each.source, each.convergence] for k, each in partitions.items()},
         "notes": given.notes,
     }
     fit = Fit(algorithm=ALGORITHM, dataset=name, rows=rows, seconds=seconds, details=details)

@@ -15,8 +15,8 @@ from dendroflow.data.generator import BLOCK_ROWS, Blobs
 from dendroflow.data.numbers import to_numbers
 from dendroflow.data.tables import read_table
 from dendroflow.errors import InputError
-from dendroflow.mllib.jvm import SPARSE_BELOW
 from dendroflow.mllib.uci import KNOWN, KnownSet, downloaded, known_as
+from dendroflow.spark.jvm.vectors import SPARSE_BELOW
 from dendroflow.stages import prepare
 from dendroflow.stages.tasks import spread
 from dendroflow.storage.arrays import parts_of, read_columns, read_part, write_columns, write_part

@@ -1,0 +1,59 @@
+"""Caches rows in the JVM as MLlib's vectors, for all the fits that read them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from pyspark import RDD, SparkContext
+from pyspark.mllib.common import _py2java
+from pyspark.mllib.linalg import DenseVector, SparseVector
+from scipy.sparse import csr_array, issparse
+
+from dendroflow.spark.jvm.gateway import Handle, java
+
+SPARSE_BELOW = 0.25
+"""With fewer nonzero values than this share, MLlib is quicker on sparse vectors."""
+
+
+def cache(rows: RDD[Any]) -> Handle:
+    """`rows` in the JVM, read once, so that no fit's time includes reading them."""
+    cached = _py2java(rows.context, rows)
+    cached.persist(java().org.apache.spark.storage.StorageLevel.MEMORY_AND_DISK()).count()
+    return cached
+
+
+def uncache(rows: Handle) -> None:
+    rows.unpersist()
+
+
+def from_driver(context: SparkContext, chunks: Sequence[Any]) -> RDD[Any]:
+    """The vectors of some matrices. Without broadcasts, every task would carry its rows again."""
+    sent = [context.broadcast(chunk) for chunk in chunks]
+    numbers = context.parallelize(range(len(sent)), len(sent))
+    return numbers.flatMap(lambda number: as_vectors(sent[number].value))
+
+
+def as_vectors(points: Any) -> Iterator[Any]:
+    """MLlib's vector for each row of an array or a sparse matrix."""
+    if not issparse(points) and np.count_nonzero(points) >= SPARSE_BELOW * points.size:
+        return (_Pickled(DenseVector, row.tobytes()) for row in points)
+    sparse = csr_array(points, dtype=np.float64)
+    sparse.sort_indices()
+    width, columns, values = int(sparse.shape[1]), sparse.indices.astype(np.int32), sparse.data
+    return (
+        _Pickled(SparseVector, width, columns[start:stop].tobytes(), values[start:stop].tobytes())
+        for start, stop in pairwise(sparse.indptr.tolist())
+    )
+
+
+class _Pickled:
+    """Pickles as a vector does, without the checks that PySpark makes on each value."""
+
+    __slots__ = ("_arguments", "_kind")
+
+    def __init__(self, kind: type, *arguments: Any) -> None:
+        self._kind, self._arguments = kind, arguments
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return self._kind, self._arguments
