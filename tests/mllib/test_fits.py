@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 import pytest
-from dendroflow.spark.as_vectors import as_vectors, cache
 from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.linalg import Vectors
@@ -19,6 +18,7 @@ from dendroflow.mllib.candidates import propose
 from dendroflow.mllib.models import Centres, Mixture, Splits, from_arrays
 from dendroflow.mllib.points import Points
 from dendroflow.mllib.scores import score_models
+from dendroflow.spark.jvm.vectors import as_vectors, cache
 
 
 @pytest.mark.parametrize("algorithm", names())

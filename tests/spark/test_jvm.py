@@ -15,6 +15,7 @@ PACKAGE = Path(dendroflow.__file__).parent
 # PySpark's links to the JVM, and the methods of the objects behind them.
 NON_PUBLIC = re.compile(
     r"_j(?!oin|son|ob)[a-z]\w*|_gateway|_py2java|_java2py|_(to|from|call|new)_java\w*|_active\w+"
+    r"|_getJava\w+"
     r"|call(MLlib|Java)Func|Java(Object|\w*Wrapper)|java_(exception|gateway|import)"
 )
 
@@ -31,16 +32,8 @@ def test_only_the_jvm_folder_uses_sparks_non_public_api():
     assert {path.parent for path, names in found.items() if names} == {PACKAGE / "spark/jvm"}
 
 
-def test_only_the_jvm_folder_holds_java_classes():
-    importing = re.compile(r"jvm\.gateway import .*\b(java|mllib|to_java|to_python)\b")
-    users = {path.parent for path in PACKAGE.rglob("*.py") if importing.search(path.read_text())}
-    assert users == {PACKAGE / "spark/jvm"}
-
-
 @pytest.mark.parametrize(("client", "is_refused"), [("4.0.0", False), ("4.1.0", True)])
 def test_pyspark_and_its_client_must_have_one_version(tmp_path, client, is_refused):
-    (tmp_path / "pyspark").mkdir()
-    (tmp_path / "pyspark/__init__.py").touch()
     for name, version in (("pyspark", "4.0.0"), ("pyspark_client", client)):
         (info := tmp_path / f"{name}-{version}.dist-info").mkdir()
         (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from dendroflow.core.rows import Floats, Ints
+from dendroflow.spark.jvm import Handle
 from dendroflow.spark.jvm.fits import online_lda, topic_shares
-from dendroflow.spark.jvm.gateway import Handle
 from dendroflow.spark.jvm.vectors import cache, from_driver, uncache
 
 TOP_WORDS = 10
@@ -36,8 +36,7 @@ class Corpus:
     def __init__(self, context: SparkContext, counts: csr_array) -> None:
         self.counts = counts
         tasks = max(4, counts.shape[0] // _DOCUMENTS_A_PARTITION)
-        chunks = [counts[rows] for rows in np.array_split(np.arange(counts.shape[0]), tasks)]
-        self._documents = cache(from_driver(context, chunks))
+        self._documents = cache(from_driver(context, counts, tasks))
 
     def close(self) -> None:
         uncache(self._documents)

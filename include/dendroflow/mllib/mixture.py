@@ -7,6 +7,7 @@ small variance added to each column between its steps.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dendroflow.core.rows import Floats, distinct_rows
 from dendroflow.mllib.algorithms.kmeans import summary_centres
@@ -32,8 +33,8 @@ class MixtureFitter:
         share = np.clip(np.exp(1 - 2 * _GREATEST_LOG_DENSITY / points.columns), _RIDGE, 1)
         self._ridge = share * _VARIANCE * np.eye(points.columns)
         tasks = max(_PARTITIONS, len(sample) // 20_000)
-        chunks = np.array_split(self._rows, tasks)
-        self._vectors = points.cache(from_driver(points.context, chunks))
+        # Sparse even if full: MLlib's densities multiply a dense vector in a much slower loop.
+        self._vectors = points.cache(from_driver(points.context, csr_array(self._rows), tasks))
 
     def fit(self, k: int, iterations: int, seed: int) -> Mixture:
         model, before = self._start(k, seed), -np.inf
@@ -41,7 +42,8 @@ class MixtureFitter:
             likelihood = float(model.assess(self._distinct.points)[1] @ self._distinct.weights)
             if abs(likelihood - before) < _TOLERANCE * len(self._rows):
                 break
-            model, before = self._step(model), likelihood
+            stepped = em_step(self._vectors, model.centres, model.covariances, model.weights)
+            model, before = self._regularised(*stepped), likelihood
         centres = model.centres * self._unit + self._origin
         return Mixture(centres, model.covariances * self._unit**2, model.weights, len(self._rows))
 
@@ -53,10 +55,6 @@ class MixtureFitter:
         covariances = [np.atleast_2d(np.cov(group.T, bias=True)) for group in groups]
         weights = np.array([len(group) for group in groups]) / len(rows)
         return self._regularised(centres, np.array(covariances), weights)
-
-    def _step(self, model: Mixture) -> Mixture:
-        stepped = em_step(self._vectors, model.centres, model.covariances, model.weights)
-        return self._regularised(*stepped)
 
     def _regularised(self, centres: Floats, covariances: Floats, weights: Floats) -> Mixture:
         if not np.isfinite(covariances).all():

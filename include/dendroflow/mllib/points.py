@@ -3,16 +3,16 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
 from dendroflow.core.rows import Floats, distinct_rows
-from dendroflow.spark.as_vectors import as_vectors, cache, uncache
+from dendroflow.spark.jvm import Handle
 from dendroflow.spark.jvm.fits import Instances
-from dendroflow.spark.jvm.gateway import Handle
+from dendroflow.spark.jvm.vectors import as_vectors, cache, uncache
 from dendroflow.spark.summary import Rows, summarise
 from dendroflow.storage.arrays import parts_of, read_part
 from dendroflow.storage.folder import Folder
@@ -22,7 +22,7 @@ SUMMARY_ROWS = 3000
 Value = TypeVar("Value")
 
 
-class Points:
+class Points(ExitStack[None]):
     """Each stored part is one partition, so a seed gives one result on any number of cores.
 
     With `most_rows`, a larger data set is reduced to an even sample of at most about that size.
@@ -31,6 +31,7 @@ class Points:
     def __init__(
         self, spark: SparkSession, folder: Folder, dataset: DataSet, most_rows: int | None = None
     ) -> None:
+        super().__init__()
         step = -(-dataset.rows // (most_rows or dataset.rows))
         parts = parts_of(folder, dataset)
         self.context = spark.sparkContext
@@ -40,13 +41,6 @@ class Points:
         self._is_large = dataset.is_large
         self.chunks = self.context.parallelize(self._groups, len(self._groups)).map(self._read)
         self._shared: dict[Hashable, Any] = {}
-        self._cleanup = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
 
     def map(self, work: Callable[[Floats], Value]) -> list[Value]:
         """`work` on each chunk, in order. A small data set is not worth a Spark job."""
@@ -63,7 +57,7 @@ class Points:
     def cache(self, rows: RDD[Any]) -> Handle:
         """`rows` in the JVM, for as long as these points."""
         cached = cache(rows)
-        self._cleanup.callback(uncache, cached)
+        self.callback(uncache, cached)
         return cached
 
     @cached_property
@@ -71,7 +65,7 @@ class Points:
         """The chunks, each with its duplicates collapsed into weights."""
         collapsed = self.chunks.map(_collapsed)
         # The heap is left to MLlib's vectors.
-        self._cleanup.callback(collapsed.persist(StorageLevel.DISK_ONLY).unpersist)
+        self.callback(collapsed.persist(StorageLevel.DISK_ONLY).unpersist)
         return collapsed
 
     @cached_property

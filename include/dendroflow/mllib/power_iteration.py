@@ -54,13 +54,16 @@ class GraphPartitioner:
         # MLlib takes a degree under 2e-16 for that.
         self._graph = graph[self._is_kept][:, self._is_kept] / graph.data.max()
         self._degrees = self._graph.sum(axis=1)[:, None]
+        volumes = totals(self._components, self._degrees[:, 0], self.component_count)
+        self._volumes = volumes[self._components, None]
 
     def partition(self, k: int) -> Partition:
         if k <= self.component_count:
             # The iteration's limit is constant on each component, however slowly it converges.
             return self._scored(np.minimum(self._components, k - 1), "separate pieces", "converged")
         (degree, first), (ritz, second) = self._degree_vector, self._ritz_vectors
-        spectral = np.column_stack([self._constant_vectors, ritz[:, : k - self.component_count]])
+        constant = 1 / np.sqrt(self._volumes)  # On each component, at the Ritz vectors' scale.
+        spectral = np.column_stack([constant, ritz[:, : k - self.component_count]])
         spectral /= np.linalg.norm(spectral, axis=1, keepdims=True)
         candidates = (
             self._scored(self._k_means(degree, k), "the degree vector", first),
@@ -85,16 +88,6 @@ class GraphPartitioner:
         basis = basis[:, strengths > 1e-13 * np.linalg.norm(roots * vectors)] / roots
         order = np.linalg.eigh(basis.T @ (self._graph @ basis))[1][:, ::-1]
         return basis @ order, self._convergence(vectors)
-
-    @cached_property
-    def _volumes(self) -> Floats:
-        volumes = totals(self._components, self._degrees[:, 0], self.component_count)
-        return volumes[self._components, None]
-
-    @cached_property
-    def _constant_vectors(self) -> Floats:
-        """The constant vector of each node's component, on the scale of `_ritz_vectors`."""
-        return 1 / np.sqrt(self._volumes)
 
     def _centred(self, vectors: Floats) -> Floats:
         sums = np.zeros((self.component_count, vectors.shape[1]))

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyspark import SparkContext
 from pyspark.mllib.clustering import GaussianMixtureModel
-from pyspark.mllib.common import callMLlibFunc
+from pyspark.mllib.common import _java2py, callMLlibFunc
 from pyspark.mllib.linalg import DenseMatrix, DenseVector
+from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.spark.jvm.gateway import Handle, java, mllib, to_java, to_python
+from dendroflow.spark.jvm import Handle
 
 
 class Instances(NamedTuple):
@@ -29,11 +30,11 @@ class TreeNode(NamedTuple):
 
 def kmeans(rows: Instances, k: int, iterations: int, seed: int, start: Floats | None) -> Floats:
     """The centres, from `start` or else from k-means‖."""
-    algorithm = mllib().clustering.KMeans().setK(k).setMaxIterations(iterations).setSeed(seed)
+    algorithm = _package().KMeans().setK(k).setMaxIterations(iterations).setSeed(seed)
     if start is not None:
-        centres = to_java(list(map(DenseVector, start)))
-        algorithm.setInitialModel(mllib().clustering.KMeansModel(centres))
-    return _as_array(to_python(_run(algorithm, rows).clusterCenters()))
+        centres = _to_java(list(map(DenseVector, start)))
+        algorithm.setInitialModel(_package().KMeansModel(centres))
+    return _as_array(_to_python(_run(algorithm, rows).clusterCenters()))
 
 
 def bisecting_tree(rows: Instances, k: int, iterations: int, seed: int, shift: float) -> TreeNode:
@@ -45,7 +46,7 @@ def bisecting_tree(rows: Instances, k: int, iterations: int, seed: int, shift: f
         centre[0] -= shift
         return TreeNode(centre, node.size(), node.cost(), tuple(map(copy, node.children())))
 
-    algorithm = mllib().clustering.BisectingKMeans()
+    algorithm = _package().BisectingKMeans()
     algorithm.setK(k).setMaxIterations(iterations).setSeed(seed)
     return copy(_run(algorithm, rows).root())
 
@@ -56,7 +57,7 @@ def em_step(
     """A Gaussian mixture's centres, covariances and weights after one more step."""
     k, width = centres.shape
     matrices = [DenseMatrix(width, width, each.ravel()) for each in covariances]
-    start = map(to_java, (weights.tolist(), list(map(DenseVector, centres)), matrices))
+    start = map(_to_java, (weights.tolist(), list(map(DenseVector, centres)), matrices))
     # MLlib uncaches the RDD that it is given, so it gets a view of the cached one.
     arguments = vectors.sample(False, 1.0, 0), k, 0.0, 1, None, *start
     fitted = GaussianMixtureModel(callMLlibFunc("trainGaussianMixtureModel", *arguments))
@@ -68,52 +69,58 @@ def online_lda(
     documents: Handle, start: Floats, batch_share: float, steps: int, seed: int
 ) -> tuple[Floats, Handle]:
     """Word weights by topic, and the model. This is the loop of `LDA.run`, which takes no start."""
-    package = mllib().clustering
+    package = _package()
     optimizer = package.OnlineLDAOptimizer().setMiniBatchFraction(batch_share).setTau0(1.0)
     optimizer.setSampleWithReplacement(False)
     optimizer.initialize(_numbered(documents).rdd(), package.LDA().setK(len(start)).setSeed(seed))
-    optimizer.setLambda(to_java(DenseMatrix(*start.shape, start.ravel(order="F"))).asBreeze())
+    optimizer.setLambda(_to_java(DenseMatrix(*start.shape, start.ravel(order="F"))).asBreeze())
     for _ in range(steps):
         optimizer.next()
     gateway: Handle = SparkContext._gateway
-    model = optimizer.getLDAModel(gateway.new_array(java().double, 0))
-    return to_python(model.topicsMatrix()).toArray().T, model
+    model = optimizer.getLDAModel(gateway.new_array(gateway.jvm.double, 0))
+    return _to_python(model.topicsMatrix()).toArray().T, model
 
 
 def topic_shares(model: Handle, documents: Handle) -> Floats:
-    return _as_array(to_python(model.topicDistributions(_numbered(documents)).values().collect()))
+    return _as_array(_to_python(model.topicDistributions(_numbered(documents)).values().collect()))
 
 
 def power_iteration(edges: DataFrame, iterations: int, is_random: bool) -> tuple[Ints, Floats]:
     """The nodes and their values: the steps of `PowerIterationClustering`, before its k-means."""
-    spark, codes = edges.sparkSession, java().org.apache.spark.sql.Encoders
+    spark, codes = edges.sparkSession, _package("org.apache.spark.sql").Encoders
     long, double = codes.scalaLong(), codes.scalaDouble()
-    steps = getattr(getattr(mllib().clustering, "PowerIterationClustering$"), "MODULE$")
-    cached = spark.sparkContext._jsc.getPersistentRDDs
-    before = set(cached())
-    try:
-        walk = steps.normalize(getattr(edges._jdf, "as")(codes.tuple(long, long, double)).rdd())
-        start = steps.randomInit(walk) if is_random else steps.initDegreeVector(walk)
-        ended = steps.powerIter(start, iterations)
-        pairs = spark._jsparkSession.createDataset(ended, codes.tuple(long, double)).toDF()
-        nodes, values = DataFrame(pairs, spark).toArrow().columns
-        return nodes.to_numpy(), values.to_numpy()
-    finally:
-        # GraphX caches each step's RDDs, and never uncaches them.
-        for number, rdd in cached().items():
-            if number not in before:
-                rdd.unpersist(False)
+    steps = getattr(getattr(_package(), "PowerIterationClustering$"), "MODULE$")
+    walk = steps.normalize(getattr(edges._jdf, "as")(codes.tuple(long, long, double)).rdd())
+    start = steps.randomInit(walk) if is_random else steps.initDegreeVector(walk)
+    ended = steps.powerIter(start, iterations)
+    pairs = spark._jsparkSession.createDataset(ended, codes.tuple(long, double)).toDF()
+    nodes, values = DataFrame(pairs, spark).toArrow().columns
+    return nodes.to_numpy(), values.to_numpy()
 
 
 def _run(algorithm: Handle, rows: Instances) -> Handle:
     if rows.weights is None:
         return algorithm.run(rows.vectors.rdd())
     weighted = rows.vectors.zip(rows.weights).rdd()
-    return algorithm.runWithWeight(weighted, False, java().scala.Option.empty())
+    return algorithm.runWithWeight(weighted, False, _package("scala").Option.empty())
 
 
 def _numbered(documents: Handle) -> Handle:
     return documents.zipWithIndex().values().zip(documents)
+
+
+def _package(name: str = "org.apache.spark.mllib.clustering") -> Handle:
+    return getattr(SparkContext._jvm, name)
+
+
+def _to_java(value: Any) -> Handle:
+    """In one call, where PySpark would send a list an element at a time."""
+    pickled = CPickleSerializer().dumps(value)
+    return _package("org.apache.spark.mllib.api.python").SerDe.loads(pickled)
+
+
+def _to_python(value: Handle) -> Any:
+    return _java2py(SparkContext.getOrCreate(), value)
 
 
 def _as_array(values: Iterable[Any]) -> Floats:

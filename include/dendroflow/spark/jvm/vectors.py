@@ -1,16 +1,16 @@
 """Caches rows in the JVM as MLlib's vectors, for all the fits that read them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from pyspark import RDD, SparkContext
+from pyspark import RDD, SparkContext, StorageLevel
 from pyspark.mllib.common import _py2java
 from pyspark.mllib.linalg import DenseVector, SparseVector
 from scipy.sparse import csr_array, issparse
 
-from dendroflow.spark.jvm.gateway import Handle, java
+from dendroflow.spark.jvm import Handle
 
 SPARSE_BELOW = 0.25
 """With fewer nonzero values than this share, MLlib is quicker on sparse vectors."""
@@ -19,7 +19,7 @@ SPARSE_BELOW = 0.25
 def cache(rows: RDD[Any]) -> Handle:
     """`rows` in the JVM, read once, so that no fit's time includes reading them."""
     cached = _py2java(rows.context, rows)
-    cached.persist(java().org.apache.spark.storage.StorageLevel.MEMORY_AND_DISK()).count()
+    cached.persist(rows.context._getJavaStorageLevel(StorageLevel.MEMORY_AND_DISK_DESER)).count()
     return cached
 
 
@@ -27,10 +27,11 @@ def uncache(rows: Handle) -> None:
     rows.unpersist()
 
 
-def from_driver(context: SparkContext, chunks: Sequence[Any]) -> RDD[Any]:
-    """The vectors of some matrices. Without broadcasts, every task would carry its rows again."""
-    sent = [context.broadcast(chunk) for chunk in chunks]
-    numbers = context.parallelize(range(len(sent)), len(sent))
+def from_driver(context: SparkContext, matrix: Any, parts: int) -> RDD[Any]:
+    """The vectors of a matrix. Without broadcasts, every task would carry its rows again."""
+    indices = np.array_split(np.arange(matrix.shape[0]), parts)
+    sent = [context.broadcast(matrix[rows]) for rows in indices]
+    numbers = context.parallelize(range(parts), parts)
     return numbers.flatMap(lambda number: as_vectors(sent[number].value))
 
 
