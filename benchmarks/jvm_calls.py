@@ -31,7 +31,7 @@ from dendroflow.mllib.graphs import undirected
 from dendroflow.mllib.lda import Corpus
 from dendroflow.mllib.power_iteration import GraphPartitioner
 from dendroflow.spark.jvm import end_jvm, fits
-from dendroflow.spark.jvm.vectors import as_vectors, cache, from_driver, uncache
+from dendroflow.spark.jvm.vectors import cache, from_driver
 
 ROUNDS = 2
 _used = {}  # By process, since Spark's Python workers end without adding theirs to a parent's.
@@ -78,20 +78,6 @@ def as_frame(spark, rows):
 
 def as_rdd(spark, rows):
     return spark.sparkContext.parallelize(np.array_split(rows, 2), 2).flatMap(list).cache()
-
-
-def loading(spark):
-    rows = blobs(20_000, 40)[0] * (np.random.default_rng(0).random((20_000, 40)) < 0.2)
-    chunks = spark.sparkContext.parallelize(np.array_split(rows, 2), 2)
-
-    def checked(chunk):
-        return (SparseVector(len(row), row.nonzero()[0], row[row != 0]) for row in chunk)
-
-    ways = {
-        "ours": lambda: uncache(cache(chunks.flatMap(as_vectors))),
-        "PySpark's SparseVector": lambda: uncache(cache(chunks.flatMap(checked))),
-    }
-    compare("Sending 20,000 x 40 sparse rows", ways)
 
 
 def kmeans(spark):
@@ -207,7 +193,7 @@ def memory_of_children():
 
 
 def main():
-    every = loading, kmeans, bisecting, mixture, lda, power_iteration
+    every = kmeans, bisecting, mixture, lda, power_iteration
     cases = {case.__name__: case for case in every}
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("cases", nargs="*", default=list(cases), help=", ".join(cases))

@@ -6,7 +6,7 @@ from dendroflow.mllib.models import Mixture
 from dendroflow.mllib.points import Points
 
 _COPIES = 10  # Of the covariances: sent, factorised, summed and returned.
-_OPERATIONS_A_SECOND = 5e9  # More than the JVM reaches, so that no feasible fit is skipped.
+_OPERATIONS_A_SECOND = 2.5e9  # More than the JVM reaches, so that no feasible fit is skipped.
 
 
 def plain(points: Points, request: Request) -> Mixture:

@@ -38,23 +38,11 @@ def from_driver(context: SparkContext, matrix: Any, parts: int) -> RDD[Any]:
 def as_vectors(points: Any) -> Iterator[Any]:
     """MLlib's vector for each row of an array or a sparse matrix."""
     if not issparse(points) and np.count_nonzero(points) >= SPARSE_BELOW * points.size:
-        return (_Pickled(DenseVector, row.tobytes()) for row in points)
+        return map(DenseVector, points)
     sparse = csr_array(points, dtype=np.float64)
     sparse.sort_indices()
     width, columns, values = int(sparse.shape[1]), sparse.indices.astype(np.int32), sparse.data
     return (
-        _Pickled(SparseVector, width, columns[start:stop].tobytes(), values[start:stop].tobytes())
+        SparseVector(width, columns[start:stop], values[start:stop])
         for start, stop in pairwise(sparse.indptr.tolist())
     )
-
-
-class _Pickled:
-    """Pickles as a vector does, without the checks that PySpark makes on each value."""
-
-    __slots__ = ("_arguments", "_kind")
-
-    def __init__(self, kind: type, *arguments: Any) -> None:
-        self._kind, self._arguments = kind, arguments
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return self._kind, self._arguments
