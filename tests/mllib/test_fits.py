@@ -39,7 +39,7 @@ def test_a_bisecting_candidate_descends_the_tree_as_mllib_does(spark, folder, st
     frame = spark.createDataFrame([(Vectors.dense(row),) for row in rows], ["features"])
     # MLlib's random starts depend on the partitions.
     model = BisectingKMeans(k=4, seed=1).fit(frame.coalesce(1))
-    theirs = model.transform(frame).toArrow()["prediction"]
+    theirs = [row.prediction for row in model.transform(frame).collect()]
     assert adjusted_rand_score(theirs, plain.assign(rows)) == 1
     found = propose(spark, folder, dataset, "bisecting_kmeans", [4], seed=1)[4]
     np.testing.assert_array_equal(found(rows), quick.assign(rows))

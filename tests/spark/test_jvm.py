@@ -14,7 +14,8 @@ import dendroflow
 PACKAGE = Path(dendroflow.__file__).parent
 # PySpark's links to the JVM, and the methods of the objects behind them.
 NON_PUBLIC = re.compile(
-    r"_j(?!oin|son|ob)[a-z]\w*|_gateway|_py2java|_java2py|_(to|from|call|new)_java\w*|_active\w+"
+    r"_j(vm|sc|c|df|rdd|conf|sparkSession)|_gateway|_py2java|_java2py|_(to|from|call|new)_java\w*"
+    r"|_java_\w+|_active_spark_context|_activeSession|_instantiatedSession"
     r"|_getJava\w+"
     r"|call(MLlib|Java)Func|Java(Object|\w*Wrapper)|java_(exception|gateway|import)"
 )
