@@ -12,8 +12,8 @@ from pyspark.sql import SparkSession
 
 from dendroflow.orchestration.embedded import java_environment
 from dendroflow.spark.jvm import end_jvm
+from dendroflow.spark.jvm.session import start_session
 from dendroflow.spark.lazy import Lazy
-from dendroflow.spark.session import start_session
 from dendroflow.spark_settings import spark_settings
 
 _MASTER = "local[*]"

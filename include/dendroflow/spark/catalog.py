@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.data.blocks import block_rows, plain, regrouped
 from dendroflow.errors import InputError
-from dendroflow.spark.session import CATALOG
+from dendroflow.spark.jvm.session import CATALOG
 from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.intake import write_table

@@ -21,7 +21,7 @@ from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
 from dendroflow.home import absolute
 from dendroflow.lifeline import exit_with
-from dendroflow.spark.session import start_session
+from dendroflow.spark.jvm.session import start_session
 from dendroflow.storage.records import Outcome, StageResult
 from dendroflow.storage.runs import RunFolder
 

@@ -1,4 +1,4 @@
-"""Every call into Spark's JVM, which is no public API. benchmarks/jvm_calls.py justifies each."""
+"""Every call into Spark's JVM, which is no public API. docs/mllib.md says why each is needed."""
 
 from typing import Any
 
