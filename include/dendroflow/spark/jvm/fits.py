@@ -73,7 +73,8 @@ def online_lda(
     optimizer = package.OnlineLDAOptimizer().setMiniBatchFraction(batch_share).setTau0(1.0)
     optimizer.setSampleWithReplacement(False)
     optimizer.initialize(_numbered(documents).rdd(), package.LDA().setK(len(start)).setSeed(seed))
-    optimizer.setLambda(_to_java(DenseMatrix(*start.shape, start.ravel(order="F"))).asBreeze())
+    matrix = DenseMatrix(len(start), start.shape[1], start.ravel(order="F"))
+    optimizer.setLambda(_to_java(matrix).asBreeze())
     for _ in range(steps):
         optimizer.next()
     gateway: Handle = SparkContext._gateway
