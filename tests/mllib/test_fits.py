@@ -42,7 +42,7 @@ def test_a_bisecting_candidate_descends_the_tree_as_mllib_does(spark, folder, st
     theirs = [row.prediction for row in model.transform(frame).collect()]
     assert adjusted_rand_score(theirs, plain.assign(rows)) == 1
     found = propose(spark, folder, dataset, "bisecting_kmeans", [4], seed=1)[4]
-    np.testing.assert_array_equal(found(rows), quick.assign(rows))
+    np.testing.assert_array_equal(found.predict(rows), quick.assign(rows))
 
 
 def test_a_centre_is_the_mean_of_its_rows_with_their_duplicates(spark, folder, store):

@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from dendroflow.config.table import Night
-from dendroflow.core.choice.assigners import Descent
+from dendroflow.core.models import Descent
 from dendroflow.nightly.deciding import View, decide, describe
 from dendroflow.report.wording import verdict
 from tests.nightly.support import labels, run

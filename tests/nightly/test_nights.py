@@ -187,7 +187,7 @@ def test_mllibs_mixture_gives_probabilities(night, spark):
 
 def test_mllibs_fits_compete_on_request(night, spark, monkeypatch):
     # With only trees of one kind as rivals, a candidate from MLlib has to win.
-    monkeypatch.setattr("dendroflow.core.choice.survey.ALGORITHMS", ["single"])
+    monkeypatch.setattr("dendroflow.core.choice.evaluation.algorithms_for", lambda _: ["single"])
     table = pd.concat(
         [groups(), pd.DataFrame({"x": [60, -50], "y": 0, "z": 0, "id": ["y1", "y2"]})]
     )

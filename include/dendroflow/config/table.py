@@ -13,6 +13,7 @@ from dendroflow.config.base import Settings
 from dendroflow.config.gates import Gates
 from dendroflow.config.preparation import TableInput
 from dendroflow.config.trees import TreeConfig
+from dendroflow.core.algorithms import Use, algorithms_for
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, absolute, config_folder, data_folders, home
 
@@ -23,15 +24,9 @@ MAX_K = 200
 MAX_NAME_LENGTH = 100
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}"
 
-Algorithm = Literal[
-    "auto",
-    "ahc",
-    "kmeans",
-    "mixture",
-    "mllib_kmeans",
-    "mllib_bisecting_kmeans",
-    "mllib_gaussian_mixture",
-]
+
+def _algorithms() -> list[str]:
+    return ["auto", *algorithms_for(Use.TABLE)]
 
 
 class Rules(Settings):
@@ -41,8 +36,10 @@ class Rules(Settings):
     margin: float = Field(
         1.0, ge=0, description="How clear, in standard errors, the case for other clusters must be."
     )
-    algorithm: Algorithm = Field(
-        "auto", description="What draws the clusters once k is chosen. auto: the best candidate."
+    algorithm: str = Field(
+        "auto",
+        description="What draws the clusters once k is chosen. auto: the best candidate.",
+        json_schema_extra=lambda schema: schema.update(enum=[*_algorithms()]),
     )
     mllib: bool | None = Field(
         None, description="Whether MLlib's fits are candidates too. Empty: from a million rows."
@@ -68,6 +65,13 @@ class Rules(Settings):
         if not 1 <= low <= high <= MAX_K:
             raise ValueError(f"{k!r} is not a number or a range such as 2..20, up to {MAX_K}")
         return str(low) if low == high else f"{low}..{high}"
+
+    @field_validator("algorithm")
+    @classmethod
+    def _check_algorithm(cls, name: str) -> str:
+        if name not in _algorithms():
+            raise ValueError(f"{name!r} is not one of {', '.join(_algorithms())}")
+        return name
 
     @property
     def ks(self) -> range:

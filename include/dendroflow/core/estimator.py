@@ -14,11 +14,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dendroflow.core.choice.choosing import MAX_K, Choice, choose_k
+from dendroflow.core.models import Nearest
 from dendroflow.core.precomputed import PRECOMPUTED, is_precomputed
 from dendroflow.core.rows import Floats, Ints, metric_name
 from dendroflow.core.trees import cut, linkage
 from dendroflow.core.trees.constrained import constrained_linkage
-from dendroflow.core.trees.nearest import NearestRows
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -40,6 +40,10 @@ class Clusterer(ClusterMixin, BaseEstimator):
         linkage_matrix_: The whole tree, as SciPy's linkage matrix. Where another algorithm won,
             rows merge within its clusters first.
         choice_: With "auto", the `Choice` that holds the evidence. Otherwise None.
+
+    Example:
+        >>> Clusterer(2).fit([[0], [1], [5], [6]]).predict([[2], [9]]).tolist()
+        [0, 1]
     """
 
     def __init__(
@@ -77,7 +81,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
                 message = f"n_clusters is {self.n_clusters}, but X has {distinct} distinct rows"
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.linkage_matrix_, self.labels_ = tree, cut(tree, self.n_clusters_)
-        self._fitted_rows = None if metric == PRECOMPUTED else NearestRows(rows, metric)
+        self._model = None if metric == PRECOMPUTED else Nearest(rows.copy(), self.labels_, metric)
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
@@ -87,8 +91,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, order="C", reset=False)
-        nearest = self._fitted_rows.find(rows)[0] if self._fitted_rows else rows.argmin(axis=1)
-        return self.labels_[nearest]
+        return self._model.predict(rows) if self._model else self.labels_[rows.argmin(axis=1)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -20,7 +20,7 @@ METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine")
 _METRIC_ALIASES = {"cityblock": "manhattan", "l1": "manhattan", "l2": "euclidean"}
 
 
-class Space(NamedTuple):
+class Embedding(NamedTuple):
     """Rows whose distance under the caller's metric is `unit` times their `norm`."""
 
     points: Floats
@@ -103,14 +103,14 @@ def power_of_two(size: float) -> float:
     return 2.0 ** min(max(math.frexp(size)[1], -1000), 1000)
 
 
-def embed(rows: Floats, metric: str) -> Space:
+def embed(rows: Floats, metric: str) -> Embedding:
     """A copy of the rows, moved and scaled without rounding.
 
     Squares then neither overflow nor vanish, and centroids lose nothing to a large offset.
     """
     metric = metric_name(metric)
     if metric == "cosine":
-        return Space(unit_rows(rows), SQUARED, 0.5)
+        return Embedding(unit_rows(rows), SQUARED, 0.5)
     columns = rows.T.copy() if rows.shape[1] < 8 else rows.T  # NumPy is slow along short rows.
     low, high = columns.min(axis=1), columns.max(axis=1)
     # Subtraction is exact within a factor of two; any other column has no offset to speak of.
@@ -121,8 +121,8 @@ def embed(rows: Floats, metric: str) -> Space:
     points = rows - offset
     points *= 1 / scale
     if metric == "sqeuclidean":
-        return Space(points, SQUARED, scale * scale)
-    return Space(points, EUCLIDEAN if metric == "euclidean" else MANHATTAN, scale)
+        return Embedding(points, SQUARED, scale * scale)
+    return Embedding(points, EUCLIDEAN if metric == "euclidean" else MANHATTAN, scale)
 
 
 def unit_rows(rows: Floats) -> Floats:

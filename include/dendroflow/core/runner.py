@@ -36,7 +36,13 @@ class Runner(Protocol):
 
 
 class Threads:
-    """Runs kernels that release the GIL: by default on NUMBA_NUM_THREADS, or every core."""
+    """Runs kernels that release the GIL: by default on NUMBA_NUM_THREADS, or every core.
+
+    Example:
+        >>> from dendroflow import linkage
+        >>> linkage([[0], [1], [5]], runner=Threads(2)).shape
+        (2, 4)
+    """
 
     def __init__(self, count: int | None = None) -> None:
         if count is not None and count < 1:

@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dendroflow.config.table import Night
+from dendroflow.core.algorithms import ALGORITHMS, Use, algorithms_for
 from dendroflow.core.choice import evidence
-from dendroflow.core.choice.algorithms import ALGORITHMS, TREES
-from dendroflow.core.choice.assigners import Assigner
-from dendroflow.core.choice.keeping import Incumbent, defend
+from dendroflow.core.choice.evaluation import GIVEN, Evaluation, TooFewRows, evaluate_candidates
+from dendroflow.core.choice.previous import PreviousClusters, update_previous_clusters
 from dendroflow.core.choice.rule import NEARLY_ALL, Basis
-from dendroflow.core.choice.survey import GIVEN, Survey, TooFewRows, survey
 from dendroflow.core.indexes import INDEXES, score
+from dendroflow.core.models import ClusterModel
 from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import cut, linkage
@@ -25,18 +25,18 @@ _CURVE_KS = 10
 _BLUR = 0.8
 """Noise of this many standard deviations fills the gap of one category, but not of several."""
 
-Rivals = Callable[[list[int], list[int]], dict[tuple[str, int], Assigner]]
+Proposer = Callable[[list[int], list[int]], dict[tuple[str, int], ClusterModel]]
 """From features and values of k to further candidates, by algorithm and k."""
 
 
-class Decision(NamedTuple):
+class ClusterDecision(NamedTuple):
     features: list[int]
-    assigner: Assigner
+    model: ClusterModel
     """Every cluster of it has rows in the sample."""
     algorithm: str
     basis: Basis
-    is_defended: bool
-    found: Survey
+    is_kept: bool
+    evaluation: Evaluation
 
 
 class View(NamedTuple):
@@ -55,34 +55,37 @@ class View(NamedTuple):
 
 
 def decide(
-    night: Night, views: list[View], incumbent: Incumbent | None, rivals: Rivals
-) -> Decision:
+    night: Night, views: list[View], previous: PreviousClusters | None, propose: Proposer
+) -> ClusterDecision:
     """The `views` are tried in turn, until one shows clusters."""
     view, found = _first_with_structure(night, views)
     features, rows, _ = view
-    proposed = rivals(features, _near_ks(found))
+    proposed = propose(features, _near_ks(found))
     if given := _as_candidates(proposed, rows, night.ks):
-        found = _survey(night, view, given)
-    kept = defend(incumbent, found, night.margin) if incumbent else None
-    fit, basis = kept or found.winner, found.verdict.basis
-    assigner, algorithm = found.assigner(fit), fit.algorithm
-    if kept and incumbent:
-        basis = incumbent.basis if len(incumbent.shares) > 1 else "valleys"
+        found = _evaluate(night, view, given)
+    kept = update_previous_clusters(previous, found, night.margin) if previous else None
+    fit, basis = kept or found.winner, found.selection.basis
+    model, algorithm = found.model_of(fit), fit.algorithm
+    if kept and previous:
+        basis = previous.basis if len(previous.shares) > 1 else "valleys"
         basis = basis if kept.labels.any() else "no structure"
-    elif algorithm == GIVEN and found.verdict.winner:
-        name = next(name for name in proposed if name == found.verdict.winner.name)
-        assigner, algorithm = proposed[name], name[0]
-    assigner = assigner.keeping(np.unique(assigner(rows)))
-    return Decision(features, assigner, algorithm, basis, kept is not None, found)
+    elif algorithm == GIVEN and found.selection.winner:
+        name = next(name for name in proposed if name == found.selection.winner.name)
+        model, algorithm = proposed[name], name[0]
+    model = model.keeping(np.unique(model.predict(rows)))
+    return ClusterDecision(features, model, algorithm, basis, kept is not None, found)
 
 
-def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Floats | None]:
+def describe(night: Night, decision: ClusterDecision, rows: int) -> tuple[Findings, Floats | None]:
     """The evidence for a decision on a table of `rows` rows, and a tree of the sample."""
-    found, k = decision.found, decision.assigner.k
-    verdict, method = found.verdict, decision.algorithm if decision.algorithm in TREES else "ward"
+    found, k = decision.evaluation, decision.model.k
+    selection, entry = found.selection, ALGORITHMS.get(decision.algorithm)
+    method = entry.options.get("linkage", "ward") if entry else "ward"
     tree = linkage(found.rows, method) if len(found.rows) > 1 else None
-    is_overruled = decision.is_defended and k != found.winner.labels.max() + 1
-    runner_up = verdict.winner if is_overruled else verdict.runner_up
+    is_overruled = decision.is_kept and k != found.winner.labels.max() + 1
+    runner_up = selection.winner if is_overruled else selection.runner_up
+    unsplit_k = 1 if k > 1 else None
+    runner_up_k = runner_up.k if runner_up else unsplit_k
     curves_of, curves = _curves(found, decision.algorithm, method, tree, k)
     # A range that someone chose is a requirement, so its edge casts no doubt.
     is_range_chosen = night.k != Night.model_fields["k"].default
@@ -93,14 +96,8 @@ def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Flo
         algorithm=decision.algorithm,
         basis=decision.basis,
         k_rule="pinned" if len(night.ks) == 1 else "kept" if is_overruled else "chosen",
-        margin=None if is_overruled else _finite(verdict.margin),
-        runner_up_k=None
-        if len(night.ks) == 1
-        else runner_up.k
-        if runner_up
-        else 1
-        if k > 1
-        else None,
+        margin=None if is_overruled else _finite(selection.margin),
+        runner_up_k=runner_up_k if len(night.ks) > 1 else None,
         at_edge=found.is_at_edge(k) and not is_range_chosen,
         notes=[edge] if found.is_at_edge(k) and is_range_chosen else [],
         rows_used=len(found.used),
@@ -113,50 +110,52 @@ def describe(night: Night, decision: Decision, rows: int) -> tuple[Findings, Flo
     return findings, tree
 
 
-def _survey(night: Night, view: View, given: dict[Hashable, np.ndarray]) -> Survey:
+def _evaluate(night: Night, view: View, given: dict[Hashable, np.ndarray]) -> Evaluation:
     size, seed = night.sample, night.seed
-    return survey(
+    return evaluate_candidates(
         view.rows, night.ks, given, sample=size, seed=seed, runner=Threads(), blur=view.blur
     )
 
 
-def _first_with_structure(night: Night, views: list[View]) -> tuple[View, Survey]:
+def _first_with_structure(night: Night, views: list[View]) -> tuple[View, Evaluation]:
     for view in views[:-1]:
         with suppress(TooFewRows):
-            found = _survey(night, view, {})
-            winner, basis = found.verdict[:2]
+            found = _evaluate(night, view, {})
+            winner, basis = found.selection[:2]
             if winner and basis != "no structure" and winner.largest_share <= NEARLY_ALL:
                 return view, found
     try:
-        return views[-1], _survey(night, views[-1], {})
+        return views[-1], _evaluate(night, views[-1], {})
     except TooFewRows:
         places = len(np.unique(views[-1].rows, axis=0))
         reason = f"k is at least {night.ks[0]}, but the table has only {places} different rows"
         raise InputError(reason) from None
 
 
-def _near_ks(found: Survey) -> list[int]:
-    return sorted({one.k for one in (found.verdict.winner, found.verdict.runner_up) if one})
+def _near_ks(found: Evaluation) -> list[int]:
+    return sorted({one.k for one in (found.selection.winner, found.selection.runner_up) if one})
 
 
 def _as_candidates(
-    proposed: dict[tuple[str, int], Assigner], rows: Floats, ks: range
+    proposed: dict[tuple[str, int], ClusterModel], rows: Floats, ks: range
 ) -> dict[Hashable, np.ndarray]:
-    coded = {name: np.unique(one(rows), return_inverse=True)[1] for name, one in proposed.items()}
+    coded = {
+        name: np.unique(one.predict(rows), return_inverse=True)[1] for name, one in proposed.items()
+    }
     return {name: labels for name, labels in coded.items() if labels.max() + 1 in ks}
 
 
-def _stability(decision: Decision) -> list[float | None]:
-    found, k = decision.found, decision.assigner.k
-    if k == 1 or decision.algorithm not in ALGORITHMS:
+def _stability(decision: ClusterDecision) -> list[float | None]:
+    found, k = decision.evaluation, decision.model.k
+    if k == 1 or decision.algorithm not in algorithms_for(Use.CANDIDATE):
         return [None] * k
-    labels = decision.assigner(found.rows)
+    labels = decision.model.predict(found.rows)
     overlaps = evidence.stability(found.fitter, decision.algorithm, labels, k, _RESAMPLES)
     return [_finite(each) for each in overlaps]
 
 
 def _curves(
-    found: Survey, algorithm: str, method: str, tree: Floats | None, k: int
+    found: Evaluation, algorithm: str, method: str, tree: Floats | None, k: int
 ) -> tuple[str, dict[str, dict[int, float | None]]]:
     """The winner's own indexes, or those of the tree's cuts where it has too few values of k."""
     table = found.table[found.table["algorithm"] == algorithm].set_index("k")

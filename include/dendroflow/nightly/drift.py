@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dendroflow.core.choice.assigners import Nearest
+from dendroflow.core.models import Nearest
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import cut, linkage
 from dendroflow.nightly.outliers import in_radii
@@ -39,7 +39,7 @@ class Census:
 
     def distances(self, points: Floats) -> Floats:
         """Each point's distance from its region's centre, in units of the outer ring."""
-        nearest = Nearest.of_centres(self.centres)(points)
+        nearest = Nearest.of_centres(self.centres).predict(points)
         return in_radii(points, self.centres, self.radii[:, -1], nearest)
 
     def drift(self, points: Floats) -> float:
@@ -52,7 +52,7 @@ class Census:
 
 
 def _located(centres: Floats, points: Floats) -> tuple[Ints, Floats]:
-    nearest = Nearest.of_centres(centres)(points)
+    nearest = Nearest.of_centres(centres).predict(points)
     return nearest, np.linalg.norm(points - centres[nearest], axis=1)
 
 

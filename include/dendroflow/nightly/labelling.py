@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dendroflow.core.choice.survey import repeatably
+from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
 from dendroflow.nightly.model import Model
@@ -34,7 +34,7 @@ def _label(shared: tuple[Folder, DataSet, Model, dict[str, int]], part: str) -> 
     folder, dataset, model, sizes = shared
     places, *features = read_columns(folder, part, [ROW, *dataset.columns]).columns
     points = np.column_stack(features)
-    labels = model.assigner(np.ascontiguousarray(points[:, model.card.features]))
+    labels = model.assigner.predict(np.ascontiguousarray(points[:, model.card.features]))
     rows = _landed(folder, sizes, places.to_numpy(), model.card.plan.used)
     return Labelled(labels.astype(np.int32), model.outliers(rows, points, labels))
 

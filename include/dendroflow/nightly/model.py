@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.core.choice.assigners import Assigner, Descent, Gaussians, Nearest
 from dendroflow.core.choice.rule import Basis
+from dendroflow.core.models import KINDS, ClusterModel, from_arrays, to_arrays
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.data.blocks import plain
 from dendroflow.nightly.drift import Census
@@ -46,8 +46,7 @@ class Extents:
         return np.linalg.norm(points - self.centres[labels], axis=1) <= self.radii[labels]
 
 
-_KINDS: dict[str, Any] = {"nearest": Nearest, "descent": Descent, "gaussians": Gaussians}
-_KINDS |= {"census": Census, "extents": Extents, "reference": Reference}
+_KINDS = {**KINDS, "census": Census, "extents": Extents, "reference": Reference}
 
 
 class Card(Record):
@@ -67,8 +66,8 @@ class Card(Record):
 @dataclass(frozen=True, eq=False)
 class Model:
     card: Card
-    assigner: Assigner
-    guide: Assigner
+    assigner: ClusterModel
+    guide: ClusterModel
     """The clusters that decided k. They are the assigner's own, unless an algorithm was named."""
     extents: Extents
     census: Census
@@ -86,7 +85,7 @@ class Model:
     def _assign(self, rows: pa.Table) -> pa.Table:
         prepared = apply_plan(self.card.plan, rows)
         clusters = np.full(len(prepared.accepted), NOWHERE)
-        labels = self.assigner(prepared.points[:, self.card.features])
+        labels = self.assigner.predict(prepared.points[:, self.card.features])
         clusters[prepared.accepted] = np.array(self.card.ids)[labels]
         reasons = np.full(len(clusters), None)
         reasons[~prepared.accepted] = prepared.reasons
@@ -118,7 +117,7 @@ class Model:
         """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
         prepared = apply_plan(self.card.plan.reading(spellings), rows)
         points = prepared.points[:, self.card.features]
-        labels, places = self.assigner(points), np.full(len(rows), NOWHERE)
+        labels, places = self.assigner.predict(points), np.full(len(rows), NOWHERE)
         is_within = self.extents.holds(points, labels)
         places[prepared.accepted] = np.where(is_within, np.array(self.card.ids)[labels], NOWHERE)
         return places
@@ -152,20 +151,13 @@ class Model:
 
 
 def save_parts(folder: Folder, file_name: str, parts: dict[str, Any]) -> None:
-    """Each part's kind under its name, and each of its fields as an array."""
     arrays = {}
     for name, part in parts.items():
-        arrays[name] = next(kind for kind, holder in _KINDS.items() if type(part) is holder)
-        arrays |= {f"{name}.{each.name}": getattr(part, each.name) for each in fields(part)}
+        arrays |= to_arrays(part, name, _KINDS)
     with folder.create(file_name) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
 def load_parts(folder: Folder, file_name: str) -> dict[str, Any]:
     with folder.open(file_name) as file, np.load(file, allow_pickle=False) as saved:
-        arrays = {name: saved[name][()] for name in saved}
-    holders = {name: _KINDS[kind] for name, kind in arrays.items() if "." not in name}
-    return {
-        name: holder(*(arrays[f"{name}.{each.name}"] for each in fields(holder)))
-        for name, holder in holders.items()
-    }
+        return {name: from_arrays(saved, name, _KINDS) for name in saved if "." not in name}

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dendroflow.core.choice.assigners import Gaussians
+from dendroflow.core.models import Gaussians
 from dendroflow.nightly.model import Model
 from dendroflow.nightly.results import LABELS, LABELS_CSV, PROBABILITIES
 from dendroflow.reporting.export import inert

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from dendroflow.core.rows import Floats, as_rows, distinct_rows
 from dendroflow.spark.summary import Rows
-from dendroflow.spark.trees import Source
+from dendroflow.spark.trees import TreeInput
 
 
 def features_of(frame: DataFrame, name: str) -> Column:
@@ -31,7 +31,7 @@ def as_matrix(features: pa.Array | pa.ChunkedArray) -> Floats:
     return as_rows(values.reshape(len(features), -1))
 
 
-def source_of(frame: DataFrame, features: str, weights: str | None, metric: str) -> Source:
+def source_of(frame: DataFrame, features: str, weights: str | None, metric: str) -> TreeInput:
     """Checks every row in one job. Loaded whole, the rows are distinct and in canonical order."""
     table = frame.select(
         features_of(frame, features).alias("x"),
@@ -53,7 +53,7 @@ def source_of(frame: DataFrame, features: str, weights: str | None, metric: str)
     chunks = packed.map(
         lambda row: Rows(np.frombuffer(row.x).reshape(-1, columns), np.frombuffer(row.w))
     )
-    return Source(rows, columns, lambda: chunks, load)
+    return TreeInput(rows, columns, lambda: chunks, load)
 
 
 def _check(table: DataFrame, metric: str) -> tuple[int, int]:

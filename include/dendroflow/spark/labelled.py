@@ -17,7 +17,12 @@ from pyspark.sql.types import ArrayType, NumericType
 
 from dendroflow.core.indexes.agreement import Agreement, table_agreement
 from dendroflow.core.indexes.linear import Pass, add_up
-from dendroflow.core.indexes.partitions import MAX_CLUSTERS, NOISE, Labelled, check_cluster_count
+from dendroflow.core.indexes.partitions import (
+    MAX_CLUSTERS,
+    NOISE,
+    LabelledRows,
+    check_cluster_count,
+)
 from dendroflow.core.rows import Floats, Ints, embed
 from dendroflow.spark.frames import as_matrix, features_of
 
@@ -36,7 +41,7 @@ class _Reader:
     scale: float
     metric: str
 
-    def raw(self, batch: pa.RecordBatch | pa.Table) -> Labelled:
+    def raw(self, batch: pa.RecordBatch | pa.Table) -> LabelledRows:
         weights = batch["weight"].to_numpy(zero_copy_only=False)
         if not (np.isfinite(weights) & (weights > 0)).all():
             raise ValueError(_BAD_WEIGHT)
@@ -44,9 +49,9 @@ class _Reader:
             np.searchsorted(known, batch[f"label{at}"].to_numpy())
             for at, known in enumerate(self.clusters)
         ]
-        return Labelled(_points(batch, len(self.origin)), weights, np.stack(codes))
+        return LabelledRows(_points(batch, len(self.origin)), weights, np.stack(codes))
 
-    def __call__(self, batch: pa.RecordBatch | pa.Table) -> Labelled:
+    def __call__(self, batch: pa.RecordBatch | pa.Table) -> LabelledRows:
         block = self.raw(batch)
         if self.metric != "cosine":
             return block._replace(points=(block.points - self.origin) / self.scale)
@@ -75,7 +80,7 @@ class LabelledFrame:
         reach = np.abs(points - origin).max()
         self.scale = 1.0 if metric == "cosine" else 2.0 ** int(np.frexp(reach)[1] - 1)
 
-        cells = _census(frame, self.names, weights, truth)
+        cells = _count_labels(frame, self.names, weights, truth)
         self.values = int(cells[0]["rows"].sum()) * len(origin)
         clusters = [np.unique(cell["label"]) for cell in cells]
         self.counts = [len(known) for known in clusters]
@@ -90,10 +95,10 @@ class LabelledFrame:
                 raise result
             yield result
 
-    def collect(self) -> Labelled:
+    def collect(self) -> LabelledRows:
         return self._read.raw(self._frame.toArrow())
 
-    def draw(self, strides: list[Floats], seed: int) -> tuple[Labelled, Floats]:
+    def draw(self, strides: list[Floats], seed: int) -> tuple[LabelledRows, Floats]:
         """The rows that any partition's sample takes, and the luck of each.
 
         Luck is a hash of the row, so partitioning changes nothing. Copies would share their
@@ -200,7 +205,7 @@ def _points(batch: pa.RecordBatch | pa.Table, width: int | None = None) -> Float
     return np.asarray(points)
 
 
-def _census(
+def _count_labels(
     frame: DataFrame, names: list[str], weight: Column, truth: str | None
 ) -> list[pd.DataFrame]:
     """For each partition, the weight in each pair of a cluster and a true class. One job."""

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark import Broadcast
 from pyspark.ml import Estimator, Model
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasFeaturesCol, HasPredictionCol, HasWeightCol
@@ -26,9 +24,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import pandas_udf
 
 from dendroflow.config.trees import TreeConfig
+from dendroflow.core.models import Nearest
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import Checkpoints, cut
-from dendroflow.core.trees.nearest import NearestRows
 from dendroflow.spark.frames import as_matrix, features_of, source_of
 from dendroflow.spark.summary import Rows
 from dendroflow.spark.trees import fit_tree
@@ -137,20 +135,15 @@ class AgglomerativeClusteringModel(
         sizes = {"min_size": self._value("minSize"), "weights": self.leaves.weights}
         return cut(self.tree, k, height=height, **sizes)
 
-    @cached_property
-    def _nearest(self) -> NearestRows:
-        return NearestRows(self.leaves.points, self._value("metric"))
-
     def _transform(self, dataset: DataFrame) -> DataFrame:
         if self.getPredictionCol() in dataset.columns:
             raise ValueError(f"the column {self.getPredictionCol()} exists already")
-        shared: Broadcast[tuple[NearestRows, Ints]]
-        shared = dataset.sparkSession.sparkContext.broadcast((self._nearest, self._labels()))
+        model = Nearest(self.leaves.points, self._labels(), self._value("metric"))
+        shared = dataset.sparkSession.sparkContext.broadcast(model)
 
         def predict(features: pd.Series) -> pd.Series:
-            nearest, labels = shared.value
             rows = as_matrix(pa.array(features, pa.list_(pa.float64())))
-            return pd.Series(labels[nearest.find(rows)[0]], dtype="int32")
+            return pd.Series(shared.value.predict(rows), dtype="int32")
 
         features = features_of(dataset, self.getFeaturesCol())
         # arrow_udf would need PySpark 4.1.

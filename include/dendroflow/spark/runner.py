@@ -22,14 +22,14 @@ def has_local_master(spark: SparkSession) -> bool:
 
 
 class SparkRunner:
-    """A pass is one job, unless it is too long for a checkpoint interval or returns too much.
+    """A pass is one job, unless it is too long for a checkpoint interval or reper_slot too much.
 
     The executors need Dendroflow installed: Numba cannot cache code that is shipped in a zip.
     """
 
     def __init__(self, spark: SparkSession) -> None:
         self._context = spark.sparkContext
-        self._sent: list[_Sent] = []
+        self._sent: list[_OwnedBroadcast] = []
 
     @property
     def slots(self) -> int:
@@ -45,31 +45,33 @@ class SparkRunner:
         items: Any = shared if is_tuple else (shared,)
         broadcasts = self._send(items)
 
-        def play(hand: Sequence[Part]) -> list[Result]:
+        def run_batch(batch: Sequence[Part]) -> list[Result]:
             if not gc.get_freeze_count():
                 # A worker collects garbage after each task: 0.05 s with Numba's objects to visit.
                 gc.freeze()
             values: Any = tuple(broadcast.value for broadcast in broadcasts)
-            return [kernel(values if is_tuple else values[0], part) for part in hand]
+            return [kernel(values if is_tuple else values[0], part) for part in batch]
 
         while parts:
             # With slack, so that a pass of a few parts more needs no job of its own for them.
             count = len(parts) // max(1, len(parts) // (PARTS_PER_SLOT * self.slots))
             job, parts = parts[:count], parts[count:]
-            # Dealt out in turn, since neighbouring parts tend to be alike in cost.
-            turns = max(_TASKS_PER_SLOT, -(-count // (_MOST_PARTS_PER_TASK * self.slots)))
-            hands = min(count, turns * self.slots)
-            tasks = self._context.parallelize([job[at::hands] for at in range(hands)], hands)
-            done = tasks.map(play).collect()
-            yield from (done[at % hands][at // hands] for at in range(count))
+            # Assigned round-robin, since neighbouring parts tend to be alike in cost.
+            per_slot = max(_TASKS_PER_SLOT, -(-count // (_MOST_PARTS_PER_TASK * self.slots)))
+            batches = min(count, per_slot * self.slots)
+            tasks = self._context.parallelize([job[at::batches] for at in range(batches)], batches)
+            done = tasks.map(run_batch).collect()
+            yield from (done[at % batches][at // batches] for at in range(count))
 
     def _send(self, items: Sequence[Any]) -> list[Broadcast[Any]]:
         before = {id(each.item): each for each in self._sent}
-        self._sent = [before.get(id(item)) or _Sent(self._context, item) for item in items]
+        self._sent = [
+            before.get(id(item)) or _OwnedBroadcast(self._context, item) for item in items
+        ]
         return [each.broadcast for each in self._sent]
 
 
-class _Sent:
+class _OwnedBroadcast:
     """A broadcast, which ends when no runner keeps it."""
 
     def __init__(self, context: SparkContext, item: Any) -> None:

@@ -17,7 +17,7 @@ from pyspark import RDD
 
 from dendroflow.core.rows import Floats
 from dendroflow.core.trees.nearest import NearestRows
-from dendroflow.core.trees.sampling import Sample, combine, draw
+from dendroflow.core.trees.sampling import HashSample, combine, draw
 
 Result = TypeVar("Result")
 
@@ -34,7 +34,7 @@ def summarise(chunks: RDD[Rows], rows: int, metric: str, size: int) -> Rows:
     distant cluster gets micro-clusters of its own.
     """
 
-    def first_half(chunk: Rows) -> tuple[Sample, float]:
+    def first_half(chunk: Rows) -> tuple[HashSample, float]:
         return draw(chunk.points, size // 2), chunk.weights.max()
 
     even, heaviest = chunks.map(first_half).treeReduce(
@@ -42,7 +42,7 @@ def summarise(chunks: RDD[Rows], rows: int, metric: str, size: int) -> Rows:
     )
     rest = size - len(even.rows)
 
-    def second_half(nearest: NearestRows, chunk: Rows) -> Sample:
+    def second_half(nearest: NearestRows, chunk: Rows) -> HashSample:
         return draw(chunk.points, rest, odds=nearest.find(chunk.points)[1], salt=1)
 
     far = _scan(chunks, NearestRows(even.rows, metric), second_half, partial(combine, size=rest))

@@ -19,7 +19,7 @@ DISTRIBUTE_FROM_CORE_SECONDS = 30
 PROGRESS_SECONDS = 10
 
 
-class Source(NamedTuple):
+class TreeInput(NamedTuple):
     """A data set, as Spark's tasks see it and as the driver would."""
 
     rows: int
@@ -38,14 +38,14 @@ class FittedTree(NamedTuple):
 
 def fit_tree(
     spark: SparkSession,
-    source: Source,
+    source: TreeInput,
     config: TreeConfig,
     checkpoints: Checkpoints | None,
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
     stop_at: int = 1,
 ) -> FittedTree:
-    """`tell` hears of the estimate, and of a long run's progress."""
-    leaves, seconds = _exact_leaves(source, config, tell)
+    """`log` is given the estimate, and a long run's progress."""
+    leaves, seconds = _exact_leaves(source, config, log)
     is_summarised = leaves is None
     if leaves is None:
         leaves = summarise(source.chunks(), source.rows, config.metric, config.micro_clusters)
@@ -61,38 +61,38 @@ def fit_tree(
         stop_at=min(stop_at, len(leaves.points)),
         runner=SparkRunner(spark) if is_distributed else Threads(),
         checkpoints=checkpoints,
-        progress=_now_and_then(tell),
+        progress=_throttled(log),
     )
     return FittedTree(tree, leaves, is_summarised, is_distributed)
 
 
 def _exact_leaves(
-    source: Source, config: TreeConfig, tell: Callable[[str], None]
+    source: TreeInput, config: TreeConfig, log: Callable[[str], None]
 ) -> tuple[Rows | None, float]:
     """The rows and the cost of their tree, or no rows if that is past the budget."""
     can_shrink = source.rows > config.micro_clusters
-    verdict = f"past the budget, so it is summarised as {config.micro_clusters:,} micro-clusters"
+    fallback = f"past the budget, so it is summarised as {config.micro_clusters:,} micro-clusters"
     gigabytes = peak_gigabytes(source.rows, source.columns)
     if can_shrink and gigabytes > config.budget_gigabytes:
-        tell(f"an exact tree needs up to {gigabytes:.1f} GB: {verdict}")
+        log(f"an exact tree needs up to {gigabytes:.1f} GB: {fallback}")
         return None, 0.0
     rows = source.load()
     seconds = core_seconds(rows.points, config.linkage, config.metric)
     cost = f"an exact tree takes about {seconds / 60:.1f} core-minutes and up to {gigabytes:.1f} GB"
     if can_shrink and seconds > 60 * config.budget_core_minutes:
-        tell(f"{cost}: {verdict}")
+        log(f"{cost}: {fallback}")
         return None, seconds
-    tell(cost)
+    log(cost)
     return rows, seconds
 
 
-def _now_and_then(tell: Callable[[str], None]) -> Callable[[Progress], None]:
+def _throttled(log: Callable[[str], None]) -> Callable[[Progress], None]:
     last = time.monotonic()
 
     def report(progress: Progress) -> None:
         nonlocal last
         if time.monotonic() - last >= PROGRESS_SECONDS:
             last = time.monotonic()
-            tell(str(progress))
+            log(str(progress))
 
     return report

@@ -8,11 +8,11 @@ import numpy as np
 from pyspark.sql import SparkSession
 
 from dendroflow.config.table import Night
-from dendroflow.core.choice.keeping import Incumbent
-from dendroflow.core.choice.survey import repeatably
+from dendroflow.core.choice.evaluation import repeatably
+from dendroflow.core.choice.previous import PreviousClusters
 from dendroflow.core.runner import Runner, Threads
 from dendroflow.nightly import gates
-from dendroflow.nightly.deciding import Decision, View, decide, describe
+from dendroflow.nightly.deciding import ClusterDecision, View, decide, describe
 from dendroflow.nightly.drift import Census
 from dendroflow.nightly.labelling import label_rows
 from dendroflow.nightly.model import Card, Extents, Model
@@ -23,7 +23,7 @@ from dendroflow.nightly.sample import Sample, draw_sample
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.spark.runner import SparkRunner, has_local_master
-from dendroflow.stages.drawing import draw, mllib_rivals
+from dendroflow.stages.named_algorithm import fit_named_algorithm, mllib_candidates
 from dendroflow.storage.findings import Cluster, Findings, Tree, write_findings
 from dendroflow.storage.intake import read_intake, read_places, take_rows
 from dendroflow.storage.records import DataSet, Fit, Outcome
@@ -109,27 +109,27 @@ def _fit(
     every = list(range(len(dataset.columns)))
     choices = [plan.measures, every] if plan.measures else [every]
     views = [View.of(sample.points, features, plan.is_measured) for features in choices]
-    incumbent = None
+    previous = None
     if earlier and stands:
         was_whole = len(earlier.card.features) == len(earlier.card.plan.feature_names)
         views = [views[-1 if was_whole else 0]]
-        incumbent = _incumbent(folder, sample, earlier, admission)
-    rivals = partial(mllib_rivals, spark, night, folder, dataset)
-    decision = decide(night, views, incumbent, rivals)
+        previous = _previous(folder, sample, earlier, admission)
+    propose = partial(mllib_candidates, spark, night, folder, dataset)
+    decision = decide(night, views, previous, propose)
     findings, matrix = describe(night, decision, dataset.rows)
-    findings.is_carried_on = decision.is_defended
-    guide = assigner = decision.assigner
+    findings.is_carried_on = decision.is_kept
+    guide = assigner = decision.model
     tree = None
     if night.algorithm != "auto" and guide.k > 1:
-        drawn = draw(spark, night, folder, dataset, decision)
-        assigner, findings.algorithm = drawn.assigner, drawn.algorithm
+        named = fit_named_algorithm(spark, night, folder, dataset, decision)
+        assigner, findings.algorithm = named.model, named.algorithm
         findings.clusters = [Cluster(id=at) for at in range(assigner.k)]
-        findings.notes.append(drawn.note)
-        if drawn.tree is not None:
-            tree, findings.tree_of = drawn.tree, f"{drawn.algorithm} linkage"
-            findings.tree_leaves = "micro-clusters" if drawn.is_summarised else "rows"
+        findings.notes.append(named.note)
+        if named.tree is not None:
+            tree, findings.tree_of = named.tree, f"{named.algorithm} linkage"
+            findings.tree_leaves = "micro-clusters" if named.is_summarised else "rows"
     if tree is None and matrix is not None:
-        tree = Tree(matrix, assigner(decision.found.rows))
+        tree = Tree(matrix, assigner.predict(decision.evaluation.rows))
     findings.notes += _notes(len(sample.picks), dataset, plan, decision)
     points = np.ascontiguousarray(sample.points[:, decision.features])
     census, drift_since_scaling = _census(sample, earlier, admission)
@@ -139,23 +139,25 @@ def _fit(
         ids=list(range(assigner.k)),
         algorithm=findings.algorithm,
         guide_algorithm=decision.algorithm,
-        guide_shares=(np.bincount(guide(points)) / len(points)).tolist(),
+        guide_shares=(np.bincount(guide.predict(points)) / len(points)).tolist(),
         basis=decision.basis,
         drift_since_scaling=drift_since_scaling,
     )
-    extents = Extents.of(points, assigner(points), assigner.k)
+    extents = Extents.of(points, assigner.predict(points), assigner.k)
     return Model(card, assigner, guide, extents, census), findings, tree
 
 
-def _incumbent(folder: RunFolder, sample: Sample, model: Model, admission: Admission) -> Incumbent:
+def _previous(
+    folder: RunFolder, sample: Sample, model: Model, admission: Admission
+) -> PreviousClusters:
     card, labels = model.card, np.zeros(len(sample.picks), np.int64)
     if admission.keeps_scales:
-        labels = model.guide(sample.points[:, card.features])
+        labels = model.guide.predict(sample.points[:, card.features])
     else:
         rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
         points, accepted, _ = apply_plan(card.plan.reading(read_intake(folder).spellings), rows)
-        labels[accepted] = model.guide(points[:, card.features])
-    return Incumbent(
+        labels[accepted] = model.guide.predict(points[:, card.features])
+    return PreviousClusters(
         labels,
         np.array(card.guide_shares),
         card.guide_algorithm,
@@ -174,7 +176,7 @@ def _census(sample: Sample, earlier: Model | None, admission: Admission) -> tupl
     return Census.of(sample.points), earlier.card.drift_since_scaling + (admission.drift or 0)
 
 
-def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: Decision) -> list[str]:
+def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: ClusterDecision) -> list[str]:
     is_partial = len(decision.features) < len(dataset.columns)
     notes = {
         f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "

@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.config.study import StudyConfig
 from dendroflow.core.choice import choose_k
-from dendroflow.core.choice.survey import MAX_K, TooFewRows
+from dendroflow.core.choice.evaluation import MAX_K, TooFewRows
 from dendroflow.core.indexes import INDEXES, agreement, best_partition, score
 from dendroflow.core.runner import Runner, Threads
 from dendroflow.errors import InputError

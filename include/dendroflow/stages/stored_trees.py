@@ -11,7 +11,7 @@ from dendroflow.config.trees import TreeConfig
 from dendroflow.core.rows import Floats
 from dendroflow.core.trees import Checkpoints
 from dendroflow.spark.summary import Rows
-from dendroflow.spark.trees import FittedTree, Source, fit_tree
+from dendroflow.spark.trees import FittedTree, TreeInput, fit_tree
 from dendroflow.storage.arrays import parts_of, read_part, read_points
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
@@ -37,7 +37,7 @@ def fit_stored_tree(
         return _unweighted(read_points(folder, dataset))
 
     chunks = partial(stored_chunks, spark, folder, dataset)
-    source = Source(dataset.rows, len(dataset.columns), chunks, load)
+    source = TreeInput(dataset.rows, len(dataset.columns), chunks, load)
     return fit_tree(spark, source, config, checkpoints, tell, stop_at)
 
 

@@ -15,8 +15,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from dendroflow.config.mllib import StreamConfig
 from dendroflow.config.preparation import Preparation
+from dendroflow.core.models import Nearest
 from dendroflow.core.rows import Floats, distinct_rows
-from dendroflow.core.trees.nearest import NearestRows
 from dendroflow.core.trees.sampling import draw
 from dendroflow.data.files import tables_below
 from dendroflow.data.numbers import to_numbers
@@ -119,7 +119,7 @@ class _Stream:
             raise InputError("every row has a missing value")
         centres = np.array(last.centres) if last else self._first_centres(points)
         weights = np.array(last.weights) if last else np.zeros(config.k)
-        labels = NearestRows(centres, "euclidean").find(points)[0]
+        labels = Nearest.of_centres(centres).predict(points)
         cohesion = np.square(points - centres[labels]).sum(axis=1).mean()
         discount = config.decay ** (len(points) if config.time_unit == "rows" else 1)
         centres, weights = updated(centres, weights, points, labels, discount)

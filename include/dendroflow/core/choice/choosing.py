@@ -12,9 +12,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dendroflow.core.choice import evidence, rule
-from dendroflow.core.choice.assigners import Nearest
-from dendroflow.core.choice.survey import MAX_K, ONE_CLUSTER, Survey, repeatably, survey
-from dendroflow.core.indexes.partitions import NOISE, as_partitions
+from dendroflow.core.choice.evaluation import (
+    MAX_K,
+    ONE_CLUSTER,
+    Evaluation,
+    evaluate_candidates,
+    repeatably,
+)
+from dendroflow.core.indexes.partitions import as_partitions
+from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import is_precomputed, refuse_distance_matrix
 from dendroflow.core.rows import Floats, Ints, as_rows, embed, metric_name
 from dendroflow.core.runner import Threads
@@ -77,6 +83,12 @@ def choose_k(
         resamples: The number of refits behind `stability`.
         seed: The same rows and seed give the same partition, in any order of rows.
         threads: By default, every core.
+
+    Example:
+        >>> from sklearn.datasets import make_blobs
+        >>> X, _ = make_blobs(150, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+        >>> choose_k(X, "2..5").k
+        3
     """
     if is_precomputed(metric):
         raise ValueError(f"choose_k cannot use precomputed distances: {_NEEDS_ROWS}")
@@ -86,27 +98,28 @@ def choose_k(
         raise ValueError(f"sample is {sample}: it must be from the largest k to {MAX_SAMPLE:,}")
     points = _as_points(X, metric)
     given = as_partitions({} if candidates is None else candidates, len(points))
-    given = {name: _without_noise(labels, points) for name, labels in given.items()}
+    given = {name: fill_unlabelled(points, labels) for name, labels in given.items()}
     with repeatably():
-        found = survey(points, ks, given, metric=metric, sample=sample, seed=seed, runner=runner)
-        verdict, fit = found.verdict, found.winner
-        name = verdict.winner.name if verdict.winner else ONE_CLUSTER
+        found = evaluate_candidates(
+            points, ks, given, metric=metric, sample=sample, seed=seed, runner=runner
+        )
+        selection, fit = found.selection, found.winner
+        name = selection.winner.name if selection.winner else ONE_CLUSTER
         labels = _by_size(given[name] if name in given else _label_all(found, points, runner))
         count = int(labels.max()) + 1
-        stability = np.ones(1)
-        if verdict.winner:
-            refits = 0 if name in given else resamples
+        stability = np.full(count, np.nan) if selection.winner else np.ones(1)
+        if selection.winner and name not in given:
             sampled = labels[found.used]
-            stability = evidence.stability(found.fitter, fit.algorithm, sampled, count, refits)
-    unsplit = ONE_CLUSTER if verdict.winner else None
+            stability = evidence.stability(found.fitter, fit.algorithm, sampled, count, resamples)
+    unsplit = ONE_CLUSTER if selection.winner else None
     return Choice(
         k=count,
         labels=labels,
         winner=name,
-        algorithm=fit.algorithm if verdict.winner else None,
-        basis=verdict.basis,
-        runner_up=verdict.runner_up.name if verdict.runner_up else unsplit,
-        margin=verdict.margin,
+        algorithm=fit.algorithm if selection.winner else None,
+        basis=selection.basis,
+        runner_up=selection.runner_up.name if selection.runner_up else unsplit,
+        margin=selection.margin,
         at_edge=found.is_at_edge(count),
         stability=stability,
         votes=evidence.votes(found.table),
@@ -141,17 +154,10 @@ def _as_points(X: ArrayLike, metric: str) -> Floats:
     return embed(np.where(is_flat, high, rows) if is_flat.any() else rows, metric).points
 
 
-def _without_noise(labels: Ints, points: Floats) -> Ints:
-    is_noise, joined = labels == NOISE, np.maximum(labels, 0)
-    if is_noise.any() and not is_noise.all():
-        joined[is_noise] = Nearest(points[~is_noise], labels[~is_noise])(points[is_noise])
-    return joined
-
-
-def _label_all(found: Survey, points: Floats, runner: Threads) -> Ints:
+def _label_all(found: Evaluation, points: Floats, runner: Threads) -> Ints:
     blocks = np.array_split(points, -(-len(points) // _ASSIGNED_AT_ONCE))
-    assign = found.assigner(found.winner)
-    return np.concatenate(list(runner.map(operator.call, assign, blocks)))
+    predict = found.model_of(found.winner).predict
+    return np.concatenate(list(runner.map(operator.call, predict, blocks)))
 
 
 def _by_size(labels: Ints) -> Ints:

@@ -5,18 +5,20 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from dendroflow.core.choice.algorithms import DENSITIES, MIXTURES, Fit, Fitter
-from dendroflow.core.choice.probes import COUNTS
+from dendroflow.core.algorithms import ALGORITHMS
+from dendroflow.core.algorithms.fitter import Fitter, Partition
+from dendroflow.core.algorithms.mixtures import best_by_icl, rescaling, single_cluster_icl
 from dendroflow.core.choice.rule import Candidate, clearances
-from dendroflow.core.choice.valleys import Terrain, dips, is_straight
+from dendroflow.core.choice.valleys import BoundaryScorer, dips, is_straight
 from dendroflow.core.indexes import INDEXES, best_partition, score
+from dendroflow.core.link_densities import COUNTS
 from dendroflow.core.rows import Floats, Ints
 
 _RESAMPLED_SHARE = 0.8
 
 
 def examine(
-    fitter: Fitter, fits: dict[Hashable, Fit], metric: str
+    fitter: Fitter, fits: dict[Hashable, Partition], metric: str
 ) -> tuple[list[Candidate], pd.DataFrame]:
     """The candidates, and a table of their indexes. Equal partitions are measured once."""
     codes = {name: pd.factorize(fit.labels)[0].astype(np.int64) for name, fit in fits.items()}
@@ -28,21 +30,24 @@ def examine(
     scores = scores.iloc[[places[first] for first in same_as.values()]]
     scores.index = pd.Index(list(fits), name="candidate", tupleize_cols=False)
 
-    terrain = Terrain(fitter.probes)
-    boundaries = {name: terrain.boundaries(labels) for name, labels in distinct.items()}
-    mixtures = (fit for fit in fits.values() if fit.algorithm in MIXTURES)
-    best = min(mixtures, key=lambda fit: fit.icl, default=None)
-    single = fitter.single_cluster_icl(best) if best else np.nan
-    rooms = clearances([boundaries[same_as[name]] for name in fits], is_straight(fitter.points))
+    scorer = BoundaryScorer(fitter.links)
+    boundaries = {name: scorer.boundaries(labels) for name, labels in distinct.items()}
+    best = best_by_icl(fits.values())
+    single = single_cluster_icl(fitter, best) if best else np.nan
+    cleared = clearances([boundaries[same_as[name]] for name in fits], is_straight(fitter.points))
     candidates = []
-    for (name, fit), room, links in zip(fits.items(), rooms, scores["connectivity"], strict=True):
+    for (name, fit), clearance, connectivity in zip(
+        fits.items(), cleared, scores["connectivity"], strict=True
+    ):
         sizes, bounds = np.bincount(codes[name]), boundaries[same_as[name]]
         its_dips = None
         if fit is best:
-            its_dips = dips(fitter.frame(fitter.points), codes[name], bounds.pairs)
+            its_dips = dips(fitter.once(rescaling)(fitter.points), codes[name], bounds.pairs)
         share, depth = sizes.max() / sizes.sum(), bounds.depth.min()
         candidates.append(
-            Candidate(name, len(sizes), share, depth, room, links, fit.icl - single, its_dips)
+            Candidate(
+                name, len(sizes), share, depth, clearance, connectivity, fit.icl - single, its_dips
+            )
         )
     return candidates, scores
 
@@ -62,7 +67,8 @@ def stability(fitter: Fitter, algorithm: str, labels: Ints, k: int, resamples: i
     """Each cluster's mean Jaccard overlap with its best match, in refits on 80% of the rows."""
     rng = np.random.default_rng(fitter.seed)
     size = int(np.ceil(_RESAMPLED_SHARE * len(labels)))
-    counts = np.array([DENSITIES[algorithm]]) if algorithm in DENSITIES else COUNTS
+    # A density tree reads only one size of ball.
+    counts = np.atleast_1d(ALGORITHMS[algorithm].options.get("ball_rows", COUNTS))
     summed, trials = np.zeros(k), np.zeros(k)
     for _ in range(resamples if size >= k else 0):
         rows = np.sort(rng.choice(len(labels), size, replace=False))

@@ -2,8 +2,8 @@
 
 Clusters are groups of rows with a valley between them. Of the candidates whose every boundary
 lies in a valley, the one with the most clusters wins, and `connectivity` breaks a tie. Clouds
-that overlap leave only a shallow valley, so the Gaussian mixture with the best ICL is heard
-too. It wins if it has more clusters, and either its extra boundaries dip along the lines
+that overlap leave only a shallow valley, so the Gaussian mixture with the best ICL is also
+considered. It wins if it has more clusters, and either its extra boundaries dip along the lines
 between its centres or the valleys left nearly all rows in one cluster. If there is no valley,
 and no mixture beats a single Gaussian or an evenly filled box, k is 1.
 """
@@ -43,11 +43,11 @@ class Candidate(NamedTuple):
     """Shallowest first. Only the best mixture has them."""
 
 
-_Rival = tuple[float, Candidate | None]
+_Alternative = tuple[float, Candidate | None]
 """How far another answer is from winning, and that answer."""
 
 
-class Verdict(NamedTuple):
+class Selection(NamedTuple):
     winner: Candidate | None
     """None stands for a single cluster."""
     basis: Basis
@@ -67,32 +67,34 @@ def clearances(partitions: Sequence[Boundaries], is_straight: bool) -> list[floa
     ]
 
 
-def decide(candidates: Sequence[Candidate], must_split: bool = False) -> Verdict:
+def decide(candidates: Sequence[Candidate], must_split: bool = False) -> Selection:
     """Applies the rule. With `must_split`, a single cluster is not an answer."""
     finest = finest_of(candidates)
     mixture = next((one for one in candidates if one.dips is not None), None)
     lead = mixture_lead(mixture, finest)
-    rivals: list[_Rival]
+    alternatives: list[_Alternative]
     if mixture and lead > 0 and (finest is None or mixture.k > finest.k):
-        rivals = [
+        alternatives = [
             (_z_score(one.icl - mixture.icl), one) for one in candidates if np.isfinite(one.icl)
         ]
-        return _verdict(mixture, "mixture", [(lead, finest), *rivals])
+        return _selection(mixture, "mixture", [(lead, finest), *alternatives])
 
     k = finest.k if finest else 1
-    rivals = [(-one.clearance, one) for one in candidates if one.k > k]
+    alternatives = [(-one.clearance, one) for one in candidates if one.k > k]
     if mixture and mixture.k > k:
-        rivals.append((-lead, mixture))
+        alternatives.append((-lead, mixture))
     if finest is None:
-        verdict = _verdict(None, "no structure", rivals)
+        selection = _selection(None, "no structure", alternatives)
         if must_split:
-            return Verdict(mixture or verdict.runner_up, "no structure", None, -verdict.margin)
-        return verdict
+            return Selection(
+                mixture or selection.runner_up, "no structure", None, -selection.margin
+            )
+        return selection
     coarser = finest_of([one for one in candidates if one.k < k])
     support = max(one.clearance for one in candidates if one.k == k)
     if mixture and mixture.k == k:
         support = max(support, mixture_lead(mixture, coarser))
-    return _verdict(finest, "valleys", [(support, coarser), *rivals])
+    return _selection(finest, "valleys", [(support, coarser), *alternatives])
 
 
 def finest_of(candidates: Sequence[Candidate], margin: float = 0) -> Candidate | None:
@@ -110,10 +112,12 @@ def mixture_lead(mixture: Candidate | None, coarser: Candidate | None) -> float:
     return min(gain, float(mixture.dips[: mixture.k - coarser.k].mean()) - DIP)
 
 
-def _verdict(winner: Candidate | None, basis: Basis, rivals: list[_Rival]) -> Verdict:
-    others = (rival for rival in rivals if not (winner and rival[1] and rival[1].k == winner.k))
-    margin, runner_up = min(others, key=lambda rival: rival[0])
-    return Verdict(winner, basis, runner_up, float(margin))
+def _selection(
+    winner: Candidate | None, basis: Basis, alternatives: list[_Alternative]
+) -> Selection:
+    others = (one for one in alternatives if not (winner and one[1] and one[1].k == winner.k))
+    margin, runner_up = min(others, key=lambda one: one[0])
+    return Selection(winner, basis, runner_up, float(margin))
 
 
 def _z_score(deviance: float) -> float:

@@ -7,13 +7,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from dendroflow.core.choice.probes import Probes
 from dendroflow.core.lanes import kernel
+from dendroflow.core.link_densities import LinkDensities
 from dendroflow.core.rows import Floats, Ints
 
-_TYPICAL_PROBES = 8000
+_TYPICAL_LINKS = 8000
 _THINNESS_COUNTS = 5, 20
-_RIPPLE = 0.8
+_SHALLOW_DIP = 0.8
 """Slices of one curved shape dip to about this share of their centres' density."""
 
 
@@ -31,17 +31,17 @@ def shortfall(expected: Floats | Ints, found: Floats) -> Floats:
     return np.asarray(np.sqrt(2 * expected) - np.sqrt(2 * found))
 
 
-class Terrain:
-    """The probes, arranged so that a partition is judged in one sweep."""
+class BoundaryScorer:
+    """The link densities, arranged so that a partition is judged in one sweep."""
 
-    def __init__(self, probes: Probes) -> None:
-        self.probes = probes
-        step = -(-len(probes.ends) // _TYPICAL_PROBES)
-        self._ends, radii = probes.ends[::step], probes.radii[::step].T
+    def __init__(self, links: LinkDensities) -> None:
+        self.links = links
+        step = -(-len(links.ends) // _TYPICAL_LINKS)
+        self._ends, radii = links.ends[::step], links.radii[::step].T
         self._order = np.ascontiguousarray(np.argsort(radii, axis=1, kind="stable"))
         self._sorted = np.take_along_axis(radii, self._order, axis=1).copy()
         # A ball between two listed counts is taken to hold their mean, or past the last, all.
-        counts = probes.counts
+        counts = links.counts
         self._held = np.concatenate([[0], (counts[:-1] + counts[1:] - 1) / 2, [2 * counts[-1]]])
 
     def boundaries(self, labels: Ints) -> Boundaries:
@@ -50,7 +50,7 @@ class Terrain:
         The typical ball is the median in the sparser cluster. The depth is the greatest
         shortfall over all sizes of ball that the smaller cluster could fill.
         """
-        ends, counts, radii = self.probes
+        ends, counts, radii = self.links
         sizes = np.bincount(labels)
         first, second = labels[ends[:, 0]], labels[ends[:, 1]]
         crossing = np.flatnonzero(first != second)
@@ -91,7 +91,7 @@ def _thinness(typical: Floats, counts: Ints, sizes: Ints) -> Floats:
     """A ball's squared radius grows as its count in a plane, and as the square on a curve."""
     few, many = np.minimum(np.searchsorted(counts, _THINNESS_COUNTS), len(counts) - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        # A probe has its link's ends near it, whatever the density.
+        # A midpoint has its link's ends near it, whatever the density.
         more = (counts[many] - 1.5) / (counts[few] - 1.5)
         growth = np.log(typical[:, many] / typical[:, few]) / np.log(more)
     return np.where((sizes > counts[many]) & np.isfinite(growth), np.clip(growth - 1, 0, 1), 0.0)
@@ -139,4 +139,4 @@ def _dip(first: Floats, second: Floats) -> float:
     along = (np.vstack([first, second]) - origin) @ direction / (step @ direction)
     windows = np.array([0, 1, 0.3, 0.4, 0.5, 0.6, 0.7])
     held = (np.abs(along - windows[:, None]) < 0.2).sum(axis=1)
-    return float(shortfall(_RIPPLE * held[:2].min(), held[2:].min()))
+    return float(shortfall(_SHALLOW_DIP * held[:2].min(), held[2:].min()))

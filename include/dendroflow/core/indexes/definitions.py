@@ -190,7 +190,12 @@ def index_names(indexes: Iterable[str] | str) -> list[str]:
 
 
 def linear_indexes(metric: str = "euclidean") -> list[str]:
-    """The indexes that are exact at any number of rows, in time linear in them."""
+    """The indexes that are exact at any number of rows, in time linear in them.
+
+    Example:
+        >>> "silhouette" in linear_indexes(), "silhouette" in linear_indexes("sqeuclidean")
+        (False, True)
+    """
     if is_precomputed(metric):
         return []
     return [name for name, index in INDEXES.items() if index.is_linear(metric_name(metric))]
@@ -200,6 +205,12 @@ def best_partition(scores: pd.DataFrame, index: str) -> Hashable | None:
     """The name of the row that the index prefers: the first on a tie, None if there is none.
 
     An undefined score is never preferred, nor is an infinitely bad one.
+
+    Example:
+        >>> from dendroflow import score
+        >>> partitions = {"odd": [0, 1, 0, 1], "near": [0, 0, 1, 1]}
+        >>> best_partition(score([[0], [1], [5], [6]], partitions), "silhouette")
+        'near'
     """
     index = one_of(index, "index", (*INDEXES, *_AGREEMENTS), {})
     best = "high" if index in _AGREEMENTS else INDEXES[index].best

@@ -5,10 +5,10 @@ from functools import partial, reduce
 from typing import Any, Protocol
 
 from dendroflow.core.indexes.definitions import SQUARED_METRICS, Facts, Needs
-from dendroflow.core.indexes.partitions import Labelled
+from dendroflow.core.indexes.partitions import LabelledRows
 from dendroflow.core.indexes.sums import ClusterSums, Spreads
 
-Pass = Callable[[Labelled], list[Any]]
+Pass = Callable[[LabelledRows], list[Any]]
 """From a block of rows to one result for each partition. Results add up."""
 
 
@@ -45,7 +45,7 @@ def linear_facts(
     return facts
 
 
-def _sums(counts: Sequence[int], full: bool, block: Labelled) -> list[ClusterSums]:
+def _sums(counts: Sequence[int], full: bool, block: LabelledRows) -> list[ClusterSums]:
     return [
         ClusterSums.of(block.points, block.weights, codes, k, full)
         for codes, k in zip(block.codes, counts, strict=True)
@@ -53,7 +53,7 @@ def _sums(counts: Sequence[int], full: bool, block: Labelled) -> list[ClusterSum
 
 
 def _spreads(
-    sums: list[ClusterSums], metric: str, with_silhouette: bool, block: Labelled
+    sums: list[ClusterSums], metric: str, with_silhouette: bool, block: LabelledRows
 ) -> list[Spreads]:
     return [
         Spreads.of(block.points, block.weights, codes, one, metric, with_silhouette)

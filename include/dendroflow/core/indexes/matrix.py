@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from dendroflow.core.indexes.connectivity import LINKS, link_shares
 from dendroflow.core.indexes.definitions import INDEXES, Facts, Needs
-from dendroflow.core.indexes.neighbours import LINKS, link_shares
-from dendroflow.core.indexes.partitions import Labelled, own_weight, totals
+from dendroflow.core.indexes.partitions import LabelledRows, own_weight, totals
 from dendroflow.core.indexes.silhouette import silhouettes
 from dendroflow.core.indexes.sums import ClusterSums
 from dendroflow.core.precomputed import PRECOMPUTED, row_blocks
@@ -18,7 +18,7 @@ def needs_coordinates(index: str) -> bool:
     return not INDEXES[index].needs & _FROM_PAIRS
 
 
-def matrix_facts(rows: Labelled, needs: Needs) -> list[Facts]:
+def matrix_facts(rows: LabelledRows, needs: Needs) -> list[Facts]:
     """`rows.points` holds each row's distances to all rows."""
     facts = [_pair_facts(rows.points, rows.weights, codes) for codes in rows.codes]
     if Needs.LINKS in needs:
@@ -43,7 +43,7 @@ def _pair_facts(matrix: Floats, weights: Floats, codes: Ints) -> Facts:
     return facts
 
 
-def _kept_links(rows: Labelled) -> list[Floats]:
+def _kept_links(rows: LabelledRows) -> list[Floats]:
     # Rows at distance 0 are copies of the first of them.
     firsts, inverse = np.unique(rows.points.argmin(axis=1), return_inverse=True)
     nearest = np.empty((len(firsts), min(LINKS, len(firsts) - 1)), np.int64)

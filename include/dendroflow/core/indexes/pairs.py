@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dendroflow.core.indexes.partitions import Labelled, atoms_of, own_weight, totals
+from dendroflow.core.indexes.partitions import LabelledRows, atoms_of, own_weight, totals
 from dendroflow.core.indexes.silhouette import silhouettes
 from dendroflow.core.lanes import (
     LANES,
@@ -46,8 +46,8 @@ class Pairs:
     diameter: float = 0.0
 
 
-class _Layout(NamedTuple):
-    rows: Labelled
+class _AtomLayout(NamedTuple):
+    rows: LabelledRows
     """Sorted by atom."""
     norm: int
     bounds: Ints
@@ -68,7 +68,9 @@ class _Tally(NamedTuple):
 _Extremes = list[tuple[float, float]]
 
 
-def pair_pass(rows: Labelled, norm: int, runner: Runner, visit: Ints | None = None) -> list[Pairs]:
+def pair_pass(
+    rows: LabelledRows, norm: int, runner: Runner, visit: Ints | None = None
+) -> list[Pairs]:
     """Compares every row, or only those in `visit`, with all rows."""
     counts = (rows.codes.max(axis=1) + 1).tolist()
     layout, order = _lay_out(rows, counts, norm)
@@ -93,7 +95,7 @@ def pair_pass(rows: Labelled, norm: int, runner: Runner, visit: Ints | None = No
 
 
 def distance_sums(
-    queries: Floats, counts: Sequence[int], norm: int, block: Labelled
+    queries: Floats, counts: Sequence[int], norm: int, block: LabelledRows
 ) -> list[Floats]:
     """For each partition, the summed distance from a block's rows: (clusters, queries)."""
     layout = _lay_out(block, counts, norm)[0]
@@ -101,7 +103,7 @@ def distance_sums(
     return [summed[span] for span in layout.spans]
 
 
-def _lay_out(rows: Labelled, counts: Sequence[int], norm: int) -> tuple[_Layout, Ints]:
+def _lay_out(rows: LabelledRows, counts: Sequence[int], norm: int) -> tuple[_AtomLayout, Ints]:
     """The layout, and the input row at each of its places."""
     atoms = atoms_of(rows.codes)
     order = np.argsort(atoms, kind="stable")
@@ -111,10 +113,10 @@ def _lay_out(rows: Labelled, counts: Sequence[int], norm: int) -> tuple[_Layout,
     firsts = np.cumsum([0, *counts])
     slots = np.ascontiguousarray(rows.codes[:, bounds[:-1]].T + firsts[:-1])
     spans = [slice(*span) for span in pairwise(firsts)]
-    return _Layout(rows, norm, bounds, slots, spans, np.concatenate(sizes)), order
+    return _AtomLayout(rows, norm, bounds, slots, spans, np.concatenate(sizes)), order
 
 
-def _mirrored_sums(layout: _Layout, runner: Runner, found: list[Pairs]) -> Floats:
+def _mirrored_sums(layout: _AtomLayout, runner: Runner, found: list[Pairs]) -> Floats:
     count = layout.bounds[-1]
     height = max(count // _STRIPS // LANES, 16) * LANES
     strips = [
@@ -133,7 +135,7 @@ def _mirrored_sums(layout: _Layout, runner: Runner, found: list[Pairs]) -> Float
 
 
 def _mirrored_strip(
-    layout: _Layout, strip: tuple[int, int, int]
+    layout: _AtomLayout, strip: tuple[int, int, int]
 ) -> tuple[Floats, Floats, _Extremes]:
     """A strip against itself and later rows, and each later row against the strip."""
     _, start, stop = strip
@@ -142,13 +144,13 @@ def _mirrored_strip(
     return forward, back, extremes
 
 
-def _whole_strip(layout: _Layout, strip: Ints) -> tuple[list[_Tally], _Extremes]:
+def _whole_strip(layout: _AtomLayout, strip: Ints) -> tuple[list[_Tally], _Extremes]:
     summed, extremes = _sweep_strip(layout, strip, 0, np.zeros(0))
     return _tally(layout, strip, summed), extremes
 
 
 def _sweep_strip(
-    layout: _Layout, strip: Ints, first: int, back: Floats
+    layout: _AtomLayout, strip: Ints, first: int, back: Floats
 ) -> tuple[Floats, _Extremes]:
     points, weights, codes = layout.rows
     summed, least, greatest = _reduce(layout, points[strip], weights[strip], first, back)
@@ -159,7 +161,9 @@ def _sweep_strip(
     return summed, list(zip(gaps, greatest[own].max(axis=1), strict=True))
 
 
-def _reduce(layout: _Layout, queries: Floats, weights: Floats, first: int, back: Floats) -> Floats:
+def _reduce(
+    layout: _AtomLayout, queries: Floats, weights: Floats, first: int, back: Floats
+) -> Floats:
     """The summed, least and greatest distance to rows from `first` on: (3, clusters, queries)."""
     panels = -(-len(queries) // LANES)
     reduced = lane_buffer(panels, 3, len(layout.sizes))
@@ -215,7 +219,7 @@ def _sweep(
                 store(highs, at, maximum(load(highs, at), greatest))
 
 
-def _tally(layout: _Layout, strip: Ints, summed: Floats) -> list[_Tally]:
+def _tally(layout: _AtomLayout, strip: Ints, summed: Floats) -> list[_Tally]:
     weights = layout.rows.weights[strip]
     selves = own_weight(weights)
     tallies = []

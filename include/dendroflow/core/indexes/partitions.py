@@ -14,7 +14,7 @@ NOISE = -1
 """The label of a row in no cluster, as from `cut` or scikit-learn's DBSCAN."""
 
 
-class Labelled(NamedTuple):
+class LabelledRows(NamedTuple):
     """Weighted rows with their cluster in each of several partitions."""
 
     points: Floats
@@ -22,8 +22,8 @@ class Labelled(NamedTuple):
     codes: Ints
     """Shape (partitions, rows). Each partition numbers its clusters from 0."""
 
-    def take(self, rows: Any) -> "Labelled":
-        return Labelled(self.points[rows], self.weights[rows], self.codes[:, rows])
+    def take(self, rows: Any) -> "LabelledRows":
+        return LabelledRows(self.points[rows], self.weights[rows], self.codes[:, rows])
 
 
 def as_codes(labels: Any, count: int, what: str, has_noise: bool = False) -> Ints:

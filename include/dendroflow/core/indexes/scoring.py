@@ -12,15 +12,15 @@ from scipy.spatial.distance import squareform
 from threadpoolctl import ThreadpoolController
 
 from dendroflow.core.indexes.agreement import Agreement, agreement
+from dendroflow.core.indexes.connectivity import kept_links
 from dendroflow.core.indexes.definitions import INDEXES, SQUARED_METRICS, Facts, Needs, index_names
 from dendroflow.core.indexes.linear import Pass, block_rows, linear_facts
 from dendroflow.core.indexes.matrix import matrix_facts, needs_coordinates
-from dendroflow.core.indexes.neighbours import kept_links
 from dendroflow.core.indexes.noise import join_scores
 from dendroflow.core.indexes.pairs import pair_pass
 from dendroflow.core.indexes.partitions import (
     NOISE,
-    Labelled,
+    LabelledRows,
     as_codes,
     as_partitions,
     atoms_of,
@@ -34,9 +34,9 @@ from dendroflow.core.precomputed import (
     refuse_distance_matrix,
 )
 from dendroflow.core.rows import (
+    Embedding,
     Floats,
     Ints,
-    Space,
     as_rows,
     as_weights,
     distinct_rows,
@@ -93,6 +93,10 @@ def score(
         runner: Where the pairs are computed. By default, on threads.
 
     The table's `attrs` name the `metric`, and list the indexes `estimated` and `skipped`.
+
+    Example:
+        >>> score([[0], [1], [5], [6]], {"pairs": [0, 0, 1, 1]}, "dunn")["dunn"].to_dict()
+        {'pairs': 4.0}
     """
     metric = PRECOMPUTED if is_precomputed(metric) else metric_name(metric)
     names = list(INDEXES) if indexes is None else index_names(indexes)
@@ -115,7 +119,7 @@ def score(
     tables = []
     for kept, group in _by_rows_kept(coded):
         own = points[kept][:, kept] if metric == PRECOMPUTED else points[kept]
-        rows = Labelled(own, weights[kept], np.stack([coded[name][kept] for name in group]))
+        rows = LabelledRows(own, weights[kept], np.stack([coded[name][kept] for name in group]))
         facts, estimates, skipped = measure(rows)
         agreements = (
             [] if truth is None else [agreement(c, truth[kept], rows.weights) for c in rows.codes]
@@ -143,7 +147,7 @@ def _as_matrix(X: ArrayLike) -> Floats:
     return np.divide(matrix, unit, out=matrix)
 
 
-def _of_distances(names: list[str], are_named: bool, rows: Labelled) -> _Measured:
+def _of_distances(names: list[str], are_named: bool, rows: LabelledRows) -> _Measured:
     skipped = [name for name in names if needs_coordinates(name)]
     if skipped and are_named:
         raise ValueError(
@@ -153,13 +157,13 @@ def _of_distances(names: list[str], are_named: bool, rows: Labelled) -> _Measure
 
 
 def _of_rows(
-    space: Space,
+    space: Embedding,
     metric: str,
     limits: _Limits,
     runner: Runner | None,
     names: list[str],
     are_named: bool,
-    rows: Labelled,
+    rows: LabelledRows,
 ) -> _Measured:
     (budget, sample, seed), columns = limits, rows.points.shape[1]
     pairwise = [name for name in names if not INDEXES[name].is_linear(metric)]
@@ -226,7 +230,7 @@ def _length_unit(unit: float, metric: str) -> float:
     return float(np.sqrt(unit)) if metric == "sqeuclidean" else unit
 
 
-def _collapse(rows: Labelled) -> Labelled:
+def _collapse(rows: LabelledRows) -> LabelledRows:
     """Merges copies of a row that no partition separates, and sorts into the canonical order."""
     keys = np.column_stack([rows.points, atoms_of(rows.codes)])
     distinct = distinct_rows(keys, rows.weights)
@@ -235,21 +239,23 @@ def _collapse(rows: Labelled) -> Labelled:
     return rows.take(distinct.first)._replace(weights=distinct.weights)
 
 
-def _in_blocks(rows: Labelled, size: int, runner: Runner | None, work: Pass) -> Iterator[list[Any]]:
+def _in_blocks(
+    rows: LabelledRows, size: int, runner: Runner | None, work: Pass
+) -> Iterator[list[Any]]:
     # Shipping rows that are already here would cost more than these passes do.
     threads = runner if isinstance(runner, Threads) else Threads()
     blocks = [slice(start, start + size) for start in range(0, len(rows.points), size)]
     return threads.map(lambda shared, block: work(shared.take(block)), rows, blocks)
 
 
-def _add_pairs(facts: list[Facts], rows: Labelled, norm: int, runner: Runner) -> None:
+def _add_pairs(facts: list[Facts], rows: LabelledRows, norm: int, runner: Runner) -> None:
     for one, pairs in zip(facts, pair_pass(rows, norm, runner), strict=True):
         one.silhouette = float(rows.weights @ pairs.silhouettes) / one.n
         one.pair_sums, one.gap, one.diameter = pairs.sums, pairs.gap, pairs.diameter
 
 
 def _add_estimates(
-    facts: list[Facts], rows: Labelled, norm: int, runner: Runner, size: int, seed: int
+    facts: list[Facts], rows: LabelledRows, norm: int, runner: Runner, size: int, seed: int
 ) -> list[Estimate]:
     # Partitions share the rows' luck, and so most of their samples.
     luck = np.random.default_rng(seed).random(len(rows.weights))

@@ -31,7 +31,7 @@ from dendroflow.core.runner import Runner, Threads
 from dendroflow.core.trees.merges import level_heights, linkage_matrix
 from dendroflow.core.trees.methods import SINGLE, WARD, Rule, check_defined, method_name, rule_for
 from dendroflow.core.trees.rounds import merge_condensed, merge_points
-from dendroflow.core.trees.run import Checkpoints, Progress, Run
+from dendroflow.core.trees.run import Checkpoints, Progress, TreeBuild
 
 MAX_ROWS = 100_000_000
 
@@ -74,6 +74,10 @@ def linkage(
     Returns:
         An array of shape (n - stop_at, 4). Row i merges the clusters in its first two columns
         into cluster n + i, at the height in the third. The fourth counts input rows.
+
+    Example:
+        >>> linkage([[0], [1], [5]], "single").tolist()
+        [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 4.0, 3.0]]
     """
     if not is_precomputed(metric):
         refuse_distance_matrix(X)
@@ -108,7 +112,9 @@ def build_tree(
     count = precomputed_rows(np.shape(X)) if has_distances else _table_rows(np.shape(X))
     if not 1 <= operator.index(stop_at) <= max(count, 1):
         raise ValueError(f"stop_at must be from 1 to the {count} rows, not {stop_at}")
-    start = partial(Run, runner=runner or Threads(), checkpoints=checkpoints, progress=progress)
+    start = partial(
+        TreeBuild, runner=runner or Threads(), checkpoints=checkpoints, progress=progress
+    )
     if has_distances:
         distances, row_weights = as_condensed(X), as_weights(weights, count)
         run, pairs, heights = _of_distances(start, method, distances, row_weights)
@@ -138,8 +144,8 @@ def _fingerprint(rule: Rule, *arrays: Floats) -> bytes:
 
 
 def _of_distances(
-    start: Callable[..., Run], method: str, distances: Floats, weights: Floats
-) -> tuple[Run, Ints, Floats]:
+    start: Callable[..., TreeBuild], method: str, distances: Floats, weights: Floats
+) -> tuple[TreeBuild, Ints, Floats]:
     rule, greatest = rule_for(method, norm=-1), greatest_distance(distances)
     run = start(
         np.empty((len(weights), 0)), fingerprint=partial(_fingerprint, rule, distances, weights)
@@ -154,8 +160,13 @@ def _of_distances(
 
 
 def _of_rows(
-    start: Callable[..., Run], method: str, metric: str, rows: Floats, weights: Floats, stop_at: int
-) -> tuple[Run, Ints, Floats]:
+    start: Callable[..., TreeBuild],
+    method: str,
+    metric: str,
+    rows: Floats,
+    weights: Floats,
+    stop_at: int,
+) -> tuple[TreeBuild, Ints, Floats]:
     points, norm, unit = embed(rows, metric)
     points, weights, first, inverse = distinct_rows(points, weights)
     rule = rule_for(method, norm)
@@ -175,7 +186,7 @@ def _of_rows(
         return run, pairs, np.concatenate([np.zeros(len(repeats)), heights * unit])
 
 
-def _in_order(run: Run, rule: Rule) -> tuple[Ints, Floats]:
+def _in_order(run: TreeBuild, rule: Rule) -> tuple[Ints, Floats]:
     pairs, heights = run.merges.pairs[: run.made], run.merges.heights[: run.made].copy()
     if not rule.is_reducible:
         return pairs, heights

@@ -30,6 +30,11 @@ def cut(
             highest that has k clusters of this size.
         weights: The rows' weights, where they should count towards `min_size`.
         rows: The number of rows, for a tree that stopped above one cluster.
+
+    Example:
+        >>> from dendroflow import linkage
+        >>> cut(linkage([[0], [1], [5], [6]]), 2).tolist()
+        [0, 0, 1, 1]
     """
     if (k is None) == (height is None):
         raise ValueError("give either k or height")

@@ -13,7 +13,7 @@ from dendroflow.core.trees.clusters import Clusters
 from dendroflow.core.trees.kdtree import KdTree
 from dendroflow.core.trees.methods import Rule
 from dendroflow.core.trees.neighbours import list_neighbours, search_all
-from dendroflow.core.trees.run import Ahead
+from dendroflow.core.trees.run import WorkAhead
 
 FEWEST_FOR_LISTS = 400
 MOST_FOR_MATRIX = 16_000  # 1 GB.
@@ -103,10 +103,10 @@ def measuring_budget(pass_pairs: int) -> int:
     return pass_pairs // 8
 
 
-def work_ahead(rule: Rule, clusters: Clusters) -> Ahead:
+def work_ahead(rule: Rule, clusters: Clusters) -> WorkAhead:
     """What is likely to follow a pass: each leaves about a third of the clusters."""
     if not rule.needs_points:
-        return Ahead(passes=0.5)
+        return WorkAhead(passes=0.5)
     passes = math.log(max(1.0, len(clusters.rows) / MOST_FOR_MATRIX), 3)
     is_plane = clusters.points.shape[1] == 2
-    return Ahead(passes + 2) if is_plane else Ahead(passes, len(clusters.points) ** 2 / 2)
+    return WorkAhead(passes + 2) if is_plane else WorkAhead(passes, len(clusters.points) ** 2 / 2)

@@ -14,14 +14,14 @@ from dendroflow.core.trees.links import block_bounds
 from dendroflow.core.trees.methods import SINGLE, Rule
 from dendroflow.core.trees.neighbours import Lists, Search, list_neighbours, search_all
 from dendroflow.core.trees.plane import mean_distance_series
-from dendroflow.core.trees.run import Ahead, Run
+from dendroflow.core.trees.run import TreeBuild, WorkAhead
 
 
 class _Matrix(NamedTuple):
     lines: Floats
 
 
-def merge_points(run: Run, rule: Rule, points: Floats, weights: Floats, wanted: int) -> None:
+def merge_points(run: TreeBuild, rule: Rule, points: Floats, weights: Floats, wanted: int) -> None:
     """Merges until the first `wanted` merges of the tree are among those made."""
     if rule.method == SINGLE:
         singles = clusters_after(rule, points, weights, run.merges.pairs[:0])
@@ -48,7 +48,9 @@ def merge_points(run: Run, rule: Rule, points: Floats, weights: Floats, wanted: 
                 return
 
 
-def merge_condensed(run: Run, rule: Rule, given: Floats, weights: Floats, unit: float) -> None:
+def merge_condensed(
+    run: TreeBuild, rule: Rule, given: Floats, weights: Floats, unit: float
+) -> None:
     """Builds the tree of a condensed matrix, which is left as it is."""
     count = len(weights)
     if rule.method == SINGLE:
@@ -66,7 +68,7 @@ def merge_condensed(run: Run, rule: Rule, given: Floats, weights: Floats, unit: 
     _merge_matrix(run, rule, lines, np.arange(count), weights)
 
 
-def _find_lists(run: Run, search: Search, ahead: Ahead) -> Lists:
+def _find_lists(run: TreeBuild, search: Search, ahead: WorkAhead) -> Lists:
     slots, clusters = search.slots[search.bounds], search.clusters
     size = int(slots[-1])
     lists = run.keep("round.lists", Lists, lambda: Lists(np.zeros(size, np.int32), np.zeros(size)))
@@ -87,7 +89,7 @@ def _affordable_length(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Int
     return plan.affordable_length(plan.probe_pairs(rule, clusters, tree, bounds), columns)
 
 
-def _chain_round(run: Run, rule: Rule, clusters: Clusters, tree: KdTree, wanted: int) -> bool:
+def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, tree: KdTree, wanted: int) -> bool:
     """Returns whether the lowest `wanted` merges of the tree are now known."""
     bounds = block_bounds(clusters.starts)
     affordable = _affordable_length(rule, clusters, tree, bounds)
@@ -113,7 +115,7 @@ def _chain_round(run: Run, rule: Rule, clusters: Clusters, tree: KdTree, wanted:
 
 
 def _centre_round(
-    run: Run, rule: Rule, clusters: Clusters, target: int, tree: KdTree | None
+    run: TreeBuild, rule: Rule, clusters: Clusters, target: int, tree: KdTree | None
 ) -> None:
     """Merges until `target` merges stand. Given a tree, a pass makes the first searches."""
     count = len(clusters.rows)
@@ -123,7 +125,7 @@ def _centre_round(
         if tree is not None:
             lengths, bounds = np.ones(count, np.int64), block_bounds(clusters.starts)
             search = search_all(rule, clusters, tree, lengths, bounds)
-            centroids.adopt_nearest(state, *_find_lists(run, search, Ahead(passes=3.0)))
+            centroids.adopt_nearest(state, *_find_lists(run, search, WorkAhead(passes=3.0)))
         return state
 
     state = run.keep("round.centroids", centroids.Centroids, after_pass)
@@ -131,7 +133,7 @@ def _centre_round(
     run.end_round(count)
 
 
-def _matrix_round(run: Run, rule: Rule, clusters: Clusters) -> None:
+def _matrix_round(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
     # With the largest last, the cost of their distances is spread over all panels.
     clusters = clusters.reordered(np.argsort(np.diff(clusters.starts), kind="stable"))
     count, columns = clusters.centres.shape
@@ -142,18 +144,18 @@ def _matrix_round(run: Run, rule: Rule, clusters: Clusters) -> None:
     fill, places, pairs = matrix.plan_fill(rule, clusters)
     sizes = np.diff(places) * lines[0].nbytes
     seconds = pairs * plan.pair_seconds(columns) + sizes * 4e-10
-    for strips, filled in run.sweep(matrix.fill_strips, fill, seconds, sizes, Ahead()):
+    for strips, filled in run.sweep(matrix.fill_strips, fill, seconds, sizes, WorkAhead()):
         lines[places[strips.start] : places[strips.stop]] = filled
     _merge_matrix(run, rule, lines, clusters.rows, clusters.weights)
 
 
-def _merge_matrix(run: Run, rule: Rule, lines: Floats, rows: Ints, weights: Floats) -> None:
+def _merge_matrix(run: TreeBuild, rule: Rule, lines: Floats, rows: Ints, weights: Floats) -> None:
     state = run.keep("round.dense", dense.Dense, lambda: dense.new_dense(weights))
     run.merge(partial(dense.merge_closest, rule.method, lines, state, rows, run.merges))
     run.end_round()
 
 
-def _span_points(run: Run, rule: Rule, clusters: Clusters) -> None:
+def _span_points(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
     tree, clusters = in_space_order(clusters)
     count, length = len(clusters.rows), spanning.LIST_LENGTH
     state = run.keep("spanning", spanning.Spanning, lambda: spanning.new_spanning(count))
@@ -168,7 +170,7 @@ def _span_points(run: Run, rule: Rule, clusters: Clusters) -> None:
             bounds = np.append(np.arange(0, len(rows), LANES), len(rows))
             groups = state.components
             search = Search(rule, clusters, tree, groups, node_groups, rows, caps, slots, bounds)
-            lists = _find_lists(run, search, Ahead(passes=2.0))
+            lists = _find_lists(run, search, WorkAhead(passes=2.0))
             state.neighbours[rows] = lists.neighbours.reshape(-1, length)
             state.distances[rows], state.cursors[rows] = lists.distances.reshape(-1, length), 0
         spanning.join_components(state, exits, clusters.rows, run.merges)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import PARTS_PER_SLOT, Runner
 from dendroflow.core.trees.merges import Merges, no_merges
-from dendroflow.core.trees.parcel import Parcel, on_content
+from dendroflow.core.trees.payload import TaskPayload, on_content
 
 CHECKPOINT_FORMAT = 2
 
@@ -46,7 +46,16 @@ class Store(Protocol):
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """Where and how often to save, besides after every round."""
+    """Where and how often to save, besides after every round.
+
+    Example:
+        >>> from dendroflow import linkage
+        >>> from dendroflow.storage.checkpoints import CheckpointFile
+        >>> from dendroflow.storage.folder import Folder
+        >>> checkpoints = Checkpoints(CheckpointFile(Folder("work"), "tree"), every_seconds=10)
+        >>> linkage([[0], [1], [5]], checkpoints=checkpoints).shape
+        (2, 4)
+    """
 
     store: Store
     every_merges: int | None = None
@@ -74,7 +83,7 @@ class Progress(NamedTuple):
         )
 
 
-class Ahead(NamedTuple):
+class WorkAhead(NamedTuple):
     """The work expected after a pass: more passes like it, and then more distances."""
 
     passes: float = 0.0
@@ -113,7 +122,7 @@ def _in_batches(seconds: Floats, sizes: Ints, first: int, slots: int) -> list[li
     return list(batches.values())
 
 
-class Run:
+class TreeBuild:
     def __init__(
         self,
         points: Floats,
@@ -165,7 +174,7 @@ class Run:
         shared: Shared,
         block_seconds: Floats,
         block_bytes: Ints,
-        ahead: Ahead,
+        ahead: WorkAhead,
     ) -> Iterator[tuple[range, Result]]:
         """Yields the results of a pass's unfinished blocks, which the caller keeps."""
         swept = self._array("round.swept", lambda: np.zeros(2, np.int64))
@@ -173,7 +182,7 @@ class Run:
         batches = _in_batches(block_seconds, block_bytes, first, self._runner.slots)
         started, pairs_here = time.monotonic(), 0
         run_batch = partial(
-            self._runner.map, partial(on_content, task), (self._points, Parcel(shared))
+            self._runner.map, partial(on_content, task), (self._points, TaskPayload(shared))
         )
         results = chain.from_iterable(map(run_batch, batches))
         for blocks, (result, pairs) in zip(chain(*batches), results, strict=True):

@@ -9,14 +9,14 @@ from dendroflow.core.lanes import kernel
 from dendroflow.core.rows import Floats
 
 
-class Sample(NamedTuple):
+class HashSample(NamedTuple):
     """The rows with the lowest keys, ascending."""
 
     keys: Floats
     rows: Floats
 
 
-def draw(rows: Floats, size: int, odds: Floats | float = 1.0, salt: int = 0) -> Sample:
+def draw(rows: Floats, size: int, odds: Floats | float = 1.0, salt: int = 0) -> HashSample:
     """Up to `size` distinct rows, each drawn in proportion to its odds, and never with odds 0."""
     uniform = np.empty(len(rows))
     _hash_rows(np.ascontiguousarray(rows).view(np.uint64), np.uint64(salt), uniform)
@@ -24,15 +24,15 @@ def draw(rows: Floats, size: int, odds: Floats | float = 1.0, salt: int = 0) -> 
         return _lowest(-np.log(uniform) / odds, rows, size)
 
 
-def combine(a: Sample, b: Sample, size: int) -> Sample:
+def combine(a: HashSample, b: HashSample, size: int) -> HashSample:
     """The sample that `draw` gives on the rows behind both."""
     return _lowest(np.concatenate([a.keys, b.keys]), np.concatenate([a.rows, b.rows]), size)
 
 
-def _lowest(keys: Floats, rows: Floats, size: int) -> Sample:
+def _lowest(keys: Floats, rows: Floats, size: int) -> HashSample:
     keys, places = np.unique(keys, return_index=True)
     count = min(size, int(np.isfinite(keys).sum()))
-    return Sample(keys[:count], rows[places[:count]])
+    return HashSample(keys[:count], rows[places[:count]])
 
 
 @kernel

@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.config.comparison import AHC, SweepConfig
 from dendroflow.config.trees import ClusteringConfig
-from dendroflow.core.indexes.partitions import Labelled
+from dendroflow.core.indexes.partitions import LabelledRows
 from dendroflow.core.trees import linkage
 from dendroflow.data.generator import BLOCK_ROWS
 from dendroflow.mllib.scores import score_labelled
@@ -46,12 +46,12 @@ def _sweep(
 ) -> Sweep:
     parts, partitions = parts_of(folder, dataset), read_partitions(folder, AHC, dataset)
 
-    def labelled(numbers: Iterable[int]) -> Iterator[Labelled]:
+    def labelled(numbers: Iterable[int]) -> Iterator[LabelledRows]:
         codes = np.stack(list(read_partitions(folder, AHC, dataset).values()))
         for number in numbers:
             points = read_part(folder, dataset, parts[number])
             own = codes[:, number * BLOCK_ROWS :][:, : len(points)]
-            yield Labelled(points, np.ones(len(points)), own)
+            yield LabelledRows(points, np.ones(len(points)), own)
 
     context = spark.sparkContext
     tasks = context.parallelize(range(len(parts)), min(len(parts), 2 * context.defaultParallelism))

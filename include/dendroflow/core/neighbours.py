@@ -1,50 +1,29 @@
-"""Each row's nearest rows, and how many of those links stay within a cluster."""
+"""Each row's nearest rows."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from dendroflow.core.indexes.partitions import Labelled
 from dendroflow.core.lanes import LANES, below, first_lane, kernel, largest, load
-from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, SQUARED, Floats, Ints, distinct_rows
+from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, SQUARED, Floats, Ints
 from dendroflow.core.runner import Runner
 from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
 
-LINKS = 10
 _STRIP_ROWS = 32 * LANES
 
 
-def kept_links(rows: Labelled, norm: int, runner: Runner) -> list[Floats]:
-    """For each partition, the share of each cluster's links that end in the same cluster.
-
-    A row links to its nearest distinct rows, and its link to the j-th has strength 1 / j.
-    """
-    distinct = distinct_rows(rows.points, rows.weights)
-    links = min(LINKS, len(distinct.points) - 1)
-    nearest = nearest_rows(distinct.points, links, norm, runner) if links else np.empty((1, 0), int)
-    return link_shares(rows, nearest, distinct.inverse, distinct.weights)
-
-
-def link_shares(rows: Labelled, nearest: Ints, inverse: Ints, weights: Floats) -> list[Floats]:
-    """`kept_links`, from each distinct row's `nearest` and `weights`, and each row's place."""
-    (count, links), ends = nearest.shape, nearest.ravel()
-    if not links:
-        return [np.full(codes.max() + 1, np.nan) for codes in rows.codes]
-    starts = np.arange(count + 1) * links
-    strength = 1 / np.arange(1, links + 1)
-    strengths = np.tile(strength / strength.sum(), count)
-    graph = csr_array((strengths / weights[ends], ends, starts), (count, count))
-    shares = []
-    for codes in rows.codes:
-        # Copies of a row may lie in several clusters, so a link can end partly in each.
-        members = csr_array((rows.weights, (inverse, codes)))
-        shares.append((members * (graph @ members)).sum(axis=0) / members.sum(axis=0))
-    return shares
+def nearest_rows(rows: Floats, count: int, runner: Runner, norm: int = SQUARED) -> Ints:
+    """The `count` nearest other rows of each row, or all if there are fewer, nearest first."""
+    nearest = np.empty((len(rows), min(count, len(rows) - 1)), dtype=np.int64)
+    if nearest.size:
+        order = np.argsort(rows[:, 0], kind="stable")
+        shared = rows[order], nearest.shape[1], SQUARED if norm == EUCLIDEAN else norm
+        strips = runner.map(_strip, shared, range(0, len(rows), _STRIP_ROWS))
+        nearest[order] = order[np.concatenate(list(strips))]
+    return nearest
 
 
-def nearest_rows(points: Floats, count: int, norm: int, runner: Runner) -> Ints:
-    """The `count` nearest other rows, nearest first. Rows must be sorted by their first column."""
-    shared = points, count, SQUARED if norm == EUCLIDEAN else norm
-    return np.concatenate(list(runner.map(_strip, shared, range(0, len(points), _STRIP_ROWS))))
+def spacing(rows: Floats, count: int, runner: Runner) -> Floats:
+    """Each row's distance to its `count`-th nearest row."""
+    return np.asarray(np.linalg.norm(rows - rows[nearest_rows(rows, count, runner)[:, -1]], axis=1))
 
 
 def _strip(shared: tuple[Floats, int, int], first: int) -> Ints:

@@ -1,23 +1,31 @@
 """A density tree: rows join along their densest links, and are cut at its best valleys."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
-from dendroflow.core.choice.probes import Probes, components
+from dendroflow.core.algorithms.fitter import Fitter
 from dendroflow.core.lanes import kernel
+from dendroflow.core.link_densities import LinkDensities, components
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees.merges import find_root
 
 
-def density_tree(probes: Probes, rows: int, count: int) -> Ints:
+def fit(fitter: Fitter, ks: Sequence[int], ball_rows: int) -> Iterator[Ints]:
+    tree = density_tree(fitter.links, len(fitter.points), ball_rows)
+    return (cut_density_tree(tree, k) for k in ks)
+
+
+def density_tree(links: LinkDensities, rows: int, count: int) -> Ints:
     """The links of the tree, the most prominent first, with density from balls of `count` rows.
 
     A link's prominence is the mass that stands above it on its lighter side.
     """
-    scale = min(int(np.searchsorted(probes.counts, count)), len(probes.counts) - 1)
-    radii = probes.radii[:, scale]
+    scale = min(int(np.searchsorted(links.counts, count)), len(links.counts) - 1)
+    radii = links.radii[:, scale]
     levels = np.log(radii + 1e-12 * radii.mean() + np.finfo(float).tiny)
     order = np.argsort(levels, kind="stable")
-    ends, prominence = probes.ends[order], np.full(len(order), -np.inf)
+    ends, prominence = links.ends[order], np.full(len(order), -np.inf)
     _join(ends, levels[order], np.arange(rows), np.zeros((rows, 2)), prominence)
     return ends[np.argsort(-prominence, kind="stable")[: rows - 1]]
 

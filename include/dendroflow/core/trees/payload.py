@@ -1,4 +1,4 @@
-"""Lets a pass's input travel to other processes without the rows, which they hold already."""
+"""Sends a pass's input to other processes without the rows, which they hold already."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from dendroflow.core.rows import Floats
 
 
-class Parcel:
+class TaskPayload:
     """Wraps a named tuple that has `clusters`. Within one process it costs nothing."""
 
     def __init__(self, content: Any) -> None:
@@ -18,9 +18,9 @@ class Parcel:
             nothing = clusters.points[:0]
             centres = nothing if clusters.centres is clusters.points else clusters.centres
             clusters = clusters._replace(points=nothing, centres=centres)
-        return Parcel, (self._content._replace(clusters=clusters),)
+        return TaskPayload, (self._content._replace(clusters=clusters),)
 
-    def open(self, rows: Floats) -> Any:
+    def with_rows(self, rows: Floats) -> Any:
         clusters = self._content.clusters
         if not len(clusters.points):
             points = rows.take(clusters.members, axis=0)
@@ -31,7 +31,7 @@ class Parcel:
 
 
 def on_content(
-    task: Callable[[Any, range], Any], shared: tuple[Floats, Parcel], blocks: range
+    task: Callable[[Any, range], Any], shared: tuple[Floats, TaskPayload], blocks: range
 ) -> Any:
-    rows, parcel = shared
-    return task(parcel.open(rows), blocks)
+    rows, payload = shared
+    return task(payload.with_rows(rows), blocks)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dendroflow.core.indexes.neighbours import nearest_rows
 from dendroflow.core.lanes import LANES, kernel, load, store
-from dendroflow.core.rows import SQUARED, Floats, Ints
+from dendroflow.core.rows import SQUARED, Floats
 from dendroflow.core.runner import Runner
 from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer
 
@@ -24,14 +23,6 @@ def reduce_distances(queries: Floats, rows: Floats, reduce: Reduce, runner: Runn
     panels[:] = padded.transpose(0, 2, 1)
     work = partial(_block, np.ascontiguousarray(queries), len(rows), reduce)
     return np.concatenate(list(runner.map(work, panels, range(0, len(queries), _BLOCK_ROWS))))
-
-
-def neighbours(rows: Floats, count: int, runner: Runner) -> Ints:
-    """The `count` nearest other rows of each row, nearest first."""
-    order = np.argsort(rows[:, 0], kind="stable")
-    nearest = np.empty((len(rows), min(count, len(rows) - 1)), dtype=np.int64)
-    nearest[order] = order[nearest_rows(rows[order], nearest.shape[1], SQUARED, runner)]
-    return nearest
 
 
 def _block(queries: Floats, count: int, reduce: Reduce, panels: Floats, first: int) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dendroflow.core.choice.distances import neighbours
+from dendroflow.core.neighbours import spacing
 from dendroflow.core.rows import Floats, Ints, distinct_rows
 from dendroflow.core.runner import Runner
 
@@ -13,14 +13,16 @@ _FEW_DISTINCT = 20
 _SCALE_LEVELS = 4
 
 
-class Witnesses(NamedTuple):
+class EvaluationSample(NamedTuple):
     rows: Ints
     """Which input rows they are."""
     points: Floats
     """Their values, with coarse rounding undone."""
 
 
-def select(points: Floats, limit: int, rng: np.random.Generator, runner: Runner) -> Witnesses:
+def select_sample(
+    points: Floats, limit: int, rng: np.random.Generator, runner: Runner
+) -> EvaluationSample:
     """At most `limit` rows, the same ones in whatever order they were given.
 
     Valleys are judged by counting rows, so two things that mimic them are removed: copying of
@@ -42,12 +44,7 @@ def select(points: Floats, limit: int, rng: np.random.Generator, runner: Runner)
         if steps.any():
             steps[steps <= np.median(spacing(chosen, 3, runner))] = 0
             chosen += steps * rng.uniform(-0.5, 0.5, chosen.shape)
-    return Witnesses(rows, chosen)
-
-
-def spacing(rows: Floats, count: int, runner: Runner) -> Floats:
-    """Each row's distance to its `count`-th nearest row."""
-    return np.asarray(np.linalg.norm(rows - rows[neighbours(rows, count, runner)[:, -1]], axis=1))
+    return EvaluationSample(rows, chosen)
 
 
 def _scale_step(column: Floats) -> float:

@@ -10,9 +10,11 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from dendroflow.core.choice import evidence, rule, witnesses
-from dendroflow.core.choice.algorithms import ALGORITHMS, Fit, Fitter
-from dendroflow.core.choice.assigners import Assigner, Nearest
+from dendroflow.core.algorithms import Use, algorithms_for
+from dendroflow.core.algorithms.fitter import Fitter, Partition
+from dendroflow.core.choice import evidence, rule
+from dendroflow.core.choice.sample import select_sample
+from dendroflow.core.models import ClusterModel, Nearest
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
 
@@ -26,28 +28,28 @@ class TooFewRows(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Evaluation:
     ks: Sequence[int]
     used: Ints
     """Which of the caller's rows the fits label."""
     rows: Floats
     """Those rows, with any blur."""
     fitter: Fitter
-    fits: dict[Hashable, Fit]
+    fits: dict[Hashable, Partition]
     examined: list[rule.Candidate]
     table: pd.DataFrame
-    verdict: rule.Verdict
+    selection: rule.Selection
 
     @property
-    def winner(self) -> Fit:
-        if self.verdict.winner is None:
+    def winner(self) -> Partition:
+        if self.selection.winner is None:
             labels = np.zeros(len(self.rows), dtype=np.int64)
-            return Fit(ONE_CLUSTER, labels, Nearest.of_centres([self.rows.mean(axis=0)]))
-        return self.fits[self.verdict.winner.name]
+            return Partition(ONE_CLUSTER, labels, Nearest.of_centres([self.rows.mean(axis=0)]))
+        return self.fits[self.selection.winner.name]
 
-    def assigner(self, fit: Fit) -> Assigner:
+    def model_of(self, fit: Partition) -> ClusterModel:
         """Labels follow from a row's values alone, so copies of a row share theirs."""
-        return fit.assign or Nearest(self.rows, fit.labels)
+        return fit.model or Nearest(self.rows, fit.labels)
 
     def is_at_edge(self, k: int) -> bool:
         return len(self.ks) > 1 and (k >= self.ks[-1] or 2 < k <= self.ks[0])
@@ -61,7 +63,7 @@ def repeatably() -> Iterator[None]:
         yield
 
 
-def survey(
+def evaluate_candidates(
     points: Floats,
     ks: Sequence[int],
     given: Mapping[Hashable, Ints],
@@ -71,13 +73,13 @@ def survey(
     seed: int,
     runner: Runner,
     blur: Floats | None = None,
-) -> Survey:
+) -> Evaluation:
     """`ks` ascend, and `given` partitions number their clusters from 0.
 
     `blur` is the standard deviation of the noise to add to each column.
     """
     rng = np.random.default_rng(seed)
-    used = witnesses.select(points, sample, rng, runner)
+    used = select_sample(points, sample, rng, runner)
     rows = points[used.rows]
     places = len(np.unique(rows, axis=0))
     if places < ks[0] and (len(ks) == 1 or places > 1):
@@ -87,19 +89,19 @@ def survey(
     fits = _gather(fitter, [k for k in ks if 1 < k <= places], given, used.rows)
     if not fits or places == 1:
         table = pd.DataFrame(columns=["algorithm", "k"]).rename_axis("candidate")
-        verdict = rule.Verdict(None, "no structure", None, np.inf)
-        return Survey(ks, used.rows, rows, fitter, {}, [], table, verdict)
+        selection = rule.Selection(None, "no structure", None, np.inf)
+        return Evaluation(ks, used.rows, rows, fitter, {}, [], table, selection)
     examined, scores = evidence.examine(fitter, fits, metric)
-    verdict = rule.decide(examined, must_split=len(ks) == 1 and ks[0] > 1)
+    selection = rule.decide(examined, must_split=len(ks) == 1 and ks[0] > 1)
     table = _table(examined, fits, scores)
-    return Survey(ks, used.rows, rows, fitter, fits, examined, table, verdict)
+    return Evaluation(ks, used.rows, rows, fitter, fits, examined, table, selection)
 
 
 def _gather(
     fitter: Fitter, ks: list[int], given: Mapping[Hashable, Ints], rows: Ints
-) -> dict[Hashable, Fit]:
-    fits: dict[Hashable, Fit] = {}
-    for algorithm in ALGORITHMS:
+) -> dict[Hashable, Partition]:
+    fits: dict[Hashable, Partition] = {}
+    for algorithm in algorithms_for(Use.CANDIDATE) if ks else ():
         for fit in fitter.fits(algorithm, ks):
             if (k := len(np.unique(fit.labels))) in ks:
                 fits.setdefault(f"{algorithm} k={k}", fit)
@@ -109,12 +111,12 @@ def _gather(
         if labels.max() >= MAX_K:
             raise ValueError(f"{name!r} has {labels.max() + 1} clusters: the limit is {MAX_K}")
         if np.ptp(labels[rows]):
-            fits[name] = Fit(GIVEN, labels[rows])
+            fits[name] = Partition(GIVEN, labels[rows])
     return fits
 
 
 def _table(
-    examined: list[rule.Candidate], fits: dict[Hashable, Fit], scores: pd.DataFrame
+    examined: list[rule.Candidate], fits: dict[Hashable, Partition], scores: pd.DataFrame
 ) -> pd.DataFrame:
     columns = {
         "algorithm": [fit.algorithm for fit in fits.values()],

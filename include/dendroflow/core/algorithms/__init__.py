@@ -1,0 +1,86 @@
+"""Every clustering algorithm: its name, where its code is, and where it takes part.
+
+To add one, write a function of `(rows, ks, seed)` that yields a model or the rows' labels for each
+k, and give it a line in `ALGORITHMS`. Settings and DAGs read this module, so it imports no numeric
+library, and an entry's code loads on first use.
+"""
+
+from collections.abc import Callable, Mapping
+from enum import Flag, auto
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any, Literal, NamedTuple
+
+
+class Use(Flag):
+    CANDIDATE = auto()
+    """Among the candidates of `choose_k`, and so of a table whose `algorithm` is auto."""
+    TABLE = auto()
+    """A value of a table's `algorithm`."""
+    STUDY = auto()
+    COMPARISON = auto()
+    ALL = CANDIDATE | TABLE | STUDY | COMPARISON
+
+
+class AlgorithmEntry(NamedTuple):
+    title: str
+    code: str
+    """The function that fits, as `module:name`."""
+    uses: Use = Use.ALL
+    takes: Literal["rows", "fitter", "spark", "tree"] = "rows"
+    """How that function is called. `Fitter.fits` runs the first two.
+
+    rows: `(rows, ks, seed)`, yielding models or labels. A row labelled -1 joins the nearest.
+    fitter: `(fitter, ks)`, yielding the same, to share work with other fits on those rows.
+    spark: `(spark, folder, dataset, ks=, seed=, most_rows=)`, giving a model by k.
+    tree: `(spark, folder, dataset, tree_config, checkpoints)`, giving a tree to cut at any k.
+    """
+    options: Mapping[str, Any] = {}
+    """Further keyword arguments of that function."""
+    alias: str | None = None
+    """Its name in the study and the comparison, if that differs."""
+
+    def load(self) -> Callable[..., Any]:
+        return partial(resolve_name(self.code), **self.options)
+
+
+def _local(title: str, code: str, uses: Use = Use.CANDIDATE, **options: Any) -> AlgorithmEntry:
+    return AlgorithmEntry(title, f"{__name__}.{code}", uses, "fitter", options)
+
+
+def _mllib(title: str, name: str, uses: Use = Use.TABLE | Use.COMPARISON) -> AlgorithmEntry:
+    code = "dendroflow.mllib.candidates:propose"
+    return AlgorithmEntry(title, code, uses, "spark", {"algorithm": name}, alias=name)
+
+
+_AHC = "dendroflow.stages.stored_trees:fit_stored_tree"
+
+# Of two candidates that tie, the earlier wins.
+ALGORITHMS = {
+    "ahc": AlgorithmEntry("AHC", _AHC, ~Use.CANDIDATE, "tree"),
+    "ward": _local("Ward linkage", "hierarchical:fit", linkage="ward"),
+    "average": _local("average linkage", "hierarchical:fit", linkage="average"),
+    "single": _local("single linkage", "hierarchical:fit", linkage="single"),
+    "kmeans": _local("k-means", "kmeans:fit", Use.CANDIDATE | Use.TABLE),
+    "mixture": _local("Gaussian mixture", "mixtures:fit_best", Use.TABLE),
+    "mixture_tied": _local("mixture, tied covariances", "mixtures:fit", shape="tied"),
+    "mixture_diag": _local("mixture, diagonal covariances", "mixtures:fit", shape="diag"),
+    "mixture_full": _local("mixture, full covariances", "mixtures:fit", shape="full"),
+    "density_2": _local("density tree, 2 rows a ball", "density:fit", ball_rows=2),
+    "density_5": _local("density tree, 5 rows a ball", "density:fit", ball_rows=5),
+    "density_12": _local("density tree, 12 rows a ball", "density:fit", ball_rows=12),
+    "density_40": _local("density tree, 40 rows a ball", "density:fit", ball_rows=40),
+    "mllib_kmeans": _mllib("k-means", "kmeans"),
+    "mllib_bisecting_kmeans": _mllib("bisecting k-means", "bisecting_kmeans", ~Use.CANDIDATE),
+    "mllib_gaussian_mixture": _mllib("Gaussian mixture", "gaussian_mixture"),
+}
+
+
+def algorithms_for(use: Use) -> dict[str, AlgorithmEntry]:
+    """The entries that take part there, by the names that they have there."""
+    is_experiment = use in Use.STUDY | Use.COMPARISON
+    return {
+        entry.alias if is_experiment and entry.alias else name: entry
+        for name, entry in ALGORITHMS.items()
+        if use in entry.uses
+    }
