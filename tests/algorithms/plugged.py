@@ -6,8 +6,9 @@ from dendroflow.core.models import Nearest
 
 
 def labels(rows, ks, seed):
+    """Numbered from 1, as by SciPy, and with a row of noise."""
     for k in ks:
-        found = AgglomerativeClustering(k, linkage="complete").fit_predict(rows)
+        found = AgglomerativeClustering(k, linkage="complete").fit_predict(rows) + 1
         found[0] = -1
         yield found
 

@@ -105,17 +105,17 @@ def _add_estimates(
 ) -> list[Estimate]:
     """Draws a sample, and has every block of rows sum its distances to it."""
     steps = [strides(one.sums.weight, size) for one in facts]
-    rows, luck = table.draw(steps, seed)
-    if len(luck) * sum(table.counts) > _SAMPLE_CELLS:
+    rows, keys = table.draw(steps, seed)
+    if len(keys) * sum(table.counts) > _SAMPLE_CELLS:
         raise ValueError(
-            f"{sum(table.counts):,} clusters are too many for a sample of {len(luck):,} rows:"
+            f"{sum(table.counts):,} clusters are too many for a sample of {len(keys):,} rows:"
             " score fewer partitions at once, or use the metric sqeuclidean"
         )
     norm = MANHATTAN if table.metric == "manhattan" else EUCLIDEAN
     sums = add_up(table.blocks(partial(distance_sums, rows.points, table.counts, norm)))
     estimates = []
     for one, summed, step, codes in zip(facts, sums, steps, rows.codes, strict=True):
-        own, sizes = luck * step[codes] < rows.weights, one.sums.weight
+        own, sizes = keys * step[codes] < rows.weights, one.sums.weight
         values = silhouettes(summed, codes, own_weight(rows.weights), sizes)[own]
         estimates.append(estimate(values, rows.weights[own], codes[own], sizes, size))
         one.silhouette = estimates[-1].value

@@ -99,22 +99,22 @@ class LabelledFrame:
         return self._read.raw(self._frame.toArrow())
 
     def draw(self, strides: list[Floats], seed: int) -> tuple[LabelledRows, Floats]:
-        """The rows that any partition's sample takes, and the luck of each.
+        """The rows that any partition's sample takes, and the random key of each.
 
-        Luck is a hash of the row, so partitioning changes nothing. Copies would share their
-        luck, so they are first merged into one heavier row.
+        A key is a hash of the row, so partitioning changes nothing. Copies would share their
+        key, so they are first merged into one heavier row.
         """
         keys = [name for name in self._frame.columns if name != "weight"]
-        luck = F.xxhash64(F.lit(seed), *keys) / 2.0**64 + 0.5
+        random_key = F.xxhash64(F.lit(seed), *keys) / 2.0**64 + 0.5
         steps = [
             F.map_from_arrays(F.lit(known), F.lit(stride))[F.col(f"label{at}")]
             for at, (known, stride) in enumerate(zip(self._read.clusters, strides, strict=True))
         ]
         merged = self._frame.groupBy(keys).agg(F.sum("weight").alias("weight"))
-        is_drawn = F.col("luck") * F.array_min(F.array(*steps)) < F.col("weight")
-        drawn = merged.withColumn("luck", luck).where(is_drawn).toArrow()
-        drawn = drawn.take(np.argsort(drawn["luck"].to_numpy()))
-        return self._read(drawn), drawn["luck"].to_numpy()
+        is_drawn = F.col("random_key") * F.array_min(F.array(*steps)) < F.col("weight")
+        drawn = merged.withColumn("random_key", random_key).where(is_drawn).toArrow()
+        drawn = drawn.take(np.argsort(drawn["random_key"].to_numpy()))
+        return self._read(drawn), drawn["random_key"].to_numpy()
 
 
 def noise_shares(

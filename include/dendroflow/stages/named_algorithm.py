@@ -10,7 +10,7 @@ from dendroflow.core.algorithms import ALGORITHMS
 from dendroflow.core.algorithms.fitter import MODEL_ROWS
 from dendroflow.core.models import ClusterModel, Gaussians, Nearest
 from dendroflow.core.trees import Checkpoints, cut
-from dendroflow.core.trees.cuts import STRAY
+from dendroflow.core.trees.cuts import UNCLUSTERED
 from dendroflow.errors import InputError
 from dendroflow.nightly.deciding import ClusterDecision
 from dendroflow.storage.checkpoints import CheckpointFile
@@ -20,7 +20,7 @@ from dendroflow.storage.runs import RunFolder
 
 MLLIB_FROM_ROWS = 1_000_000
 _CANDIDATE_ROWS = 200_000
-_STRAYS = 0.01
+_LEAST_SHARE = 0.01
 """A branch with a smaller share of the rows is no cluster, unless the choice of k found one."""
 
 
@@ -60,16 +60,12 @@ def mllib_candidates(
 
 
 def fit_named_algorithm(
-    spark: SparkSession,
-    night: Night,
-    folder: RunFolder,
-    dataset: DataSet,
-    decision: ClusterDecision,
+    spark: SparkSession, night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
 ) -> NamedFit:
-    name, k, found = night.algorithm, decision.model.k, decision.evaluation
-    entry, dataset = ALGORITHMS[name], with_features(dataset, decision.features)
+    name, k, found = night.algorithm, chosen.model.k, chosen.evaluation
+    entry, dataset = ALGORITHMS[name], with_features(dataset, chosen.features)
     if entry.takes == "tree":
-        return _cut_tree(spark, night, folder, dataset, decision)
+        return _cut_tree(spark, night, folder, dataset, chosen)
     if entry.takes == "spark":
         from dendroflow.mllib.candidates import MIXTURE_ROWS
 
@@ -86,27 +82,24 @@ def fit_named_algorithm(
 
 
 def _cut_tree(
-    spark: SparkSession,
-    night: Night,
-    folder: RunFolder,
-    dataset: DataSet,
-    decision: ClusterDecision,
+    spark: SparkSession, night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
 ) -> NamedFit:
     name, entry = night.algorithm, ALGORITHMS[night.algorithm]
     checkpoints = Checkpoints(CheckpointFile(folder, f"checkpoints/{name}"))
-    sizes = np.bincount(decision.model.predict(decision.evaluation.rows))
+    sizes = np.bincount(chosen.model.predict(chosen.evaluation.rows))
     smallest = sizes.min() / sizes.sum()
-    least = dataset.rows * min(_STRAYS, smallest / 2)
+    least = dataset.rows * min(_LEAST_SHARE, smallest / 2)
     try:
         tree, (points, weights), is_summarised, _ = entry.load()(
             spark, folder, dataset, night.tree, checkpoints
         )
-        labels = cut(tree.matrix, decision.model.k, min_size=least, weights=weights)
+        labels = cut(tree.matrix, chosen.model.k, min_size=least, weights=weights)
     except ValueError as error:
         raise InputError(f"algorithm {name}: {error}") from None
-    # Strays are no reference rows, so they join the nearest cluster.
-    model = Nearest(points[labels != STRAY], labels[labels != STRAY], night.tree.metric)
-    labels[labels == STRAY] = model.predict(points[labels == STRAY])
+    # Rows of too small a branch are no reference rows, so they join the nearest cluster.
+    is_left_out = labels == UNCLUSTERED
+    model = Nearest(points[~is_left_out], labels[~is_left_out], night.tree.metric)
+    labels[is_left_out] = model.predict(points[is_left_out])
     extent = (
         f"{len(points):,} micro-clusters, so it is approximate" if is_summarised else "all rows"
     )

@@ -20,7 +20,7 @@ MODEL_ROWS = 4000
 Work = TypeVar("Work")
 
 
-class Partition(NamedTuple):
+class Clustering(NamedTuple):
     algorithm: str
     labels: Ints
     model: ClusterModel | None = None
@@ -35,19 +35,20 @@ class Fitter:
         self.points, self.seed, self.runner, self._counts = points, seed, runner, counts
         self._kept: dict[tuple[Any, ...], Any] = {}
 
-    def fits(self, algorithm: str, ks: Sequence[int]) -> Iterator[Partition]:
+    def fits(self, algorithm: str, ks: Sequence[int]) -> Iterator[Clustering]:
         """A partition for each k that the algorithm can reach on these rows."""
         entry = ALGORITHMS[algorithm]
         arguments = (self, ks) if entry.takes == "fitter" else (self.points, ks, self.seed)
         for found in entry.load()(*arguments):
-            if isinstance(found, Partition):
+            if isinstance(found, Clustering):
                 yield found
             elif hasattr(found, "predict"):
-                yield Partition(algorithm, found.predict(self.points), found)
+                yield Clustering(algorithm, found.predict(self.points), found)
             else:
-                yield Partition(algorithm, fill_unlabelled(self.points, np.asarray(found, int)))
+                labels = fill_unlabelled(self.points, np.asarray(found, np.int64))
+                yield Clustering(algorithm, np.unique(labels, return_inverse=True)[1])
 
-    def fit(self, algorithm: str, k: int) -> Partition | None:
+    def fit(self, algorithm: str, k: int) -> Clustering | None:
         """None where the algorithm cannot make k clusters of these rows."""
         return next((fit for fit in self.fits(algorithm, [k]) if fit.labels.max() < k), None)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from dendroflow.core.algorithms.fitter import Fitter, Partition
+from dendroflow.core.algorithms.fitter import Clustering, Fitter
 from dendroflow.core.algorithms.kmeans import best_kmeans
 from dendroflow.core.algorithms.rescaling import Rescaling
 from dendroflow.core.models import Gaussians
@@ -21,7 +21,7 @@ _PATIENCE = 3
 _UNEQUAL_UNITS = 3
 
 
-def fit(fitter: Fitter, ks: Sequence[int], shape: str) -> Iterator[Partition]:
+def fit(fitter: Fitter, ks: Sequence[int], shape: str) -> Iterator[Clustering]:
     """Stops once BIC has stopped improving."""
     best, misses = np.inf, 0
     for k in ks:
@@ -33,23 +33,23 @@ def fit(fitter: Fitter, ks: Sequence[int], shape: str) -> Iterator[Partition]:
             return
 
 
-def fit_best(fitter: Fitter, ks: Sequence[int]) -> Iterator[Partition]:
+def fit_best(fitter: Fitter, ks: Sequence[int]) -> Iterator[Clustering]:
     """At each k, the shape of covariance with the best ICL."""
     return filter(None, (best_by_icl(_mixture(fitter, shape, k) for shape in SHAPES) for k in ks))
 
 
-def best_by_icl(fits: Iterable[Partition | None]) -> Partition | None:
+def best_by_icl(fits: Iterable[Clustering | None]) -> Clustering | None:
     mixtures = (each for each in fits if each and not np.isnan(each.icl))
     return min(mixtures, key=lambda each: each.icl, default=None)
 
 
-def mixture_from(fitter: Fitter, labels: Ints) -> Partition | None:
+def mixture_from(fitter: Fitter, labels: Ints) -> Clustering | None:
     """The best mixture that EM reaches from a partition of the points."""
     start = np.unique(labels[fitter.model_picks], return_inverse=True)[1]
     return best_by_icl(_run_em(fitter, start, shape) for shape in SHAPES)
 
 
-def icl_lead(fitter: Fitter, mixture: Partition, other: Partition) -> float:
+def icl_lead(fitter: Fitter, mixture: Clustering, other: Clustering) -> float:
     """Vuong's test: how far one mixture's ICL is ahead, in standard errors over the rows."""
     assert isinstance(mixture.model, Gaussians) and isinstance(other.model, Gaussians)
     ours, theirs = (
@@ -59,7 +59,7 @@ def icl_lead(fitter: Fitter, mixture: Partition, other: Partition) -> float:
     return float((other.icl - mixture.icl) / max(error, 1.0))
 
 
-def single_cluster_icl(fitter: Fitter, mixture: Partition) -> float:
+def single_cluster_icl(fitter: Fitter, mixture: Clustering) -> float:
     """The ICL to beat: that of one Gaussian, or of one box if it fits better than the mixture."""
     gaussians = filter(None, (_mixture(fitter, shape, 1) for shape in SHAPES))
     box = _box_bic(fitter.once(_rescaled_rows)) + mixture.icl - mixture.bic
@@ -84,7 +84,7 @@ def _standardised_tree(fitter: Fitter) -> Floats | None:
     return linkage(rows[:, deviation > 0] / deviation[deviation > 0], "ward", runner=fitter.runner)
 
 
-def _mixture(fitter: Fitter, shape: str, k: int) -> Partition | None:
+def _mixture(fitter: Fitter, shape: str, k: int) -> Clustering | None:
     if k > fitter.most_centres:
         return None
     starts = [np.unique(fitter.once(best_kmeans, k).labels_, return_inverse=True)[1]]
@@ -101,7 +101,7 @@ def _box_bic(rows: Floats) -> float:
     return float(2 * count * np.log(sides).sum() + 2 * columns * np.log(count))
 
 
-def _run_em(fitter: Fitter, start: Ints, shape: str) -> Partition | None:
+def _run_em(fitter: Fitter, start: Ints, shape: str) -> Clustering | None:
     """Runs EM from a partition. None if a component has too few rows to be estimated."""
     rows = fitter.once(_rescaled_rows)
     count, columns = rows.shape
@@ -133,4 +133,4 @@ def _run_em(fitter: Fitter, start: Ints, shape: str) -> Partition | None:
     bic = float(model.bic(rows))
     icl = bic - 2 * float(np.log(shares.max(axis=1)).sum())
     gaussians = fitter.once(rescaling).gaussians(model)
-    return Partition(f"mixture_{shape}", gaussians.predict(fitter.points), gaussians, bic, icl)
+    return Clustering(f"mixture_{shape}", gaussians.predict(fitter.points), gaussians, bic, icl)

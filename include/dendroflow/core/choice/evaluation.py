@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from dendroflow.core.algorithms import Use, algorithms_for
-from dendroflow.core.algorithms.fitter import Fitter, Partition
+from dendroflow.core.algorithms.fitter import Clustering, Fitter
 from dendroflow.core.choice import evidence, rule
 from dendroflow.core.choice.sample import select_sample
 from dendroflow.core.models import ClusterModel, Nearest
@@ -35,19 +35,19 @@ class Evaluation:
     rows: Floats
     """Those rows, with any blur."""
     fitter: Fitter
-    fits: dict[Hashable, Partition]
+    fits: dict[Hashable, Clustering]
     examined: list[rule.Candidate]
     table: pd.DataFrame
-    selection: rule.Selection
+    selection: rule.KSelection
 
     @property
-    def winner(self) -> Partition:
+    def winner(self) -> Clustering:
         if self.selection.winner is None:
             labels = np.zeros(len(self.rows), dtype=np.int64)
-            return Partition(ONE_CLUSTER, labels, Nearest.of_centres([self.rows.mean(axis=0)]))
+            return Clustering(ONE_CLUSTER, labels, Nearest.of_centres([self.rows.mean(axis=0)]))
         return self.fits[self.selection.winner.name]
 
-    def model_of(self, fit: Partition) -> ClusterModel:
+    def model_of(self, fit: Clustering) -> ClusterModel:
         """Labels follow from a row's values alone, so copies of a row share theirs."""
         return fit.model or Nearest(self.rows, fit.labels)
 
@@ -89,7 +89,7 @@ def evaluate_candidates(
     fits = _gather(fitter, [k for k in ks if 1 < k <= places], given, used.rows)
     if not fits or places == 1:
         table = pd.DataFrame(columns=["algorithm", "k"]).rename_axis("candidate")
-        selection = rule.Selection(None, "no structure", None, np.inf)
+        selection = rule.KSelection(None, "no structure", None, np.inf)
         return Evaluation(ks, used.rows, rows, fitter, {}, [], table, selection)
     examined, scores = evidence.examine(fitter, fits, metric)
     selection = rule.decide(examined, must_split=len(ks) == 1 and ks[0] > 1)
@@ -99,8 +99,8 @@ def evaluate_candidates(
 
 def _gather(
     fitter: Fitter, ks: list[int], given: Mapping[Hashable, Ints], rows: Ints
-) -> dict[Hashable, Partition]:
-    fits: dict[Hashable, Partition] = {}
+) -> dict[Hashable, Clustering]:
+    fits: dict[Hashable, Clustering] = {}
     for algorithm in algorithms_for(Use.CANDIDATE) if ks else ():
         for fit in fitter.fits(algorithm, ks):
             if (k := len(np.unique(fit.labels))) in ks:
@@ -111,12 +111,12 @@ def _gather(
         if labels.max() >= MAX_K:
             raise ValueError(f"{name!r} has {labels.max() + 1} clusters: the limit is {MAX_K}")
         if np.ptp(labels[rows]):
-            fits[name] = Partition(GIVEN, labels[rows])
+            fits[name] = Clustering(GIVEN, labels[rows])
     return fits
 
 
 def _table(
-    examined: list[rule.Candidate], fits: dict[Hashable, Partition], scores: pd.DataFrame
+    examined: list[rule.Candidate], fits: dict[Hashable, Clustering], scores: pd.DataFrame
 ) -> pd.DataFrame:
     columns = {
         "algorithm": [fit.algorithm for fit in fits.values()],

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dendroflow.core.algorithms import ALGORITHMS
-from dendroflow.core.algorithms.fitter import Fitter, Partition
+from dendroflow.core.algorithms.fitter import Clustering, Fitter
 from dendroflow.core.algorithms.mixtures import best_by_icl, rescaling, single_cluster_icl
 from dendroflow.core.choice.rule import Candidate, clearances
 from dendroflow.core.choice.valleys import BoundaryScorer, dips, is_straight
@@ -18,7 +18,7 @@ _RESAMPLED_SHARE = 0.8
 
 
 def examine(
-    fitter: Fitter, fits: dict[Hashable, Partition], metric: str
+    fitter: Fitter, fits: dict[Hashable, Clustering], metric: str
 ) -> tuple[list[Candidate], pd.DataFrame]:
     """The candidates, and a table of their indexes. Equal partitions are measured once."""
     codes = {name: pd.factorize(fit.labels)[0].astype(np.int64) for name, fit in fits.items()}
@@ -35,19 +35,15 @@ def examine(
     best = best_by_icl(fits.values())
     single = single_cluster_icl(fitter, best) if best else np.nan
     cleared = clearances([boundaries[same_as[name]] for name in fits], is_straight(fitter.points))
-    candidates = []
-    for (name, fit), clearance, connectivity in zip(
-        fits.items(), cleared, scores["connectivity"], strict=True
-    ):
+    candidates, kept_links = [], scores["connectivity"]
+    for (name, fit), clearance, kept in zip(fits.items(), cleared, kept_links, strict=True):
         sizes, bounds = np.bincount(codes[name]), boundaries[same_as[name]]
         its_dips = None
         if fit is best:
             its_dips = dips(fitter.once(rescaling)(fitter.points), codes[name], bounds.pairs)
         share, depth = sizes.max() / sizes.sum(), bounds.depth.min()
         candidates.append(
-            Candidate(
-                name, len(sizes), share, depth, clearance, connectivity, fit.icl - single, its_dips
-            )
+            Candidate(name, len(sizes), share, depth, clearance, kept, fit.icl - single, its_dips)
         )
     return candidates, scores
 

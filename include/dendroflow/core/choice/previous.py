@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dendroflow.core.algorithms.fitter import Partition
+from dendroflow.core.algorithms.fitter import Clustering
 from dendroflow.core.algorithms.mixtures import icl_lead, mixture_from
 from dendroflow.core.choice import rule
 from dendroflow.core.choice.evaluation import Evaluation
@@ -39,7 +39,7 @@ class PreviousClusters(NamedTuple):
 
 def update_previous_clusters(
     previous: PreviousClusters, found: Evaluation, margin: float
-) -> Partition | None:
+) -> Clustering | None:
     """The earlier clusters brought up to date, or None if the new winner replaces them."""
     earlier, shares = previous.labels[found.used], previous.shares
     sizes = np.bincount(earlier, minlength=len(shares))
@@ -54,7 +54,7 @@ def update_previous_clusters(
         return None
     is_untouched = k == len(kept) == len(shares)
     if is_untouched and not previous.has_drifted:
-        return Partition(previous.algorithm, labels, previous.model)
+        return Clustering(previous.algorithm, labels, previous.model)
     refitted = mixture_from(found.fitter, labels)
     if previous.has_drifted and _lead(found, labels, previous.basis, refitted) > margin:
         return None
@@ -63,10 +63,10 @@ def update_previous_clusters(
         for added in range(len(kept), k):
             mixture = mixture.adding(found.rows[labels == added], (labels == added).mean())
         if _agree(labels, mixture.predict(found.rows), _NEAR):
-            return Partition(previous.algorithm, labels, mixture)
+            return Clustering(previous.algorithm, labels, mixture)
     if "mixture" in previous.algorithm and refitted and len(np.unique(refitted.labels)) == k:
         return refitted
-    return Partition(previous.algorithm, labels)
+    return Clustering(previous.algorithm, labels)
 
 
 def _contingency(first: Ints, second: Ints) -> Ints:
@@ -99,7 +99,7 @@ def _with_new_clusters(labels: Ints, found: Evaluation, margin: float) -> Ints:
     return np.unique(grown, return_inverse=True)[1]
 
 
-def _lead(found: Evaluation, labels: Ints, basis: rule.Basis, refitted: Partition | None) -> float:
+def _lead(found: Evaluation, labels: Ints, basis: rule.Basis, refitted: Clustering | None) -> float:
     """How strong the evidence against `labels` is, in standard errors past the rule's own bars."""
     best = next((one for one in found.examined if one.dips is not None), None)
     better_fit = -np.inf

@@ -47,7 +47,7 @@ _Alternative = tuple[float, Candidate | None]
 """How far another answer is from winning, and that answer."""
 
 
-class Selection(NamedTuple):
+class KSelection(NamedTuple):
     winner: Candidate | None
     """None stands for a single cluster."""
     basis: Basis
@@ -67,7 +67,7 @@ def clearances(partitions: Sequence[Boundaries], is_straight: bool) -> list[floa
     ]
 
 
-def decide(candidates: Sequence[Candidate], must_split: bool = False) -> Selection:
+def decide(candidates: Sequence[Candidate], must_split: bool = False) -> KSelection:
     """Applies the rule. With `must_split`, a single cluster is not an answer."""
     finest = finest_of(candidates)
     mixture = next((one for one in candidates if one.dips is not None), None)
@@ -86,7 +86,7 @@ def decide(candidates: Sequence[Candidate], must_split: bool = False) -> Selecti
     if finest is None:
         selection = _selection(None, "no structure", alternatives)
         if must_split:
-            return Selection(
+            return KSelection(
                 mixture or selection.runner_up, "no structure", None, -selection.margin
             )
         return selection
@@ -114,10 +114,10 @@ def mixture_lead(mixture: Candidate | None, coarser: Candidate | None) -> float:
 
 def _selection(
     winner: Candidate | None, basis: Basis, alternatives: list[_Alternative]
-) -> Selection:
+) -> KSelection:
     others = (one for one in alternatives if not (winner and one[1] and one[1].k == winner.k))
     margin, runner_up = min(others, key=lambda one: one[0])
-    return Selection(winner, basis, runner_up, float(margin))
+    return KSelection(winner, basis, runner_up, float(margin))
 
 
 def _z_score(deviance: float) -> float:

@@ -21,7 +21,7 @@ def _bic(sums: ClusterSums, variance: Floats) -> float:
     varies = np.flatnonzero(variance > 0)
     columns, count, weight = len(varies), sums.weight.sum(), sums.weight
     squares = sums.column_squares[:, varies] / variance[varies]
-    # One imagined row of the pooled spread keeps a tiny cluster from fitting perfectly.
+    # One pseudo-row of the pooled spread keeps a tiny cluster from fitting perfectly.
     prior = squares.sum(axis=0) / count + _VARIANCE_FLOOR
     fits = [(np.log(squares + prior + _VARIANCE_FLOOR * weight[:, None]).sum(axis=1), 2 * columns)]
     if sums.scatter.ndim == 3:

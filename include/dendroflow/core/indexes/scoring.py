@@ -61,7 +61,7 @@ class _Limits(NamedTuple):
     seed: int
 
 
-# The passes have their own threads, and BLAS's would fight them for the cores.
+# The passes have their own threads, and BLAS's would compete with them for the cores.
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def score(
     X: ArrayLike,
@@ -257,10 +257,10 @@ def _add_pairs(facts: list[Facts], rows: LabelledRows, norm: int, runner: Runner
 def _add_estimates(
     facts: list[Facts], rows: LabelledRows, norm: int, runner: Runner, size: int, seed: int
 ) -> list[Estimate]:
-    # Partitions share the rows' luck, and so most of their samples.
-    luck = np.random.default_rng(seed).random(len(rows.weights))
+    # Partitions share the rows' random keys, and so most of their samples.
+    random_keys = np.random.default_rng(seed).random(len(rows.weights))
     drawn = [
-        luck * strides(one.sums.weight, size)[codes] < rows.weights
+        random_keys * strides(one.sums.weight, size)[codes] < rows.weights
         for one, codes in zip(facts, rows.codes, strict=True)
     ]
     visit = np.flatnonzero(np.any(drawn, axis=0))

@@ -44,18 +44,18 @@ def estimate(values: Floats, weights: Floats, codes: Ints, sizes: Floats, sample
     """The mean over clusters of these `sizes`, from the exact values of the rows drawn."""
     k, stride = len(sizes), strides(sizes, sample)
     sure = weights >= stride[codes]
-    # Rows that were sure to be drawn count exactly. The others speak for the rest.
+    # Rows that were sure to be drawn count exactly. The others represent the rest.
     rest = np.maximum(sizes - totals(codes, weights * sure, k), 0)
     rest[rest < 1e-12 * sizes] = 0
     drawn = np.bincount(codes[~sure], minlength=k)
-    speaks = ~sure | (drawn[codes] == 0)
-    means = totals(codes, values * speaks, k) / np.maximum(totals(codes, 1.0 * speaks, k), 1)
+    is_used = ~sure | (drawn[codes] == 0)
+    means = totals(codes, values * is_used, k) / np.maximum(totals(codes, 1.0 * is_used, k), 1)
     value = ((weights * values) @ sure + rest @ means) / sizes.sum()
 
     unseen = np.maximum(1 - weights / stride[codes], 0)
     squares = totals(codes, unseen * (values - means[codes]) ** 2, k)
     variance = rest**2 @ (squares / np.maximum(drawn * (drawn - 1), 1))
-    # A sample that met too few misplaced rows looks too sure, so one more is imagined.
+    # A sample that met too few misplaced rows looks too sure, so a pseudo-row is added.
     variance += (np.minimum(stride, rest).max() * (1 + abs(value))) ** 2
     quantile = stdtrit(max(np.maximum(drawn - 1, 0).sum(), 1), 0.975)
     margin = quantile * np.sqrt(variance) / sizes.sum()

@@ -53,7 +53,7 @@ def new_scratch(clusters: Clusters) -> Scratch:
 def follow_chains(
     rule: Rule, clusters: Clusters, graph: Graph, scratch: Scratch, merges: Merges, quota: int
 ) -> bool:
-    """Makes up to `quota` merges. Returns whether the lists are spent."""
+    """Makes up to `quota` merges. Returns whether the lists are used up."""
     nodes, chain, steps, counters = graph.nodes, graph.chain, graph.steps, graph.counters
     while quota:
         depth = counters[DEPTH]

@@ -45,4 +45,4 @@ def core_seconds(rows: Floats, method: str, metric: str) -> float:
 def _pairs_per_row(rule: Rule, points: Floats) -> float:
     singles = clusters_after(rule, points, np.ones(len(points)), np.zeros((0, 2), np.int64))
     tree, singles = in_space_order(singles)
-    return plan.probe_pairs(rule, singles, tree, block_bounds(singles.starts))
+    return plan.trial_pairs(rule, singles, tree, block_bounds(singles.starts))

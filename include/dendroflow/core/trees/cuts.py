@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from dendroflow.core.lanes import kernel
 from dendroflow.core.rows import Floats, Ints, as_numbers, as_weights
 
-STRAY = -1
+UNCLUSTERED = -1
 
 
 def cut(
@@ -52,7 +52,7 @@ def cut(
         is_kept = tops[count:] <= height
     labels = np.empty(count, np.int64)
     _label_rows(
-        children, is_kept, counts, np.arange(len(sizes)), np.full(len(sizes), STRAY), labels
+        children, is_kept, counts, np.arange(len(sizes)), np.full(len(sizes), UNCLUSTERED), labels
     )
     return labels
 
@@ -100,7 +100,7 @@ def _label_rows(
     named = 0
     for row in range(len(labels)):
         root = roots[row]
-        if counts[root] and names[root] == STRAY:
+        if counts[root] and names[root] == UNCLUSTERED:
             names[root] = named
             named += 1
         labels[row] = names[root]

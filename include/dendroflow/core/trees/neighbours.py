@@ -201,7 +201,7 @@ def _scan_leaf(
                     wanted |= 1 << row
                 else:
                     _offer(distances, start + row, search.groups[start + row], block.spill, short)
-    # Centres only bound a distance between points. Measure each run of clusters left in doubt.
+    # Centres only bound a distance between points. Measure each run of clusters not ruled out.
     while wanted:
         low = high = first_lane(wanted)
         while high < TILE_ROWS and wanted >> high & 1:

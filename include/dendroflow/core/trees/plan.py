@@ -19,7 +19,7 @@ FEWEST_FOR_LISTS = 400
 MOST_FOR_MATRIX = 16_000  # 1 GB.
 SHORTEST_LIST = 16
 _MOST_FOR_SINGLE_MATRIX = 1200
-_PROBED_BLOCKS = 9
+_TRIAL_BLOCKS = 9
 _LONGEST_LIST = 2048
 _MOST_LIST_ENTRIES = 32_000_000  # 1.2 GB.
 _LIST_ENTRY_SECONDS = 1.5e-6
@@ -72,10 +72,10 @@ def suits_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
     return bool(saved < pairs * pair_seconds(columns) / 2 + count * (2e-6 + shrink * lists))
 
 
-def probe_pairs(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> float:
+def trial_pairs(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> float:
     """The distances that a pass takes for a cluster. Only a trial can tell how many it skips."""
     search = search_all(rule, clusters, tree, np.full(len(clusters.rows), SHORTEST_LIST), bounds)
-    blocks = (np.arange(_PROBED_BLOCKS) * 2 + 1) * (len(bounds) - 1) // (2 * _PROBED_BLOCKS)
+    blocks = (np.arange(_TRIAL_BLOCKS) * 2 + 1) * (len(bounds) - 1) // (2 * _TRIAL_BLOCKS)
     pairs = [list_neighbours(search, range(block, block + 1))[1] for block in blocks]
     return float(np.median(pairs / np.diff(bounds)[blocks]))
 

@@ -86,7 +86,7 @@ def _affordable_length(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Int
     count, (points, columns) = len(clusters.rows), clusters.points.shape
     if plan.affordable_length(points**2 / count, columns) <= plan.SHORTEST_LIST:
         return 0
-    return plan.affordable_length(plan.probe_pairs(rule, clusters, tree, bounds), columns)
+    return plan.affordable_length(plan.trial_pairs(rule, clusters, tree, bounds), columns)
 
 
 def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, tree: KdTree, wanted: int) -> bool:
@@ -162,8 +162,8 @@ def _span_points(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
     exits, node_groups = spanning.new_exits(count), np.empty(len(tree.nodes), np.int64)
     while run.tally["settled"] < count - 1:
         spanning.find_exits(state, exits)
-        doubtful = partial(spanning.doubtful_rows, state, exits, is_first=not run.made)
-        rows, caps = run.keep("round.queries", spanning.Queries, doubtful)
+        unproven = partial(spanning.unproven_rows, state, exits, is_first=not run.made)
+        rows, caps = run.keep("round.queries", spanning.Queries, unproven)
         if len(rows):
             spanning.label_nodes(tree.nodes, state.components, node_groups)
             slots = np.arange(len(rows) + 1) * length

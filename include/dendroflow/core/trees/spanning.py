@@ -11,7 +11,7 @@ from dendroflow.core.trees.kdtree import LEFT, START, STOP
 from dendroflow.core.trees.merges import Merges, find_root, record
 
 LIST_LENGTH = 8
-_SCOUT_SPACING = 64
+_SAMPLE_SPACING = 64
 
 
 class Spanning(NamedTuple):
@@ -25,11 +25,11 @@ class Spanning(NamedTuple):
 
 
 class Exits(NamedTuple):
-    """For each component, at its root row: the shortest known edge out, and the doubt about it."""
+    """For each component, at its root row: the shortest known edge out, and a bound on others."""
 
     rows: Ints
     lengths: Floats
-    doubts: Floats
+    bounds: Floats
     """The least radius among its rows whose lists hold no edge out."""
 
 
@@ -47,16 +47,16 @@ def new_exits(count: int) -> Exits:
     return Exits(np.empty(count, np.int64), np.empty(count), np.empty(count))
 
 
-def doubtful_rows(state: Spanning, exits: Exits, is_first: bool) -> Queries:
+def unproven_rows(state: Spanning, exits: Exits, is_first: bool) -> Queries:
     """The rows that may hide a shorter exit than their component's, which caps their search."""
     components, rows = state.components, np.arange(len(state.components))
     caps = exits.lengths[components]
     is_open = (state.cursors == LIST_LENGTH) & (state.distances[:, -1] < caps)
     if not is_first:
         # The largest component can wait for the others to reach it. In one with no known exit,
-        # a few scouts find a cap for the rest.
+        # a few sampled rows find a cap for the rest.
         is_open &= components != np.bincount(components).argmax()
-        is_open &= (caps < np.inf) | (rows & (_SCOUT_SPACING - 1) == 0) | (rows == components)
+        is_open &= (caps < np.inf) | (rows & (_SAMPLE_SPACING - 1) == 0) | (rows == components)
     return Queries(rows[is_open], caps[is_open])
 
 
@@ -66,7 +66,7 @@ def find_exits(state: Spanning, exits: Exits) -> None:
     length = LIST_LENGTH
     for row in range(len(components)):
         components[row] = find_root(components, row)
-        exits.lengths[row] = exits.doubts[row] = np.inf
+        exits.lengths[row] = exits.bounds[row] = np.inf
     for row in range(len(components)):
         component, at = components[row], cursors[row]
         while at < length and (
@@ -75,20 +75,20 @@ def find_exits(state: Spanning, exits: Exits) -> None:
             at += 1
         cursors[row] = at
         if at == length:
-            exits.doubts[component] = min(exits.doubts[component], distances[row, length - 1])
+            exits.bounds[component] = min(exits.bounds[component], distances[row, length - 1])
         elif distances[row, at] < exits.lengths[component]:
             exits.rows[component], exits.lengths[component] = row, distances[row, at]
 
 
 @kernel
 def join_components(state: Spanning, exits: Exits, rows: Ints, merges: Merges) -> None:
-    """Takes every exit that is beyond doubt, for as long as that joins many components."""
+    """Takes every exit that is proven shortest, for as long as that joins many components."""
     while True:
         find_exits(state, exits)
         before = merges.made[0]
         for component in range(len(rows)):
             if exits.lengths[component] < np.inf and (
-                exits.lengths[component] <= exits.doubts[component]
+                exits.lengths[component] <= exits.bounds[component]
             ):
                 _take_exit(state, exits.rows[component], rows, merges)
         if 8 * (merges.made[0] - before) < len(rows) - before:
