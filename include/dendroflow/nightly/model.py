@@ -151,7 +151,7 @@ class Model:
 
 
 def save_parts(folder: Folder, file_name: str, parts: dict[str, Any]) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, part in parts.items():
         arrays |= to_arrays(part, name, _KINDS)
     with folder.create(file_name) as file:
