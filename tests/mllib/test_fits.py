@@ -28,7 +28,7 @@ def test_candidates_find_clusters_in_centred_wide_rows(spark, folder, store, alg
     rows = np.vstack([rows, rows[:200]])
     rows -= rows.mean(axis=0)
     found = propose(spark, folder, store(rows, 400), algorithm, [3], seed=1, most_rows=600)
-    assert adjusted_rand_score(truth, found[3](rows[:900])) == 1
+    assert adjusted_rand_score(truth, found[3].predict(rows[:900])) == 1
 
 
 def test_a_bisecting_candidate_descends_the_tree_as_mllib_does(spark, folder, store):
