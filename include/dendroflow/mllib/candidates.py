@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import SparkSession
 
-from dendroflow.core.choice.assigners import Assigner, Nearest
+from dendroflow.core.models import ClusterModel, Nearest
 from dendroflow.mllib.algorithms import Request, definition
 from dendroflow.mllib.budget import FitError, refusal, time_limit
 from dendroflow.mllib.models import Mixture, Model, Splits
@@ -29,7 +29,7 @@ def propose(
     ks: Sequence[int],
     seed: int,
     most_rows: int | None = None,
-) -> dict[int, Assigner]:
+) -> dict[int, ClusterModel]:
     """A model for each requested k whose fit ended within its budget."""
     chosen, models = definition(algorithm), {}
     fit, cores = chosen.quick or chosen.plain, spark.sparkContext.defaultParallelism
@@ -48,7 +48,7 @@ def propose(
     return models
 
 
-def _assigner(model: Model) -> Assigner:
+def _assigner(model: Model) -> ClusterModel:
     if isinstance(model, Mixture):
         return model.gaussians
     return model.descent if isinstance(model, Splits) else Nearest.of_centres(model.centres)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dendroflow.core.choice.assigners import Descent, Gaussians
+from dendroflow.core.models import Descent, Gaussians
 from dendroflow.core.rows import Floats, Ints
 
 FORMAT = 1
@@ -78,7 +78,7 @@ class Splits(Model):
         return Descent(self.centres, self.parents, np.arange(self.k))
 
     def assign(self, points: Floats) -> Ints:
-        return self.descent(points)
+        return self.descent.predict(points)
 
 
 @dataclass(frozen=True, eq=False)

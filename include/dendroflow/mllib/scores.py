@@ -9,7 +9,7 @@ from pyspark import RDD, StorageLevel
 
 from dendroflow.core.indexes.definitions import INDEXES
 from dendroflow.core.indexes.linear import Pass, add_up, block_rows, linear_facts
-from dendroflow.core.indexes.partitions import Labelled, totals
+from dendroflow.core.indexes.partitions import LabelledRows, totals
 from dendroflow.core.indexes.scoring import needs_of
 from dendroflow.core.rows import Floats
 from dendroflow.mllib.models import Mixture, Model
@@ -21,7 +21,7 @@ METRIC = "sqeuclidean"  # As Spark's ClusteringEvaluator has it.
 
 
 class _Assessed(NamedTuple):
-    rows: Labelled
+    rows: LabelledRows
     sizes: list[Floats]
     log_likelihoods: list[float]
 
@@ -49,7 +49,7 @@ def score_models(points: Points, models: Sequence[Model]) -> list[dict[str, floa
     return scores
 
 
-def score_labelled(chunks: RDD[Labelled], counts: list[int]) -> list[dict[str, float]]:
+def score_labelled(chunks: RDD[LabelledRows], counts: list[int]) -> list[dict[str, float]]:
     """The scores of partitions with `counts` clusters, none of them empty."""
 
     def blocks(work: Pass) -> list[list[Any]]:
@@ -73,15 +73,15 @@ def _assess(models: Sequence[Model], chunk: Rows) -> _Assessed:
             labels[:] = model.assign(chunk.points)
             likelihoods.append(np.nan)
         sizes.append(totals(labels, chunk.weights, model.k))
-    return _Assessed(Labelled(*chunk, codes), sizes, likelihoods)
+    return _Assessed(LabelledRows(*chunk, codes), sizes, likelihoods)
 
 
-def _renumbered(numbers: list[np.ndarray], assessed: _Assessed) -> Labelled:
+def _renumbered(numbers: list[np.ndarray], assessed: _Assessed) -> LabelledRows:
     pairs = zip(numbers, assessed.rows.codes, strict=True)
     return assessed.rows._replace(codes=np.stack([new[codes] for new, codes in pairs]))
 
 
-def _in_blocks(work: Pass, counts: list[int], rows: Labelled) -> list[Any]:
+def _in_blocks(work: Pass, counts: list[int], rows: LabelledRows) -> list[Any]:
     size = 4 * block_rows(rows.points.shape[1], counts)
     starts = range(0, len(rows.points), size)
     return add_up(work(rows.take(slice(start, start + size))) for start in starts)
