@@ -21,7 +21,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.timing import peak_memory
 from dendroflow.orchestration.embedded import environment
-from dendroflow.spark_settings import spark_settings
+from dendroflow.spark.settings import spark_settings
 
 DATA = Path(__file__).parents[2] / "shared/data"
 BARE_SPARK = """

@@ -19,12 +19,12 @@ from tabulate import tabulate
 
 from dendroflow.cli.cluster import run_night
 from dendroflow.cli.session import spark_on_demand
-from dendroflow.config.table import Switches, TableConfig
-from dendroflow.data import drifting
-from dendroflow.nightly.gates import GateFailed, check_batch
-from dendroflow.publishing.planning import plan_night
-from dendroflow.stages import admit
-from dendroflow.stages.prepare import land
+from dendroflow.pipelines.table import prepare
+from dendroflow.pipelines.table.gates.checks import GateFailed, check_batch
+from dendroflow.pipelines.table.planning import plan_night
+from dendroflow.pipelines.table.settings import Switches, TableConfig
+from dendroflow.preparation.table_input import land
+from dendroflow.sources import drifting
 from dendroflow.storage.runs import RunFolder
 
 FIRST = date(2025, 1, 1)
@@ -48,7 +48,7 @@ class Table:
         return failure
 
     def check(self, rows, day):
-        return _failure(admit.run, None, self._night(rows, day), self.folder)
+        return _failure(prepare.run, None, self._night(rows, day), self.folder)
 
     def assign(self, rows):
         landed = land(None, self._night(rows, FIRST), self.folder, self.result.model.card.plan)
@@ -70,7 +70,7 @@ def _failure(function, *arguments):
 
 def without_reference():
     """As if release 0.2.0 had stored the result."""
-    from dendroflow.nightly.model import Model
+    from dendroflow.publishing.model.table_model import Model
 
     load = Model.load
     return patch.object(Model, "load", lambda folder: replace(load(folder), reference=None))
@@ -180,7 +180,7 @@ def main():
     parser.add_argument("names", nargs="*", help="only these tables, or series with these words")
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     options = parser.parse_args()
-    blank = patch("dendroflow.publishing.publish.render", return_value="")
+    blank = patch("dendroflow.pipelines.table.publish.render", return_value="")
     with tempfile.TemporaryDirectory() as scratch, blank:
         os.environ["DENDROFLOW_HOME"] = f"{scratch}/home"
         parts[options.part](options.data, Path(scratch), options.names)

@@ -25,13 +25,13 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
 
 from dendroflow.cli.session import local_spark
-from dendroflow.mllib.algorithms.kmeans import summary_centres
-from dendroflow.mllib.bisecting import by_level
-from dendroflow.mllib.graphs import undirected
-from dendroflow.mllib.lda import Corpus
-from dendroflow.mllib.power_iteration import GraphPartitioner
+from dendroflow.core.graphs import undirected
 from dendroflow.spark.jvm import end_jvm, fits
 from dendroflow.spark.jvm.vectors import cache, from_driver
+from dendroflow.spark.mllib.algorithms.kmeans import summary_centres
+from dendroflow.spark.mllib.bisecting import by_level
+from dendroflow.spark.mllib.lda import Corpus
+from dendroflow.spark.mllib.power_iteration import GraphPartitioner
 
 ROUNDS = 2
 _used = {}  # By process, since Spark's Python workers end without adding theirs to a parent's.

@@ -16,10 +16,12 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 from dendroflow.cli.session import local_spark
-from dendroflow.config.mllib import LdaConfig, PowerIterationConfig
-from dendroflow.mllib.edges import read_edges
-from dendroflow.mllib.graphs import modularity
-from dendroflow.stages import lda, power_iteration
+from dendroflow.core.graphs import modularity
+from dendroflow.pipelines.graph import power_iteration
+from dendroflow.pipelines.graph.edges import read_edges
+from dendroflow.pipelines.graph.settings import PowerIterationConfig
+from dendroflow.pipelines.topics import lda
+from dendroflow.pipelines.topics.settings import LdaConfig
 from dendroflow.storage.runs import RunFolder
 
 DATA = Path(__file__).parents[2] / "shared/data"

@@ -13,7 +13,7 @@ from pyspark import RDD, SparkContext
 
 import dendroflow
 from dendroflow.cli.session import local_spark
-from dendroflow.data.generator import Blobs
+from dendroflow.sources.generator import Blobs
 
 CHECKPOINT_EVERY = 5
 # The paper's best setting: 8 partitions on 4 cores.

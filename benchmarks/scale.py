@@ -107,9 +107,9 @@ def summarised(count=10_000_000):
     """The generate and AHC stages on 7 clusters in 20 columns, with default settings."""
     from sklearn.metrics import adjusted_rand_score
 
-    from dendroflow.config.study import StudyConfig
-    from dendroflow.stages import ahc, generate
-    from dendroflow.stages.job import run_stage
+    from dendroflow.pipelines.experiment import ahc, generate
+    from dendroflow.pipelines.experiment.study_settings import StudyConfig
+    from dendroflow.pipelines.harness import run_stage
     from dendroflow.storage.arrays import read_labels, read_partitions
     from dendroflow.storage.runs import RunFolder
 

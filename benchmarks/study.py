@@ -20,9 +20,9 @@ from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.linalg import Vectors
 
 from dendroflow.cli.session import local_spark
-from dendroflow.config.study import StudyConfig
-from dendroflow.data.labelled import find_tables, read_labelled
-from dendroflow.stages.mllib import CONCURRENT_FITS
+from dendroflow.pipelines.experiment.labelled import find_tables, read_labelled
+from dendroflow.pipelines.experiment.mllib import CONCURRENT_FITS
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 PAPER_DATA = Path(__file__).parents[2] / "shared/data/index-study"
 

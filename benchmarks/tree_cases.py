@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dendroflow.data.generator import Blobs
+from dendroflow.sources.generator import Blobs
 
 _LARGE = Path(__file__).parents[2] / "shared/data/large"
 _FILES = {"cover-type": "covtype-sample.data.gz", "kdd": "kddcup.data_10_percent.gz"}

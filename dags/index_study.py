@@ -8,10 +8,10 @@ The `report` task returns the address of the run's HTML report. Timings and hits
 `dendroflow_report`. The seed is the run's date, so nights are replicates and a rerun is identical.
 """
 
-from dendroflow.config.study import StudyConfig
 from dendroflow.home import shipped
 from dendroflow.orchestration.operators import DendroflowReportOperator, DendroflowStageOperator
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 # The word "Airflow" must stay in this file, or Airflow does not look for a DAG in it.
 with dendroflow_dag(

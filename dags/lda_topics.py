@@ -7,8 +7,8 @@ The run's folder gets `topics.parquet` and `documents.parquet`. Airflow's `repor
 report's address.
 """
 
-from dendroflow.config.mllib import LdaConfig
-from dendroflow.orchestration.mllib import algorithm_dag
+from dendroflow.orchestration.single_fit import algorithm_dag
+from dendroflow.pipelines.topics.settings import LdaConfig
 
 dag = algorithm_dag(
     "lda_topics",

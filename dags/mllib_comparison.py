@@ -7,7 +7,6 @@ Each fit has a budget. One that fails or is skipped is recorded as such, and a r
 the finished ones. The `report` task returns the address of the run's HTML report.
 """
 
-from dendroflow.config.comparison import ComparisonConfig, algorithm_names
 from dendroflow.home import shipped
 from dendroflow.orchestration.comparison import (
     DendroflowComparisonReportOperator,
@@ -15,6 +14,7 @@ from dendroflow.orchestration.comparison import (
 )
 from dendroflow.orchestration.operators import DendroflowStageOperator
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig, algorithm_names
 
 with dendroflow_dag(
     "mllib_comparison",

@@ -6,8 +6,8 @@ of the rows of `table`, and picks the k with the highest modularity.
 The run's folder gets `labels.parquet`. Airflow's `report` task returns the report's address.
 """
 
-from dendroflow.config.mllib import PowerIterationConfig
-from dendroflow.orchestration.mllib import algorithm_dag
+from dendroflow.orchestration.single_fit import algorithm_dag
+from dendroflow.pipelines.graph.settings import PowerIterationConfig
 
 dag = algorithm_dag(
     "power_iteration",

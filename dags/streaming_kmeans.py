@@ -7,8 +7,8 @@ A YAML file in the `streams` folder of the configuration folder makes a DAG that
 schedule. The `report` task returns the address of the run's report.
 """
 
-from dendroflow.config.mllib import StreamConfig
-from dendroflow.orchestration.mllib import algorithm_dag, scheduled_streams
+from dendroflow.orchestration.single_fit import algorithm_dag, scheduled_streams
+from dendroflow.pipelines.stream.settings import StreamConfig
 
 about = {"description": "Streaming k-means over files as they arrive", "doc_md": __doc__}
 dag = algorithm_dag(

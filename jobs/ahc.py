@@ -1,7 +1,8 @@
 """The spark-submit entry point of the ahc stage."""
 
-from dendroflow.config.study import StudyConfig
-from dendroflow.stages import ahc, job
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.experiment import ahc
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 if __name__ == "__main__":
-    job.main("ahc", ahc.run, StudyConfig)
+    harness.main("ahc", ahc.run, StudyConfig)

@@ -1,7 +1,8 @@
 """The spark-submit entry point of a table's cluster stage."""
 
-from dendroflow.config.table import Night
-from dendroflow.stages import cluster, job
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.table import cluster
+from dendroflow.pipelines.table.settings import Night
 
 if __name__ == "__main__":
-    job.main("cluster", cluster.run, Night)
+    harness.main("cluster", cluster.run, Night)

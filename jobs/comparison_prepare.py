@@ -1,8 +1,8 @@
 """The spark-submit entry point of the comparison's first stage."""
 
-from dendroflow.config.comparison import ComparisonConfig
-from dendroflow.stages import job
-from dendroflow.stages.comparison import prepare
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.experiment import comparison_prepare
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 
 if __name__ == "__main__":
-    job.main("prepare", prepare.run, ComparisonConfig)
+    harness.main("prepare", comparison_prepare.run, ComparisonConfig)

@@ -3,11 +3,15 @@
 import json
 from argparse import ArgumentParser
 
-from dendroflow.config.comparison import SweepConfig
-from dendroflow.stages import job
-from dendroflow.stages.comparison import sweep
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.experiment import comparison_sweep
+from dendroflow.pipelines.experiment.comparison_settings import SweepConfig
 
 if __name__ == "__main__":
     parser = ArgumentParser(add_help=False)
     parser.add_argument("--config", type=json.loads, default={})
-    job.main(parser.parse_known_args()[0].config.get("algorithm", "sweep"), sweep.run, SweepConfig)
+    harness.main(
+        parser.parse_known_args()[0].config.get("algorithm", "sweep"),
+        comparison_sweep.run,
+        SweepConfig,
+    )

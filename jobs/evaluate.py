@@ -1,7 +1,8 @@
 """The spark-submit entry point of the evaluate stage."""
 
-from dendroflow.config.study import StudyConfig
-from dendroflow.stages import evaluate, job
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.experiment import evaluate
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 if __name__ == "__main__":
-    job.main("evaluate", evaluate.run, StudyConfig)
+    harness.main("evaluate", evaluate.run, StudyConfig)

@@ -1,7 +1,8 @@
 """The spark-submit entry point of the generate stage."""
 
-from dendroflow.config.study import StudyConfig
-from dendroflow.stages import generate, job
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.experiment import generate
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 if __name__ == "__main__":
-    job.main("generate", generate.run, StudyConfig)
+    harness.main("generate", generate.run, StudyConfig)

@@ -1,7 +1,8 @@
 """The spark-submit entry point of LDA."""
 
-from dendroflow.config.mllib import LdaConfig
-from dendroflow.stages import job, lda
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.topics import lda
+from dendroflow.pipelines.topics.settings import LdaConfig
 
 if __name__ == "__main__":
-    job.main("lda", lda.run, LdaConfig)
+    harness.main("lda", lda.run, LdaConfig)

@@ -1,7 +1,8 @@
 """The spark-submit entry point of the mllib stage."""
 
-from dendroflow.config.study import StudyConfig
-from dendroflow.stages import job, mllib
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.experiment import mllib
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 if __name__ == "__main__":
-    job.main("mllib", mllib.run, StudyConfig)
+    harness.main("mllib", mllib.run, StudyConfig)

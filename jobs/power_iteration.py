@@ -1,7 +1,8 @@
 """The spark-submit entry point of power iteration clustering."""
 
-from dendroflow.config.mllib import PowerIterationConfig
-from dendroflow.stages import job, power_iteration
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.graph import power_iteration
+from dendroflow.pipelines.graph.settings import PowerIterationConfig
 
 if __name__ == "__main__":
-    job.main("power_iteration", power_iteration.run, PowerIterationConfig)
+    harness.main("power_iteration", power_iteration.run, PowerIterationConfig)

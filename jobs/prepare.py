@@ -1,7 +1,8 @@
 """The spark-submit entry point of a table's prepare stage."""
 
-from dendroflow.config.table import Night
-from dendroflow.stages import admit, job
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.table import prepare
+from dendroflow.pipelines.table.settings import Night
 
 if __name__ == "__main__":
-    job.main("prepare", admit.run, Night)
+    harness.main("prepare", prepare.run, Night)

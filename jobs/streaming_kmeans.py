@@ -1,7 +1,8 @@
 """The spark-submit entry point of streaming k-means."""
 
-from dendroflow.config.mllib import StreamConfig
-from dendroflow.stages import job, streaming_kmeans
+from dendroflow.pipelines import harness
+from dendroflow.pipelines.stream import streaming_kmeans
+from dendroflow.pipelines.stream.settings import StreamConfig
 
 if __name__ == "__main__":
-    job.main("streaming_kmeans", streaming_kmeans.run, StreamConfig)
+    harness.main("streaming_kmeans", streaming_kmeans.run, StreamConfig)

@@ -83,7 +83,7 @@ def run_stages(spark, config, folder, names=("generate", "ahc", "mllib", "evalua
     """Run stages in this process, and return the last one's result."""
     from importlib import import_module
 
-    from dendroflow.stages.job import run_stage
+    from dendroflow.pipelines.harness import run_stage
 
     for name in names:
         stage = import_module(f"dendroflow.stages.{name}").run

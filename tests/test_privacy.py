@@ -6,9 +6,9 @@ import stat
 import pytest
 
 from dendroflow import home
-from dendroflow.nightly.results import table_folder
+from dendroflow.pipelines.stream.state import StreamFolder
+from dendroflow.publishing.results import table_folder
 from dendroflow.storage.runs import RunFolder
-from dendroflow.storage.streams import StreamFolder
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from dendroflow.orchestration.embedded import java_environment
-from tests.nightly.support import groups
+from tests.pipelines.table.support import groups
 from tests.support import ROOT
 
 RELEASE = "24dad4d"

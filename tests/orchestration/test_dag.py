@@ -10,13 +10,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from dendroflow.config.study import StudyConfig
-from dendroflow.data.files import find_files
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.reporting.collect import collect
 from dendroflow.reporting.summary import latest_runs
-from dendroflow.spark_settings import spark_settings
+from dendroflow.sources.files import find_files
+from dendroflow.spark.settings import spark_settings
 from tests.orchestration.support import context_with
 
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from dendroflow.config.comparison import ComparisonConfig
-from dendroflow.config.study import StudyConfig
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.storage.records import DataSet, StageResult
 from dendroflow.storage.runs import RunFolder
 from tests.orchestration.support import context_with

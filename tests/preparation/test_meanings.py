@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from dendroflow.config.preparation import TableInput
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
-from dendroflow.stages.prepare import featurize, land
+from dendroflow.preparation.settings import TableInput
+from dendroflow.preparation.table_input import featurize, land
 from dendroflow.storage.arrays import read_points
-from dendroflow.storage.intake import read_ids
+from dendroflow.storage.inputs import read_ids
 from dendroflow.storage.runs import RunFolder
 
 N = 60

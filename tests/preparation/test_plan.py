@@ -6,11 +6,11 @@ import pytest
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
-from dendroflow.config.preparation import Preparation
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.fit import fit_plan
 from dendroflow.preparation.plan import Plan
+from dendroflow.preparation.settings import Preparation
 
 N = 200
 RNG = np.random.default_rng(0)

@@ -10,13 +10,13 @@ import pytest
 from dendroflow.cli import main
 from dendroflow.cli.cluster import run_night
 from dendroflow.cli.session import spark_on_demand
-from dendroflow.config.table import Switches, TableConfig
 from dendroflow.errors import InputError
-from dendroflow.nightly.identities import Overlap, events
+from dendroflow.pipelines.table.planning import plan_night
+from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.publishing import current
-from dendroflow.publishing.planning import plan_night
+from dendroflow.publishing.cluster_ids import Overlap, events
 from dendroflow.publishing.repair import rename, withdraw
-from tests.nightly.support import day, groups, names, run
+from tests.pipelines.table.support import day, groups, names, run
 
 FIVE = {"a": 120, "b": 100, "c": 80, "d": 60, "e": 40}
 

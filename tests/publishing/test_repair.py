@@ -14,13 +14,13 @@ from fastapi.testclient import TestClient
 from benchmarks.page import Everyone
 from dendroflow.cli import main
 from dendroflow.errors import InputError
-from dendroflow.nightly.results import DamagedResult, Result, table_folder
+from dendroflow.pipelines.table.publish import publish
 from dendroflow.publishing import current, registry
-from dendroflow.publishing.publish import publish
 from dendroflow.publishing.repair import rename, withdraw
+from dendroflow.publishing.results import DamagedResult, Result, table_folder
 from dendroflow.reporting import table as tables
 from dendroflow.web.app import create_app
-from tests.nightly.support import (
+from tests.pipelines.table.support import (
     age,
     day,
     groups,

@@ -21,10 +21,18 @@ from hypothesis.stateful import (
 )
 
 from dendroflow.errors import InputError
+from dendroflow.pipelines.table.publish import publish
 from dendroflow.publishing import current, registry
-from dendroflow.publishing.publish import publish
 from dendroflow.publishing.repair import rename, withdraw
-from tests.nightly.support import day, groups, labels, names, planned, until_publishing, whole
+from tests.pipelines.table.support import (
+    day,
+    groups,
+    labels,
+    names,
+    planned,
+    until_publishing,
+    whole,
+)
 
 SIZES = {"a": 50, "b": 45, "c": 40, "d": 35, "e": 30}
 PRESENT = st.sets(st.sampled_from("bcde"), min_size=1).map(lambda others: ["a", *sorted(others)])

@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
 from dendroflow.spark.ml import AgglomerativeClustering, AgglomerativeClusteringModel
-from tests.trees.cases import blobs, lattice
+from tests.core.trees.cases import blobs, lattice
 
 
 def frame_of(spark, rows, weights=None):

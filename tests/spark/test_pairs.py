@@ -5,7 +5,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from dendroflow.spark.pairs import linkage_of_pairs
-from tests.trees.cases import assert_same_tree, blobs, distances
+from tests.core.trees.cases import assert_same_tree, blobs, distances
 
 TRIANGLE = [("a", "b", 1.0), ("c", "a", 2.0), ("b", "c", 4.0)]
 

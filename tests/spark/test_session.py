@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from dendroflow.config.preparation import TableInput
 from dendroflow.errors import InputError
 from dendroflow.orchestration.embedded import environment
-from dendroflow.stages import prepare
+from dendroflow.preparation import table_input
+from dendroflow.preparation.settings import TableInput
 from dendroflow.storage.runs import RunFolder
 
 HIVE_SITE = """<configuration><property><name>javax.jdo.option.ConnectionURL</name>
@@ -39,7 +39,7 @@ def test_it_takes_the_users_metastore_and_collector_and_keeps_its_scratch_privat
 
 
 def test_a_tables_name_is_never_taken_for_a_file(spark, tmp_path):
-    from dendroflow.spark.catalog import catalog_blocks
+    from dendroflow.sources.catalog import catalog_blocks
 
     (tmp_path / "t.csv").write_text("1,2\n3,4\n")
     name, folder = f"csv.`{tmp_path}/t.csv`", RunFolder(tmp_path / "run")
@@ -47,4 +47,4 @@ def test_a_tables_name_is_never_taken_for_a_file(spark, tmp_path):
         list(catalog_blocks(spark, name, folder))
     # Spark would read this file, from its working directory.
     with pytest.raises(InputError, match="not in Spark's catalog"):
-        prepare.run(spark, TableInput(source={"table": "text.`README.md`"}), folder)
+        table_input.run(spark, TableInput(source={"table": "text.`README.md`"}), folder)

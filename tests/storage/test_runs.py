@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dendroflow.config.preparation import TableInput
 from dendroflow.errors import InputError
-from dendroflow.stages import job, prepare
+from dendroflow.pipelines import harness
+from dendroflow.preparation import table_input
+from dendroflow.preparation.settings import TableInput
 from dendroflow.storage.records import Attempt, StageResult
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.tidy import tidy_runs_beside
@@ -42,13 +43,13 @@ def test_a_job_leaves_someone_elses_folder_as_it_is(spark, tmp_path, monkeypatch
     mine = fill(tmp_path / "mine", THEIRS)
     config = TableInput(source="absent.csv")
     with pytest.raises(InputError, match="not a run's folder"):
-        job.run_stage("prepare", prepare.run, spark, config, RunFolder(mine))
+        harness.run_stage("prepare", table_input.run, spark, config, RunFolder(mine))
     with pytest.raises(InputError, match="not a run's folder"):
-        prepare.run(None, config, RunFolder(mine))
+        table_input.run(None, config, RunFolder(mine))
     monkeypatch.setattr(job, "exit_with", lambda pid: None)
     monkeypatch.setattr(sys, "argv", ["job", f"--folder={mine}", "--config={}"])
     with pytest.raises(SystemExit, match="not a run's folder"):
-        job.main("prepare", prepare.run, TableInput)
+        harness.main("prepare", table_input.run, TableInput)
     assert files(mine) == sorted(THEIRS)
     assert {(mine / name).read_text() for name in THEIRS} == {"{}"}
 
@@ -57,7 +58,9 @@ def test_a_source_inside_the_runs_folder_is_not_deleted(tmp_path):
     (folder := RunFolder(tmp_path)).start_over()
     folder.write_text("t.csv", "x\n1\n")
     with pytest.raises(InputError, match="lies in the run's folder"):
-        job.run_stage("prepare", prepare.run, None, TableInput(source=f"{tmp_path}/*.csv"), folder)
+        harness.run_stage(
+            "prepare", table_input.run, None, TableInput(source=f"{tmp_path}/*.csv"), folder
+        )
     assert folder.exists("t.csv")
 
 

@@ -8,19 +8,19 @@ from datetime import UTC, datetime
 import numpy as np
 
 from dendroflow.cli.outputs import TABLES, check_out, place_of, replace_files
-from dendroflow.config.preparation import TableInput
 from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
-from dendroflow.nightly.gates import check_batch
-from dendroflow.nightly.labelling import label_rows
-from dendroflow.nightly.outliers import ODD
-from dendroflow.nightly.results import MANIFEST, REJECTS, Result
+from dendroflow.pipelines.table.gates.checks import check_batch
+from dendroflow.pipelines.table.labelling import label_rows
+from dendroflow.preparation.settings import TableInput
+from dendroflow.preparation.table_input import featurize, land
 from dendroflow.publishing import current
 from dendroflow.publishing.files import write_labels, write_probabilities
-from dendroflow.stages.prepare import featurize, land
+from dendroflow.publishing.model.outliers import ODD
+from dendroflow.publishing.results import MANIFEST, REJECTS, Result
 from dendroflow.storage.commands import command_lock
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.intake import read_ids, rejects_file
+from dendroflow.storage.inputs import read_ids, rejects_file
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.tidy import tidy_killed_commands
 

@@ -14,17 +14,18 @@ from dendroflow.cli.history import rebuilding_advice
 from dendroflow.cli.outputs import check_out, place_of, replace_files
 from dendroflow.cli.readers import tell_readers
 from dendroflow.cli.session import spark_on_demand
-from dendroflow.config.table import Night, Switches, TableConfig, checked_name, free_name
 from dendroflow.errors import InputError
-from dendroflow.nightly.results import REJECTS
-from dendroflow.publishing.planning import plan_night
-from dendroflow.publishing.publish import Published, publish
+from dendroflow.pipelines.harness import run_stage
+from dendroflow.pipelines.table import cluster, prepare
+from dendroflow.pipelines.table.planning import plan_night
+from dendroflow.pipelines.table.publish import Published, publish
+from dendroflow.pipelines.table.settings import Night, Switches, TableConfig, free_name
+from dendroflow.publishing.results import REJECTS
 from dendroflow.reporting.collect import collect
-from dendroflow.stages import admit, cluster
-from dendroflow.stages.job import run_stage
 from dendroflow.storage.commands import command_lock
 from dendroflow.storage.findings import Changes
 from dendroflow.storage.runs import REPORT, RunFolder
+from dendroflow.storage.table_names import checked_name
 from dendroflow.storage.tidy import RECORDS, drop_working_files, tidy_runs_beside
 
 DAG_ID = "cluster_command"
@@ -58,7 +59,7 @@ def run_night(session: AbstractContextManager[SparkSession], night: Night) -> Pu
     with command_lock(folder):
         try:
             with session as spark:
-                for name, stage in ("prepare", admit.run), ("cluster", cluster.run):
+                for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
                     run_stage(name, stage, spark, night, folder)
                     pa.default_memory_pool().release_unused()
             published = publish(DAG_ID, run_id)

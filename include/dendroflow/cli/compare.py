@@ -10,11 +10,11 @@ from tabulate import tabulate
 from dendroflow.cli.following import run_dag
 from dendroflow.cli.outputs import check_replaceable, replace_files
 from dendroflow.cli.settings import from_options
-from dendroflow.config.comparison import ComparisonConfig
 from dendroflow.home import shipped
-from dendroflow.mllib.uci import KNOWN
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
+from dendroflow.pipelines.experiment.sweeps import COMPARISON, ITERATIONS, LABELS
+from dendroflow.sources.uci import KNOWN
 from dendroflow.storage.runs import REPORT, RunFolder
-from dendroflow.storage.sweeps import COMPARISON, ITERATIONS, LABELS
 
 
 def run(options: Namespace) -> int:

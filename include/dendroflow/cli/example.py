@@ -6,8 +6,8 @@ from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dendroflow.data.drifting import FIRST_NIGHT, write_night
 from dendroflow.errors import InputError
+from dendroflow.sources.drifting import FIRST_NIGHT, write_night
 from dendroflow.storage.folder import Folder
 
 

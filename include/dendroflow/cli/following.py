@@ -9,9 +9,9 @@ from pathlib import Path
 from sqlalchemy.exc import SQLAlchemyError
 
 from dendroflow.cli.outputs import prepare_out, replace_files
-from dendroflow.config.base import Settings
 from dendroflow.orchestration.embedded import EmbeddedRun
 from dendroflow.reporting.collect import collect
+from dendroflow.settings import Settings
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import REPORT
 

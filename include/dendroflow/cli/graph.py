@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from dendroflow.cli.mllib import run_algorithm
-from dendroflow.config.mllib import PowerIterationConfig
+from dendroflow.cli.single_fit import run_algorithm
+from dendroflow.pipelines.graph.settings import PowerIterationConfig
 
 
 def run(options: Namespace) -> int:

@@ -9,10 +9,17 @@ from pathlib import Path
 from typing import IO
 
 from dendroflow.cli.unmarked_outputs import is_unmarked_output
-from dendroflow.config.source import Source
 from dendroflow.errors import InputError
 from dendroflow.home import make_private_folder
-from dendroflow.nightly.results import LABELS, LABELS_CSV, MANIFEST, PROBABILITIES, REJECTS, Result
+from dendroflow.publishing.results import (
+    LABELS,
+    LABELS_CSV,
+    MANIFEST,
+    PROBABILITIES,
+    REJECTS,
+    Result,
+)
+from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.runs import REPORT
 

@@ -14,7 +14,7 @@ from dendroflow.orchestration.embedded import java_environment
 from dendroflow.spark.jvm import end_jvm
 from dendroflow.spark.jvm.session import start_session
 from dendroflow.spark.lazy import Lazy
-from dendroflow.spark_settings import spark_settings
+from dendroflow.spark.settings import spark_settings
 
 _MASTER = "local[*]"
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import yaml
 
-from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
+from dendroflow.settings import Settings
 
 Config = TypeVar("Config", bound=Settings)
 

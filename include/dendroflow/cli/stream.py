@@ -6,8 +6,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from dendroflow.cli.mllib import run_algorithm
-from dendroflow.config.mllib import StreamConfig
+from dendroflow.cli.single_fit import run_algorithm
+from dendroflow.pipelines.stream.settings import StreamConfig
 
 
 def run(options: Namespace) -> int:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dendroflow.cli.following import run_dag
 from dendroflow.cli.settings import from_options
-from dendroflow.config.study import StudyConfig
-from dendroflow.data.labelled import find_tables, read_labelled
 from dendroflow.home import shipped
+from dendroflow.pipelines.experiment.labelled import find_tables, read_labelled
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.reporting.summary import hit_table
 from dendroflow.storage.runs import HITS, REPORT
 

@@ -5,14 +5,20 @@ from typing import Any
 
 from airflow.sdk import Context
 
-from dendroflow.config.comparison import ComparisonConfig, SweepConfig
 from dendroflow.orchestration.operators import (
     DendroflowReportOperator,
     DendroflowStageOperator,
     run_folder,
 )
-from dendroflow.spark_settings import is_local
-from dendroflow.storage.sweeps import COMPARISON, ITERATIONS, as_csv, cells, read_inputs
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig, SweepConfig
+from dendroflow.pipelines.experiment.sweeps import (
+    COMPARISON,
+    ITERATIONS,
+    as_csv,
+    cells,
+    read_inputs,
+)
+from dendroflow.spark.settings import is_local
 
 _BYTES_A_ROW = 100  # The JVM's objects around a vector, its norm and its cost.
 
@@ -46,7 +52,7 @@ class DendroflowComparisonReportOperator(DendroflowReportOperator):
     """Writes the CSV files and the report, from whatever fits have ended."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(page="comparison", **kwargs)
+        super().__init__(page="experiment.comparison_report", **kwargs)
 
     def execute(self, context: Context) -> str:
         folder = run_folder(context)

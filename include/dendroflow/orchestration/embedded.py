@@ -10,11 +10,11 @@ from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dendroflow.config.base import Settings
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, ensure_private, home, make_private_folder, shipped
 from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.orchestration.logs import remove_old
+from dendroflow.settings import Settings
 from dendroflow.storage.commands import command_lock
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name

@@ -11,8 +11,6 @@ from airflow.sdk import BaseOperator, Context
 from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.exceptions import AirflowFailException
 
-from dendroflow.config.base import Settings
-from dendroflow.config.study import StudyConfig
 from dendroflow.errors import InputError
 from dendroflow.home import inside_data_folders, shipped
 from dendroflow.orchestration.spark_target import (
@@ -21,8 +19,10 @@ from dendroflow.orchestration.spark_target import (
     spark_target,
     without_templates,
 )
+from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.reporting.collect import collect
-from dendroflow.spark_settings import spark_settings
+from dendroflow.settings import Settings
+from dendroflow.spark.settings import spark_settings
 from dendroflow.storage.runs import REPORT, RunFolder
 
 SPARK_CONNECTION = "dendroflow_spark"
@@ -123,16 +123,16 @@ class DendroflowStageOperator(SparkSubmitOperator):
 
 
 class DendroflowReportOperator(BaseOperator):
-    """Writes the run's HTML report with `dendroflow.report.<page>`, and returns its URI."""
+    """Writes the run's HTML report with `dendroflow.pipelines.<page>`, and returns its URI."""
 
-    def __init__(self, *, page: str = "study", **kwargs: Any) -> None:
+    def __init__(self, *, page: str = "experiment.study_report", **kwargs: Any) -> None:
         kwargs.setdefault("execution_timeout", timedelta(minutes=30))
         super().__init__(**kwargs)
         self.page = page
 
     def execute(self, context: Context) -> str:
         # Imported late, since parsing a DAG must stay quick.
-        render = import_module(f"dendroflow.report.{self.page}").render
+        render = import_module(f"dendroflow.pipelines.{self.page}").render
         folder = run_folder(context)
         folder.write_text(REPORT, render(folder, context["run_id"]))
         return folder.uri(REPORT)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from airflow.sdk import Param
 
-from dendroflow.config.base import Settings
+from dendroflow.settings import Settings
 
 
 def params_for(defaults: Settings, basic: Sequence[str] = ()) -> dict[str, Param]:

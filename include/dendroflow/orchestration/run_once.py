@@ -9,7 +9,7 @@ from airflow.utils.cli import get_bagged_dag
 from airflow.utils.db import check_migrations, upgradedb
 
 from dendroflow.home import home
-from dendroflow.lifeline import exit_with
+from dendroflow.parent_watchdog import exit_with
 
 
 def main(dag_id: str, moment: str, config: str, parent: str) -> int:

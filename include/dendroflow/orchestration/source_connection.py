@@ -9,7 +9,7 @@ from airflow.sdk import BaseHook, Connection
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 from airflow.sdk.log import mask_secret
 
-from dendroflow.config.source import SOURCE_URL, Source
+from dendroflow.sources.settings import SOURCE_URL, Source
 
 # The connection's extras that libpq knows. It refuses any other.
 _LIBPQ_EXTRAS = ("sslmode", "sslcert", "sslkey", "sslrootcert", "sslcrl", "options")

@@ -13,16 +13,6 @@ from airflow.sdk.exceptions import (
     AirflowTimetableInvalid,
 )
 
-from dendroflow.config.source import Source
-from dendroflow.config.table import (
-    EXAMPLE,
-    Night,
-    Switches,
-    TableConfig,
-    TableForm,
-    checked_name,
-    free_name,
-)
 from dendroflow.errors import InputError
 from dendroflow.orchestration.announce import asset_name
 from dendroflow.orchestration.operators import (
@@ -33,8 +23,18 @@ from dendroflow.orchestration.operators import (
 )
 from dendroflow.orchestration.source_connection import source_connection
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
+from dendroflow.pipelines.table.settings import (
+    EXAMPLE,
+    Night,
+    Switches,
+    TableConfig,
+    TableForm,
+    free_name,
+)
+from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.runs import safe_name
+from dendroflow.storage.table_names import checked_name
 from dendroflow.storage.tidy import tidy_runs_beside
 
 FROM_FORM = AssetAlias("dendroflow_form_tables")
@@ -61,7 +61,7 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         self.table = table
 
     def configure(self, context: Context) -> Night:
-        planning = import_module("dendroflow.publishing.planning")
+        planning = import_module("dendroflow.pipelines.table.planning")
         plan = partial(planning.plan_night, day=run_day(context), zone=run_zone(context))
         if self.table:
             name, config = self.table
@@ -102,7 +102,7 @@ class DendroflowPublishOperator(BaseOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         # Imported late, since parsing a DAG must stay quick.
-        publish = import_module("dendroflow.publishing.publish").publish
+        publish = import_module("dendroflow.pipelines.table.publish").publish
         try:
             published = publish(context["ti"].dag_id, context["run_id"])
         except InputError as error:
@@ -134,7 +134,9 @@ class DendroflowExampleOperator(BaseOperator):
         self.data = data
 
     def execute(self, context: Context) -> None:
-        import_module("dendroflow.data.drifting").write_night(Folder(self.data), run_day(context))
+        import_module("dendroflow.sources.drifting").write_night(
+            Folder(self.data), run_day(context)
+        )
 
 
 class DendroflowBrokenOperator(BaseOperator):

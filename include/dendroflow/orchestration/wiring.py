@@ -7,9 +7,9 @@ from typing import Any
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, BaseOperator
 
-from dendroflow.config.base import Settings
 from dendroflow.orchestration.operators import DendroflowCollectOperator
 from dendroflow.orchestration.params import params_for
+from dendroflow.settings import Settings
 
 
 def dendroflow_dag(

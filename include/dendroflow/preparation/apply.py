@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dendroflow.data.blocks import block_rows, plain
-from dendroflow.data.numbers import MISSING, as_text, parse_numbers, to_words
 from dendroflow.errors import InputError
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Plan
+from dendroflow.sources.blocks import block_rows, plain
+from dendroflow.sources.numbers import MISSING, as_text, parse_numbers, to_words
 
 _QUOTED_LETTERS = 40
 

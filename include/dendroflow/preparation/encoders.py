@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.config.preparation import Preparation, Transform
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import coded, logged, tamed
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number
 from dendroflow.preparation.roles import MAX_LEVELS
+from dendroflow.preparation.settings import Preparation, Transform
 from dendroflow.preparation.survey import Survey
 
 MAX_CHOSEN_LEVELS = 100

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.blocks import ahead, regrouped
-from dendroflow.data.generator import BLOCK_ROWS
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import LeftOut, Plan
-from dendroflow.storage import intake as stored
+from dendroflow.sources.blocks import ahead, regrouped
+from dendroflow.sources.generator import BLOCK_ROWS
+from dendroflow.storage import inputs as stored
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.intake import ID, ROW, TABLE, Intake
+from dendroflow.storage.inputs import ID, ROW, TABLE, Intake
 from dendroflow.storage.records import DataSet
 
 log = logging.getLogger(__name__)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.config.preparation import Preparation, Transform
-from dendroflow.data.blocks import MAX_COLUMNS, plain
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_in_blocks
 from dendroflow.preparation.encoders import fit_category, fit_number
 from dendroflow.preparation.plan import Category, Feature, LeftOut, Number, Plan
 from dendroflow.preparation.roles import MAX_LEVELS, Role, holds_lists, judge
+from dendroflow.preparation.settings import Preparation, Transform
 from dendroflow.preparation.survey import UNTYPED, Survey, Typed, survey
 from dendroflow.preparation.weights import relatedness
+from dendroflow.sources.blocks import MAX_COLUMNS, plain
 
 _LISTS = ("use", "ignore", "numbers", "categories")
 _MAPS = ("transform", "limits", "scale", "fill", "weights")

@@ -7,7 +7,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.numbers import as_text
+from dendroflow.sources.numbers import as_text
 
 
 def hash_rows(blocks: Iterable[pa.Table]) -> np.ndarray:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from dendroflow.data.dialects import ROW_NAMES
-from dendroflow.data.numbers import as_text
 from dendroflow.preparation.apply import lacks_id
 from dendroflow.preparation.hashing import hash_rows, repeated
 from dendroflow.preparation.roles import is_named_id, is_nearly_unique, judge
 from dendroflow.preparation.survey import Survey
+from dendroflow.sources.dialects import ROW_NAMES
+from dendroflow.sources.numbers import as_text
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.intake import read_rows, take_rows
+from dendroflow.storage.inputs import read_rows, take_rows
 
 # A counter under such a name numbers the file's lines, and means another row tomorrow.
 _LINE_NUMBER = re.compile(r"(?i)column_\d+|unnamed: \d+|_*index.*|row.?(n[a-z]*)?|line|#")

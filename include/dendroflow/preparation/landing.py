@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.blocks import ahead, block_rows, is_filled, regrouped, typed_columns
-from dendroflow.data.files import File
-from dendroflow.data.numbers import MISSING, find_missing
 from dendroflow.preparation.hashing import even_sample
 from dendroflow.preparation.survey import Survey
-from dendroflow.storage import intake as stored
+from dendroflow.sources.blocks import ahead, block_rows, is_filled, regrouped, typed_columns
+from dendroflow.sources.files import File
+from dendroflow.sources.numbers import MISSING, find_missing
+from dendroflow.storage import inputs as stored
 from dendroflow.storage.folder import Folder
 
 SAMPLE_ROWS = 100_000

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from dendroflow.data.numbers import MISSING
-from dendroflow.data.truths import PAIRS, respelled_as
+from dendroflow.sources.numbers import MISSING
+from dendroflow.sources.truths import PAIRS, respelled_as
 
 # Not 1,000, whose comma may group thousands.
 _NUMBER = re.compile(r"(?!-?\d+,\d{3}$)(-?)0*(\d+)(?:[.,](\d*?)0*)?")

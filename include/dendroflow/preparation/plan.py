@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from dendroflow.preparation.levels import aliases, truth_pair
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.intake import TABLE, Kind, Spelling, plan_file
+from dendroflow.storage.inputs import TABLE, Kind, Spelling, plan_file
 from dendroflow.storage.records import Record
 
 # The level of a category whose missing values are too many to fill in.

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.data.dialects import ROW_NAMES
 from dendroflow.preparation.plan import Reason
 from dendroflow.preparation.survey import Survey
+from dendroflow.sources.dialects import ROW_NAMES
 
 Role = Literal["number", "category"] | Reason
 

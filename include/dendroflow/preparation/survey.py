@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dendroflow.config.preparation import Preparation
-from dendroflow.data import numbers
-from dendroflow.data.truths import PAIRS, TRUTHS, are_truths
 from dendroflow.preparation.apply import coded
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Decision, Number, Plan
-from dendroflow.storage.intake import Kind, Spelling
+from dendroflow.preparation.settings import Preparation
+from dendroflow.sources import numbers
+from dendroflow.sources.truths import PAIRS, TRUTHS, are_truths
+from dendroflow.storage.inputs import Kind, Spelling
 
 _SYMBOL = r"(?P<symbol>[$€£¥₹₩₽₺%])"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]|$)"

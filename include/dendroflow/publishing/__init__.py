@@ -1,8 +1,8 @@
 """Publishes a table's results, and finds the current one for its readers."""
 
 from dendroflow.errors import InputError
-from dendroflow.nightly.results import Result
 from dendroflow.publishing import registry
+from dendroflow.publishing.results import Result
 from dendroflow.reporting.table import current as pointers
 from dendroflow.reporting.table import rows_as_stored
 

@@ -1,6 +1,6 @@
 """A published result's rows in the reporting table."""
 
-from dendroflow.nightly.results import Manifest
+from dendroflow.publishing.results import Manifest
 from dendroflow.storage.records import Figure
 
 STAGE = "publish"

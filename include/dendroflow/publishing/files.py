@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dendroflow.core.models import Gaussians
-from dendroflow.nightly.model import Model
-from dendroflow.nightly.results import LABELS, LABELS_CSV, PROBABILITIES
+from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.results import LABELS, LABELS_CSV, PROBABILITIES
 from dendroflow.reporting.export import inert
 from dendroflow.storage.arrays import parts_of, read_columns
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.intake import ID
+from dendroflow.storage.inputs import ID
 from dendroflow.storage.records import DataSet
 
 CSV_ROWS = 100_000

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from dendroflow.config.table import is_given_name, question_of, source_of
-from dendroflow.nightly.results import Manifest, Result, Share, table_folder
+from dendroflow.publishing.results import Manifest, Result, Share, table_folder
 from dendroflow.storage.records import Record
+from dendroflow.storage.table_names import is_given_name, question_of, source_of
 
 State = Literal["published", "outdated", "replaced", "withdrawn"]
 """An outdated result stands, but was built on one that has been withdrawn or replaced."""

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
 
-from dendroflow.nightly.results import MANIFEST, DamagedResult, Manifest, Result, table_folder
 from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.results import MANIFEST, DamagedResult, Manifest, Result, table_folder
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 

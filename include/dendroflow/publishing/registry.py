@@ -11,11 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from dendroflow.config.table import is_table_name
-from dendroflow.nightly.results import table_folder
 from dendroflow.publishing.history import History
 from dendroflow.publishing.recovery import recover
+from dendroflow.publishing.results import table_folder
 from dendroflow.reporting.table import current, results, transaction
+from dendroflow.storage.table_names import is_table_name
 
 HISTORY = ".history.json"
 

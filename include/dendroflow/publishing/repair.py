@@ -3,17 +3,17 @@
 from datetime import UTC, date, datetime
 
 from dendroflow import __version__
-from dendroflow.config.table import MAX_NAME_LENGTH, is_table_name
 from dendroflow.errors import InputError
-from dendroflow.nightly.results import LABELS_CSV, MANIFEST, Result
 from dendroflow.publishing import registry
 from dendroflow.publishing.figures import STAGE, figures
 from dendroflow.publishing.files import write_labels_csv
 from dendroflow.publishing.history import Entry, History
-from dendroflow.report.names import with_names
+from dendroflow.publishing.report_names import with_names
+from dendroflow.publishing.results import LABELS_CSV, MANIFEST, Result
 from dendroflow.reporting.collect import collect
 from dendroflow.storage.records import StageResult
 from dendroflow.storage.runs import REPORT, RunFolder
+from dendroflow.storage.table_names import MAX_NAME_LENGTH, is_table_name
 
 
 def history_of(table: str) -> History:

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from dendroflow.nightly.results import MANIFEST, DamagedResult, Result, table_folder
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.results import MANIFEST, DamagedResult, Result, table_folder
 from dendroflow.storage.tidy import is_still
 
 

@@ -23,12 +23,12 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import pandas_udf
 
-from dendroflow.config.trees import TreeConfig
 from dendroflow.core.models import Nearest
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import Checkpoints, cut
 from dendroflow.spark.frames import as_matrix, features_of, source_of
 from dendroflow.spark.summary import Rows
+from dendroflow.spark.tree_settings import TreeConfig
 from dendroflow.spark.trees import fit_tree
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.folder import Folder

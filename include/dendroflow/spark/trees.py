@@ -7,12 +7,12 @@ from typing import NamedTuple
 from pyspark import RDD
 from pyspark.sql import SparkSession
 
-from dendroflow.config.trees import TreeConfig
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Progress, Tree, build_tree
 from dendroflow.core.trees.cost import core_seconds, peak_gigabytes
 from dendroflow.spark.runner import SparkRunner, has_local_master
 from dendroflow.spark.summary import Rows, summarise
+from dendroflow.spark.tree_settings import TreeConfig
 
 # Below this, the jobs and their traffic take longer than the cluster saves.
 DISTRIBUTE_FROM_CORE_SECONDS = 30

@@ -14,7 +14,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from sqlalchemy.exc import OperationalError
 
-from dendroflow.report.page import templates_of
+from dendroflow.html.page import templates_of
 from dendroflow.reporting import trends
 from dendroflow.reporting.export import write_csv
 from dendroflow.reporting.run_set import Run, RunKey, RunSet, recorded_dags

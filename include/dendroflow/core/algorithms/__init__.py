@@ -49,11 +49,11 @@ def _local(title: str, code: str, uses: Use = Use.CANDIDATE, **options: Any) -> 
 
 
 def _mllib(title: str, name: str, uses: Use = Use.TABLE | Use.COMPARISON) -> AlgorithmEntry:
-    code = "dendroflow.mllib.candidates:propose"
+    code = "dendroflow.spark.mllib.candidates:propose"
     return AlgorithmEntry(title, code, uses, "spark", {"algorithm": name}, alias=name)
 
 
-_AHC = "dendroflow.stages.stored_trees:fit_stored_tree"
+_AHC = "dendroflow.spark.stored_trees:fit_stored_tree"
 
 # Of two candidates that tie, the earlier wins.
 ALGORITHMS = {

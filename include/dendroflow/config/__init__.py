@@ -1,1 +1,0 @@
-"""Validated settings, shared by the DAGs' Params, the commands' options and the jobs."""

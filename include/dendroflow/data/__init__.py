@@ -1,1 +1,0 @@
-"""Where rows come from: the generator and users' files."""

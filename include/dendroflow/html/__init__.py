@@ -1,0 +1,1 @@
+"""The templates' base, styles and charts that reports and pages share."""

@@ -1,0 +1,1 @@
+"""Data sets × algorithms × k, timed and scored: the index study and the comparison."""

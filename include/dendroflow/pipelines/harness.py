@@ -1,0 +1,91 @@
+"""Runs a stage: inside a given Spark session, or as the main program of a spark-submit job."""
+
+import argparse
+import json
+import logging
+import os
+import platform
+import socket
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import TypeVar
+
+from pyspark.sql import SparkSession
+
+import dendroflow
+from dendroflow.errors import InputError
+from dendroflow.home import absolute
+from dendroflow.parent_watchdog import exit_with
+from dendroflow.settings import Settings
+from dendroflow.spark.jvm.session import start_session
+from dendroflow.storage.records import Outcome, StageResult
+from dendroflow.storage.runs import RunFolder
+
+Config = TypeVar("Config", bound=Settings)
+Stage = Callable[[SparkSession, Config, RunFolder], Outcome]
+
+
+def run_stage(
+    name: str, stage: Stage[Config], spark: SparkSession, config: Config, folder: RunFolder
+) -> StageResult:
+    """Run `stage`, and commit its output by writing its result file."""
+    folder.begin(name)
+    _check_inputs(config, folder)
+    started = time.perf_counter()
+    outcome = stage(spark, config, folder)
+    result = StageResult(
+        **dict(outcome),
+        stage=name,
+        seconds=time.perf_counter() - started,
+        config=config.model_dump(mode="json"),
+        versions={
+            "dendroflow": dendroflow.__version__,
+            "python": platform.python_version(),
+            "spark": spark.version,
+            "numpy": version("numpy"),
+            "numba": version("numba"),
+        },
+    )
+    folder.commit(result)
+    return result
+
+
+def _check_inputs(config: Settings, folder: RunFolder) -> None:
+    for path in config.paths():
+        if _resolved(path).is_relative_to(_resolved(folder.uri())):
+            raise InputError(f"{path} lies in the run's folder, which a run empties: move it")
+
+
+def _resolved(place: str) -> PurePath:
+    path = absolute(place, ".")
+    return PurePath(path if "://" in path else os.path.realpath(path))
+
+
+def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
+    parser = argparse.ArgumentParser(description=f"Dendroflow's {name} stage")
+    parser.add_argument("--folder", required=True, help="a run's or a new folder: path or URI")
+    parser.add_argument("--config", required=True, type=json.loads, help="the settings, as JSON")
+    parser.add_argument("--task", default="", metavar="HOST:PID", help="end with this process")
+    arguments = parser.parse_args()
+
+    host, _, pid = arguments.task.rpartition(":")
+    exit_with(int(pid) if host == socket.gethostname() else os.getppid())
+    logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
+    logging.getLogger("dendroflow").setLevel(logging.INFO)
+    # No data passes between Spark and pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+
+    folder = RunFolder(arguments.folder)
+    try:
+        folder.claim()
+        config = model.parse(arguments.config)
+        with start_session({}) as spark:
+            run_stage(name, stage, spark, config, folder)
+    except InputError as error:
+        if folder.is_run():
+            folder.refuse(name, str(error))
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""Streaming k-means over files as they arrive."""

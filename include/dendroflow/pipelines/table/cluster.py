@@ -1,0 +1,189 @@
+"""A nightly table's cluster stage: fits a model or keeps the saved one, and labels every row."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from pyspark.sql import SparkSession
+
+from dendroflow.core.choice.evaluation import repeatably
+from dendroflow.core.choice.previous import PreviousClusters
+from dendroflow.core.runner import Runner, Threads
+from dendroflow.pipelines.table.deciding import ClusterDecision, View, decide, describe
+from dendroflow.pipelines.table.gates import checks
+from dendroflow.pipelines.table.labelling import label_rows
+from dendroflow.pipelines.table.named_algorithm import fit_named_algorithm, mllib_candidates
+from dendroflow.pipelines.table.records import Admission, fit_folder, read_reference, renumbered
+from dendroflow.pipelines.table.sample import Sample, draw_sample
+from dendroflow.pipelines.table.settings import Night
+from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.plan import Plan, read_plan
+from dendroflow.publishing.model.drift import Census
+from dendroflow.publishing.model.outliers import write_outliers
+from dendroflow.publishing.model.table_model import Card, Extents, Model
+from dendroflow.publishing.results import Result
+from dendroflow.spark.runner import SparkRunner, has_local_master
+from dendroflow.storage.findings import Cluster, Findings, Tree, write_findings
+from dendroflow.storage.inputs import read_intake, read_places, take_rows
+from dendroflow.storage.records import DataSet, Fit, Outcome
+from dendroflow.storage.runs import RunFolder
+
+_Fitted = tuple[Model, Findings, Tree | None]
+
+
+def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
+    (dataset,), admission, started = folder.datasets(), Admission.read(folder), time.perf_counter()
+    before = Result(night.baseline) if night.baseline else None
+    earlier = before.model if before and admission.drift is not None else None
+    runner: Runner = Threads() if has_local_master(spark) else SparkRunner(spark)
+    stands = before is not None and earlier is not None and _still_stands(night, before)
+    with repeatably():
+        if earlier and stands and not admission.has_drifted and night.refit == "on_drift":
+            model, findings, tree = _saved(night, earlier)
+        else:
+            sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
+            model, findings, tree = _fit(spark, night, folder, sample, earlier, stands)
+    labels, outliers = label_rows(folder, dataset, model, runner)
+    sizes = np.bincount(labels, minlength=model.assigner.k)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    if before and admission.is_gated:
+        checks.check_collapse(night, before.manifest, sizes[order].tolist())
+    numbers = np.zeros(len(sizes), np.int32)
+    numbers[order] = np.arange(len(order))
+    findings.clusters = [findings.clusters[at] for at in order]
+    if len(night.ks) == 1 and len(order) < night.ks[0]:
+        findings.notes.append(
+            f"k is pinned at {night.k}, but only {len(order)} clusters have rows."
+        )
+    replace(model.keeping(order), reference=read_reference(folder)).save(fit_folder(folder))
+    write_outliers(folder, outliers)
+    write_findings(fit_folder(folder), findings, numbers[labels], *renumbered(tree, numbers))
+    seconds = time.perf_counter() - started
+    details = (
+        {"summarised_as": len(tree.matrix) + 1}
+        if tree is not None and findings.tree_leaves == "micro-clusters"
+        else {}
+    )
+    fit = Fit(
+        algorithm=findings.algorithm,
+        dataset=night.name,
+        rows=dataset.rows,
+        seconds=seconds,
+        details=details,
+    )
+    return Outcome(fits=[fit] if findings.refitted else [])
+
+
+def _still_stands(night: Night, before: Result) -> bool:
+    """Whether the earlier model answers tonight's question. Pinning its own k changes nothing."""
+    asked, now = before.manifest.config, night.recipe()
+    is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.guide.k]
+    is_same_way = all(
+        asked.get(key) == now[key] for key in ("algorithm", "tree", "mllib", "sample", "seed")
+    )
+    return is_same_k and is_same_way and not night.afresh
+
+
+def _saved(night: Night, model: Model) -> _Fitted:
+    findings = Findings(
+        table=night.title,
+        refitted=False,
+        clusters=[Cluster(id=id_) for id_ in model.card.ids],
+        algorithm=model.card.algorithm,
+        basis=model.card.basis,
+        k_rule="pinned" if len(night.ks) == 1 else "kept",
+    )
+    return model, findings, None
+
+
+def _fit(
+    spark: SparkSession,
+    night: Night,
+    folder: RunFolder,
+    sample: Sample,
+    earlier: Model | None,
+    stands: bool,
+) -> _Fitted:
+    (dataset,), plan, admission = folder.datasets(), read_plan(folder), Admission.read(folder)
+    every = list(range(len(dataset.columns)))
+    choices = [plan.measures, every] if plan.measures else [every]
+    views = [View.of(sample.points, features, plan.is_measured) for features in choices]
+    previous = None
+    if earlier and stands:
+        was_whole = len(earlier.card.features) == len(earlier.card.plan.feature_names)
+        views = [views[-1 if was_whole else 0]]
+        previous = _previous(folder, sample, earlier, admission)
+    propose = partial(mllib_candidates, spark, night, folder, dataset)
+    decision = decide(night, views, previous, propose)
+    findings, matrix = describe(night, decision, dataset.rows)
+    findings.is_carried_on = decision.is_kept
+    guide = assigner = decision.model
+    tree = None
+    if night.algorithm != "auto" and guide.k > 1:
+        named = fit_named_algorithm(spark, night, folder, dataset, decision)
+        assigner, findings.algorithm = named.model, named.algorithm
+        findings.clusters = [Cluster(id=at) for at in range(assigner.k)]
+        findings.notes.append(named.note)
+        if named.tree is not None:
+            tree, findings.tree_of = named.tree, f"{named.algorithm} linkage"
+            findings.tree_leaves = "micro-clusters" if named.is_summarised else "rows"
+    if tree is None and matrix is not None:
+        tree = Tree(matrix, assigner.predict(decision.evaluation.rows))
+    findings.notes += _notes(len(sample.picks), dataset, plan, decision)
+    points = np.ascontiguousarray(sample.points[:, decision.features])
+    census, drift_since_scaling = _census(sample, earlier, admission)
+    card = Card(
+        plan=plan,
+        features=decision.features,
+        ids=list(range(assigner.k)),
+        algorithm=findings.algorithm,
+        guide_algorithm=decision.algorithm,
+        guide_shares=(np.bincount(guide.predict(points)) / len(points)).tolist(),
+        basis=decision.basis,
+        drift_since_scaling=drift_since_scaling,
+    )
+    extents = Extents.of(points, assigner.predict(points), assigner.k)
+    return Model(card, assigner, guide, extents, census), findings, tree
+
+
+def _previous(
+    folder: RunFolder, sample: Sample, model: Model, admission: Admission
+) -> PreviousClusters:
+    card, labels = model.card, np.zeros(len(sample.picks), np.int64)
+    if admission.keeps_scales:
+        labels = model.guide.predict(sample.points[:, card.features])
+    else:
+        rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
+        points, accepted, _ = apply_plan(card.plan.reading(read_intake(folder).spellings), rows)
+        labels[accepted] = model.guide.predict(points[:, card.features])
+    return PreviousClusters(
+        labels,
+        np.array(card.guide_shares),
+        card.guide_algorithm,
+        card.basis,
+        model.guide if admission.keeps_scales else None,
+        admission.has_drifted,
+    )
+
+
+def _census(sample: Sample, earlier: Model | None, admission: Admission) -> tuple[Census, float]:
+    """What later nights measure their drift by, and the drift that the scales have seen."""
+    if not earlier or not admission.keeps_scales:
+        return Census.of(sample.points), 0.0
+    if not admission.has_drifted:
+        return earlier.census, earlier.card.drift_since_scaling
+    return Census.of(sample.points), earlier.card.drift_since_scaling + (admission.drift or 0)
+
+
+def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: ClusterDecision) -> list[str]:
+    is_partial = len(decision.features) < len(dataset.columns)
+    notes = {
+        f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "
+        "rows. A group rarer than about 1 row in 1,000 may be missed.": sampled < dataset.rows,
+        "The measurements alone form these clusters. Categories and flags describe them, but did "
+        "not draw them.": is_partial,
+        "Categories and flags were blurred while the clusters were sought, since each combination "
+        "of them would otherwise pass for one.": not is_partial and not all(plan.is_measured),
+    }
+    return [note for note, applies in notes.items() if applies]

@@ -1,0 +1,1 @@
+"""The checks that tell a broken table from one that has really changed."""

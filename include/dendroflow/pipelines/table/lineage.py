@@ -1,0 +1,199 @@
+"""Compares tonight's clusters with published results: which IDs they inherit, and what changed."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dendroflow.core.rows import Ints
+from dendroflow.errors import InputError
+from dendroflow.pipelines.table.settings import Night
+from dendroflow.preparation.hashing import hash_rows
+from dendroflow.publishing.cluster_ids import Overlap, events, hand_on
+from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.model.table_model import NOWHERE
+from dendroflow.publishing.results import DamagedResult, Result
+from dendroflow.storage.findings import Changes, Flow
+from dendroflow.storage.inputs import read_ids, read_intake, read_places, take_rows
+from dendroflow.storage.runs import RunFolder
+from dendroflow.storage.table_names import question_of
+
+_ROWS_A_CLUSTER = 2000
+_HASHED_AT_ONCE = 500_000
+_SHARED = 0.5
+"""Row IDs are followed if this share of the smaller table's are in the other too."""
+_TELLING = 0.25
+"""They must also say this much of what places say. A counter of shuffled rows says nothing."""
+_RELATED = 0.1
+"""Under other settings, clusters that say less than this of the last ones inherit nothing."""
+_LOOKED_BACK = 3
+
+Claim = dict[int, int]
+"""IDs for some of tonight's clusters."""
+
+
+class Lineage(NamedTuple):
+    ids: list[int]
+    changes: Changes | None = None
+    note: str | None = None
+
+
+class Tonight:
+    """A run's rows, with their clusters numbered from 0."""
+
+    def __init__(self, folder: RunFolder, labels: Ints) -> None:
+        self.folder, self.labels, self.sizes = folder, labels, np.bincount(labels)
+        (self.dataset,), self.intake = folder.datasets(), read_intake(folder)
+
+    @cached_property
+    def row_ids(self) -> pa.ChunkedArray:
+        return read_ids(self.folder, self.dataset)
+
+    def trace(self, history: History, baseline: Entry | None, night: Night) -> Lineage:
+        """IDs come from the baseline, or else from other results that hold the same groups."""
+        question = question_of(night.recipe())
+        overlaps = self._overlaps(history, baseline) if baseline else {}
+        first: list[Claim] = []
+        if baseline and baseline.question != question:
+            # Going back to earlier settings brings their clusters back, whatever came between.
+            before = [each for each in history.since_start if each.number < baseline.number]
+            sound = [each for each in before if each.state in ("published", "replaced")]
+            asked = [each for each in sound if each.question == question]
+            first = list(self._claims(history, asked[-1:]))
+            overlaps = {kind: one for kind, one in overlaps.items() if one.association() > _RELATED}
+        others = [each for each in _relatives(history, night.day, baseline) if each is not baseline]
+        claims = chain(first, _inherited(overlaps), self._claims(history, others, not baseline))
+        ids = hand_on(len(self.sizes), claims, history.next_cluster)
+        return self._compared(baseline, overlaps, ids) if baseline else Lineage(ids)
+
+    def _compared(self, before: Entry, overlaps: dict[str, Overlap], ids: list[int]) -> Lineage:
+        changes = Changes(
+            since=before.day,
+            sizes_before={each.id: each.rows for each in before.clusters},
+            names_before={each.id: each.name for each in before.clusters if each.name},
+        )
+        if not overlaps:
+            none = np.zeros((len(before.clusters), len(ids)))
+            changes.events = events(self._overlap(before, none), ids)
+            return Lineage(ids, changes, "Nothing links these clusters to the last ones.")
+        kind, overlap = next(iter(overlaps.items()))
+        changes.events = events(overlap, ids)
+        changes.flows = [
+            Flow(before=overlap.ids[then], after=ids[now], rows=round(overlap.rows[then, now]))
+            for then, now in np.argwhere(overlap.rows >= 0.5)
+        ]
+        changes.compared_rows = sum(flow.rows for flow in changes.flows)
+        changes.moved_rows = sum(flow.rows for flow in changes.flows if flow.before != flow.after)
+        if kind == "place":
+            note = "Few rows can be followed by ID, so moves are estimated with the last model."
+            return Lineage(ids, changes, note)
+        changes.new_rows = len(self.labels) - changes.compared_rows
+        changes.gone_rows = sum(changes.sizes_before.values()) - changes.compared_rows
+        return Lineage(ids, changes)
+
+    def _claims(
+        self, history: History, entries: list[Entry], may_split: bool = False
+    ) -> Iterator[Claim]:
+        """Lazily, since most nights have all their IDs from the baseline."""
+        for entry in entries:
+            overlaps = self._overlaps(history, entry)
+            if may_split and entry.state == "published":
+                yield from _inherited(overlaps)
+            else:
+                yield from (overlap.twins() for overlap in overlaps.values())
+
+    def _overlaps(self, history: History, entry: Entry) -> dict[str, Overlap]:
+        """By the rows' IDs and by their places, as far as each is possible. The better is first."""
+        if not entry.clusters:
+            return {}
+        result = history.result(entry).salvaged()
+        found = {"id": self._by_id(entry, result), "place": self._by_place(entry, result)}
+        by_id, by_place = found.values()
+        if by_id and by_place and entry.fingerprint != self.intake.fingerprint:
+            is_shared = by_id.rows.sum() >= _SHARED * min(
+                by_id.sizes_before.sum(), len(self.labels)
+            )
+            if not is_shared or by_id.association() < _TELLING * by_place.association():
+                return {"place": by_place}
+        return {kind: overlap for kind, overlap in found.items() if overlap}
+
+    def _by_id(self, entry: Entry, result: Result) -> Overlap | None:
+        if entry.fingerprint == self.intake.fingerprint:
+            # In the same file, even the rows' numbers name them.
+            is_comparable = entry.id_column == self.intake.id_column
+        else:
+            is_comparable = bool(entry.id_column and self.intake.id_column)
+        if not is_comparable:
+            return None
+        try:
+            earlier = result.labels()
+        except DamagedResult:
+            return None
+        then, now = earlier["id"], self.row_ids
+        if then.type != now.type:
+            then, now = then.cast(pa.string()), now.cast(pa.string())
+        clusters = earlier["cluster"].take(pc.index_in(_keys(now), value_set=_keys(then)))
+        cells = self._cells(entry, clusters.fill_null(NOWHERE).to_numpy(), self.labels)
+        return self._overlap(entry, cells)
+
+    def _by_place(self, entry: Entry, result: Result) -> Overlap | None:
+        picks, rows = self._some_rows
+        try:
+            places = result.model.place(rows, self.intake.spellings)
+        except InputError:  # The model is damaged, or a column of it is gone.
+            return None
+        labels = self.labels[picks]
+        cells = self._cells(entry, places, labels) * self.sizes / np.bincount(labels)
+        return self._overlap(entry, cells, len(self.labels))
+
+    @cached_property
+    def _some_rows(self) -> tuple[Ints, pa.Table]:
+        """Evenly spread rows of every cluster, as they were read."""
+        members = (np.flatnonzero(self.labels == cluster) for cluster in range(len(self.sizes)))
+        picks = np.sort(
+            np.concatenate([each[:: -(-len(each) // _ROWS_A_CLUSTER)] for each in members])
+        )
+        return picks, take_rows(self.folder, read_places(self.folder, self.dataset)[picks])
+
+    def _cells(self, entry: Entry, then: Ints, now: Ints) -> np.ndarray:
+        ids, k = [each.id for each in entry.clusters], len(self.sizes)
+        keys = then[then != NOWHERE].astype(np.int64) * k + now[then != NOWHERE]
+        return np.bincount(keys, minlength=(max(ids) + 1) * k).reshape(-1, k)[ids].astype(float)
+
+    def _overlap(self, entry: Entry, cells: np.ndarray, total: int | None = None) -> Overlap:
+        shares = entry.clusters
+        sizes = np.array([each.rows for each in shares], dtype=float)
+        sizes *= total / sizes.sum() if total else 1
+        return Overlap([each.id for each in shares], cells, sizes, self.sizes)
+
+
+def _keys(ids: pa.ChunkedArray) -> pa.Array:
+    """64-bit hashes, since a hash table of millions of long IDs takes gigabytes."""
+    starts = range(0, len(ids), _HASHED_AT_ONCE)
+    return pa.array(hash_rows(pa.table({"id": ids.slice(at, _HASHED_AT_ONCE)}) for at in starts))
+
+
+def _inherited(overlaps: dict[str, Overlap]) -> Iterator[Claim]:
+    """The better overlap names the heirs. The other only saves a cluster that plainly goes on."""
+    for number, overlap in enumerate(overlaps.values()):
+        yield overlap.twins() if number else overlap.heirs()
+
+
+def _relatives(history: History, day: date, baseline: Entry | None) -> list[Entry]:
+    """The other results that may have given one of tonight's groups an ID, the nearest first."""
+    standing, since = history.standing, baseline.day if baseline else date.min
+    later = [each for each in standing if each.day >= day][:2]
+    passed_over = [each for each in standing if since <= each.day < day][-_LOOKED_BACK:]
+    entries = history.since_start
+    withdrawn = [each for each in entries if each.state == "withdrawn" and each.day >= since]
+    # Clusters that ended with a change of settings did not die, and may come back.
+    by_question = {each.question: each for each in entries if each.state != "withdrawn"}
+    by_question.pop(baseline.question if baseline else "", None)
+    by_age = sorted(by_question.values(), key=lambda each: -each.number)[:_LOOKED_BACK]
+    found = [*later, *reversed(passed_over), *reversed(withdrawn[-_LOOKED_BACK:]), *by_age]
+    return list({each.number: each for each in found}.values())

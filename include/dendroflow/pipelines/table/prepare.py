@@ -1,0 +1,101 @@
+"""A nightly table's prepare stage: lands the input, holds it to the gates, and measures drift."""
+
+from dataclasses import replace
+
+from pyspark.sql import SparkSession
+
+from dendroflow.core.rows import Floats
+from dendroflow.core.runner import Threads
+from dendroflow.pipelines.table.gates import checks
+from dendroflow.pipelines.table.gates.comparison import Comparison
+from dendroflow.pipelines.table.records import Admission, write_reference
+from dendroflow.pipelines.table.sample import draw_sample
+from dendroflow.pipelines.table.settings import Night
+from dendroflow.preparation.plan import read_plan
+from dendroflow.preparation.table_input import featurize, land
+from dendroflow.publishing.model.reference import Reference, sample_rows
+from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.results import Result
+from dendroflow.storage.inputs import rejects_file
+from dendroflow.storage.records import Outcome
+from dendroflow.storage.runs import RunFolder
+
+_MOST = 0.5
+_RESCALE = 0.25
+
+
+def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
+    before = Result(night.baseline) if night.baseline else None
+    is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
+    model = before.model if before and is_alike else None
+    plan, intake = land(spark, night, folder, earlier=model.card.plan if model else None)
+    sample = sample_rows(folder, intake)
+    comparison, changes = None, []
+    if before:
+        comparison = Comparison(
+            before, sample, intake, plan, (night.day - before.manifest.day).days
+        )
+        changes = checks.schema_changes(night, before.manifest, intake)
+    admission = Admission()
+    if comparison and not _is_same_table(night, comparison, changes):
+        comparison, admission = None, Admission(is_another_table=True)
+    is_gated = comparison and not (night.accept or _is_same_input(night, comparison))
+    gated = comparison if is_gated else None
+    if gated:
+        checks.check_schema(night, changes)
+    if model and (changes or admission.is_another_table):
+        model, (plan, intake) = None, land(spark, night, folder)
+        sample = sample_rows(folder, intake)
+    checks.check_ids(intake)
+    if gated:
+        checks.check_rows(night, gated.before.manifest, intake)
+        checks.check_missing(night.gates, gated)
+
+    dataset = featurize(folder, model.card.plan if model else plan)
+    if gated:
+        checks.check_rejects(night, gated, dataset.rows, folder.uri(rejects_file()))
+        checks.check_values(night.gates, gated)
+    if model:
+        points = draw_sample(folder, dataset, night.sample, night.seed, Threads()).points
+        admission = _measure(night, model, points)
+    if model and not admission.keeps_scales:
+        dataset = featurize(folder, plan)
+    admission.is_gated = bool(gated)
+    admission.write(folder)
+    used = read_plan(folder)
+    reference = Reference.of(sample, used.features, used.missing_words)
+    if comparison and comparison.moves:
+        reference = replace(reference, exchanged=comparison.moves.exchanged)
+    write_reference(folder, reference)
+    return Outcome(datasets=[dataset])
+
+
+def _measure(night: Night, model: Model, points: Floats) -> Admission:
+    """Scales stay as long as they can, so that an unchanged row is the same point each night."""
+    drift = model.census.drift(points)
+    starts_again = night.afresh or bool(len(points) >= 2 * model.census.counts.sum())
+    has_drifted = starts_again or drift > night.drift_limit
+    rescales = starts_again or model.card.drift_since_scaling + drift > _RESCALE
+    return Admission(
+        drift=drift, has_drifted=has_drifted, keeps_scales=not (has_drifted and rescales)
+    )
+
+
+def _is_same_input(night: Night, comparison: Comparison) -> bool:
+    """Then whatever differs comes from the settings."""
+    before = comparison.before.manifest
+    is_same_sheet = before.config["source"].get("sheet") == night.source.sheet
+    return is_same_sheet and before.fingerprint == comparison.intake.fingerprint
+
+
+def _is_same_table(night: Night, comparison: Comparison, schema_changes: list[str]) -> bool:
+    """Without a name or an ID column to go by, a file at the same path may be another table."""
+    before, columns = comparison.before.manifest, comparison.intake.columns
+    shared = before.columns.keys() & columns.keys()
+    is_alike = len(shared) > _MOST * len(before.columns | columns)
+    if night.is_named or _is_same_input(night, comparison):
+        return True
+    if is_alike and before.id_column in shared:
+        return True
+    is_near = comparison.drift is not None and comparison.drift <= _MOST
+    return not schema_changes and (is_near or any(each.name for each in before.clusters))

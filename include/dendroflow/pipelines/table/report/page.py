@@ -1,0 +1,178 @@
+"""The report on one table's clusters, for a reader who is no statistician."""
+
+import re
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from markupsafe import Markup
+
+from dendroflow.core.indexes import best_partition
+from dendroflow.html import charts
+from dendroflow.html.page import render_page
+from dendroflow.pipelines.table.report import wording
+from dendroflow.pipelines.table.report.profiles import (
+    Profile,
+    Sample,
+    Trait,
+    draw_sample,
+    profile,
+    typical_rows,
+)
+from dendroflow.pipelines.table.report.projection import project
+from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
+from dendroflow.sources.numbers import as_text, is_date, is_numeric
+from dendroflow.storage.arrays import read_columns
+from dendroflow.storage.findings import Findings, Tree, read_findings
+from dendroflow.storage.inputs import TABLE, read_intake, rejects_file
+from dendroflow.storage.records import DataSet
+from dendroflow.storage.runs import RunFolder
+
+# The palette, and then Paul Tol's and others that differ from it.
+_COLOURS = (
+    *charts.PALETTE,
+    *("#882255", "#999933", "#44aa99", "#8c564b", "#aa4499", "#117733", "#ee6677"),
+    *("#6699cc", "#997700", "#004488", "#9467bd", "#17becf", "#661100"),
+)
+_TRAITS = 4
+_TELLING = 0.2
+_COMPARED_COLUMNS = 20
+_TYPICAL_COLUMNS = 6
+_REJECT_REASONS = 8
+_CURVES = 8
+
+
+def render(folder: RunFolder, run_id: str) -> str:
+    findings, labels, tree = read_findings(folder)
+    intake, plan = read_intake(folder), read_plan(folder)
+    width = len(plan.feature_names)
+    dataset = DataSet(name=TABLE, table=TABLE, columns=[], rows=len(labels), dimensions=width)
+    sample = draw_sample(folder, dataset, plan, labels)
+    profiles = profile(sample, plan)
+    sizes = Counter(dict(zip(*map(list, np.unique(labels, return_counts=True)), strict=True)))
+    clusters = sorted(findings.clusters, key=lambda cluster: (-sizes[cluster.id], cluster.id))
+    colours = _colours([cluster.id for cluster in clusters])
+    traits = {cluster: _telling(found) for cluster, found in profiles.items()}
+    compared = _most_telling(profiles, plan)
+    notations = {
+        name: trait.notation for found in profiles.values() for name, trait in found.traits.items()
+    }
+    earlier_names = findings.changes.names_before if findings.changes else {}
+    return render_page(
+        __package__,
+        "table.html",
+        run_id=run_id,
+        findings=findings,
+        verdict=wording.verdict(findings),
+        intake=intake,
+        plan=plan,
+        labelled=len(labels),
+        sampled=len(sample.labels),
+        clusters=clusters,
+        names=earlier_names | {cluster.id: cluster.name for cluster in clusters},
+        sizes=sizes,
+        colours=colours,
+        profiles=profiles,
+        traits=traits,
+        compared=compared,
+        typical={
+            each: _typical(sample, plan, each, traits[each], compared, notations)
+            for each in profiles
+        },
+        dates={name for name in plan.used if _holds_dates(sample, plan, name)},
+        notations=notations,
+        map=project(sample, plan),
+        dendrogram=_dendrogram(tree, findings, colours) if tree and len(tree.matrix) else None,
+        curves=_curves(findings),
+        rejects=_rejects(folder),
+        left_out=[column for column in plan.columns if isinstance(column, LeftOut)],
+        words=wording,
+    )
+
+
+def _colours(ids: list[int]) -> dict[int, str]:
+    """A cluster keeps its colour from night to night, unless an older one has it."""
+    colours: dict[int, str] = {}
+    for cluster in sorted(ids):
+        turn = cluster % len(_COLOURS)
+        free = (each for each in _COLOURS[turn:] + _COLOURS[:turn] if each not in colours.values())
+        colours[cluster] = next(free, _COLOURS[turn])
+    return colours
+
+
+def _telling(found: Profile) -> list[Trait]:
+    ranked = sorted(found.traits.values(), key=lambda trait: -abs(trait.contrast))
+    return [trait for trait in ranked[:_TRAITS] if abs(trait.contrast) >= _TELLING]
+
+
+def _most_telling(profiles: dict[int, Profile], plan: Plan) -> list[str]:
+    """The columns in which the clusters differ most."""
+    totals = dict.fromkeys(plan.used, 0.0)
+    for trait in chain.from_iterable(found.traits.values() for found in profiles.values()):
+        totals[trait.column] += trait.contrast**2
+    return sorted(totals, key=lambda name: -totals[name])[:_COMPARED_COLUMNS]
+
+
+def _holds_dates(sample: Sample, plan: Plan, name: str) -> bool:
+    column = next(each for each in plan.columns if each.name == name)
+    is_written = isinstance(column, Number) and column.spelling.is_date
+    return is_written or is_date(sample.rows[name].type)
+
+
+def _typical(
+    sample: Sample,
+    plan: Plan,
+    cluster: int,
+    traits: list[Trait],
+    compared: list[str],
+    notations: dict[str, wording.Notation | None],
+) -> dict[str, list[Any]]:
+    """The cells of a cluster's typical rows, by column."""
+    chosen = typical_rows(sample, cluster)
+    shown = list(dict.fromkeys([*(trait.column for trait in traits), *compared]))[:_TYPICAL_COLUMNS]
+    if plan.id_column:
+        cells = {plan.id_column: as_text(sample.rows[plan.id_column].take(chosen)).to_pylist()}
+    else:
+        cells = {"row no.": (sample.places[chosen] + 1).tolist()}
+    for name in (column.name for column in plan.columns if column.name in shown):
+        column = sample.rows[name].take(chosen)
+        values = column.to_pylist() if is_numeric(column.type) else as_text(column).to_pylist()
+        cells[name] = [_shortened(value, notations.get(name)) for value in values]
+    return cells
+
+
+def _shortened(cell: Any, notation: wording.Notation | None) -> str:
+    """As given, but for the long run of decimals of a computed number."""
+    text = "" if cell is None else str(cell)
+    is_long = notation and re.fullmatch(r"[-+]?\d*\.\d{4,}([eE][-+]?\d+)?", text)
+    return wording.figure(float(text), notation=notation) if is_long else text
+
+
+def _dendrogram(tree: Tree, findings: Findings, colours: dict[int, str]) -> Markup:
+    leaves = len(tree.matrix) + 1
+    palette = pd.Series(colours, dtype=object)
+    if tree.clusters is None or len(tree.clusters) != leaves:
+        painted = pd.Categorical([charts.GREY] * leaves)
+    else:
+        painted = pd.Categorical(palette.reindex(tree.clusters).fillna(charts.GREY))
+    return charts.dendrogram(tree.matrix, leaves, len(colours), findings.tree_leaves, painted)
+
+
+def _curves(findings: Findings) -> Markup | None:
+    scores = pd.DataFrame(findings.curves, dtype=float).sort_index().dropna(axis=1, how="all")
+    if len(scores) < 2 or scores.empty:
+        return None
+    scores = scores.iloc[:, :_CURVES]
+    name = findings.curves_of or "score"
+    best: dict[str, Any] = {index: best_partition(scores, index) for index in scores}
+    return charts.index_curves({name: scores}, {name: best}, len(findings.clusters), "this answer")
+
+
+def _rejects(folder: RunFolder) -> list[tuple[str, int]]:
+    """The commonest reasons, and their rows."""
+    reasons, counts = pc.value_counts(read_columns(folder, rejects_file(), ["reason"])[0]).flatten()
+    commonest = np.argsort(-np.asarray(counts), kind="stable")[:_REJECT_REASONS]
+    return [(reasons[at].as_py(), counts[at].as_py()) for at in commonest]

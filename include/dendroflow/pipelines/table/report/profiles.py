@@ -1,0 +1,164 @@
+"""What sets each cluster apart, in the table's own units."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.pipelines.table.report.wording import Notation
+from dendroflow.preparation.apply import apply_plan, coded, logged
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
+from dendroflow.sources.numbers import as_text, find_missing, parse_numbers
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.inputs import read_places, take_rows
+from dendroflow.storage.records import DataSet
+
+SAMPLE_ROWS = 50_000
+_SAMPLE_CELLS = 2_000_000
+_LEAST_EACH = 200
+_TYPICAL = 3
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of every cluster, however small. `weights` says how many rows each stands for."""
+
+    rows: pa.Table
+    places: np.ndarray
+    points: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    gaps: np.ndarray  # How many of each row's numbers are missing.
+
+
+class Trait(NamedTuple):
+    """One column in one cluster, beside the other rows."""
+
+    column: str
+    # From −1 to 1: the chance that its row has more than another row, minus the chance of less.
+    contrast: float
+    inside: float
+    outside: float
+    # For a category or flag, the value whose shares these are. Otherwise "median" or "mean".
+    measure: str
+    is_share: bool = False
+    # The middle half of the cluster and of the other rows, along the column's range from 0 to 1.
+    spans: tuple[tuple[float, float], ...] = ()
+    notation: Notation | None = None
+
+
+class Profile(NamedTuple):
+    traits: dict[str, Trait]
+    # By column: the median, or the commonest value and its share.
+    usual: dict[str, float | tuple[str, float]]
+
+
+def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray) -> Sample:
+    ids, sizes = np.unique(labels, return_counts=True)
+    budget = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // dataset.dimensions, 5000))
+    quotas = np.minimum(sizes, np.maximum(sizes * budget // len(labels), _LEAST_EACH))
+    rng = np.random.default_rng(0)
+    drawn = [
+        rng.choice(np.flatnonzero(labels == cluster), quota, replace=False)
+        for cluster, quota in zip(ids, quotas, strict=True)
+    ]
+    chosen = np.sort(np.concatenate(drawn))
+    places = read_places(folder, dataset)[chosen]
+    rows = take_rows(folder, places, list({*plan.used, *filter(None, [plan.id_column])}))
+    weights = (sizes / quotas)[np.searchsorted(ids, labels[chosen])]
+    measures = (rows[column.name] for column in plan.features if column.is_measured)
+    gaps = sum((find_missing(each, plan.missing_words) for each in measures), np.zeros(len(rows)))
+    return Sample(rows, places, apply_plan(plan, rows).points, labels[chosen], weights, gaps)
+
+
+def profile(sample: Sample, plan: Plan) -> dict[int, Profile]:
+    profiles = {int(cluster): Profile({}, {}) for cluster in np.unique(sample.labels)}
+    for column in plan.features:
+        if isinstance(column, Number) and column.is_measured:
+            _describe_numbers(sample, column, plan, profiles)
+        else:
+            _describe_levels(sample, column, plan, profiles)
+    return profiles
+
+
+def typical_rows(sample: Sample, cluster: int) -> np.ndarray:
+    """The places in the sample of the few different rows nearest to the cluster's median."""
+    members = np.flatnonzero(sample.labels == cluster)
+    points = sample.points[members]
+    distances = ((points - np.median(points, axis=0)) ** 2).sum(axis=1)
+    # A filled-in median would make a row look more typical than it is.
+    ranking = np.column_stack([sample.gaps[members], distances])
+    return members[np.unique(ranking, axis=0, return_index=True)[1][:_TYPICAL]]
+
+
+def spelled_levels(
+    cells: pa.ChunkedArray, column: Number | Category, plan: Plan
+) -> tuple[list[str], list[str], np.ndarray]:
+    """The distinct words, each as most rows write it, and each row's place among them."""
+    words, codes = coded(cells, plan.missing_words, column)
+    levels, level_of = np.unique(words.to_pylist(), return_inverse=True)
+    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
+    written = as_text(cells.take(firsts)).to_pylist()
+    names = {level_of[code]: written[code] for code in np.argsort(counts)}
+    shown = ["missing" if word == MISSING_LEVEL else names[at] for at, word in enumerate(levels)]
+    return levels.tolist(), shown, level_of[codes]
+
+
+def _describe_numbers(
+    sample: Sample, column: Number, plan: Plan, profiles: dict[int, Profile]
+) -> None:
+    values = parse_numbers(sample.rows[column.name], column.spelling, plan.missing_words).values
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    if not len(order):
+        return
+    values, weights, labels = values[order], sample.weights[order], sample.labels[order]
+    _, ties = np.unique(values, return_inverse=True)
+    tied = np.bincount(ties, weights) / weights.sum()
+    ranks = (np.cumsum(tied) - tied / 2)[ties]
+    axis = logged(_quantiles(values, weights, [0.01, 0.99]), column.log_unit)
+    notation = Notation.of(values)
+    for cluster, found in profiles.items():
+        if not (is_inside := labels == cluster).any():
+            continue
+        sides = [is_inside, is_inside if is_inside.all() else ~is_inside]
+        quartiles = [_quantiles(values[side], weights[side], [0.25, 0.5, 0.75]) for side in sides]
+        rank, other_rank = (np.average(ranks[side], weights=weights[side]) for side in sides)
+        middles, measure = [each[1] for each in quartiles], "median"
+        found.usual[column.name] = float(middles[0])
+        if (middles[0] - middles[1]) * (rank - other_rank) <= 0:
+            middles = [np.average(values[side], weights=weights[side]) for side in sides]
+            measure = "mean"
+        ends = (np.interp(logged(each[::2], column.log_unit), axis, [0, 1]) for each in quartiles)
+        found.traits[column.name] = Trait(
+            column=column.name,
+            contrast=2 * (rank - other_rank),
+            inside=middles[0],
+            outside=middles[1],
+            measure=measure,
+            spans=tuple((low, high) for low, high in ends),
+            notation=notation,
+        )
+
+
+def _describe_levels(
+    sample: Sample, column: Number | Category, plan: Plan, profiles: dict[int, Profile]
+) -> None:
+    _, names, levels = spelled_levels(sample.rows[column.name], column, plan)
+    clusters = np.searchsorted(list(profiles), sample.labels)
+    counts = np.bincount(clusters * len(names) + levels, sample.weights, len(profiles) * len(names))
+    counts = counts.reshape(len(profiles), len(names))
+    for found, own in zip(profiles.values(), counts, strict=True):
+        others = counts.sum(axis=0) - own if len(profiles) > 1 else own
+        inside, outside = own / own.sum(), others / others.sum()
+        best, commonest = (inside - outside).argmax(), inside.argmax()
+        found.usual[column.name] = (names[commonest], inside[commonest])
+        contrast = inside[best] - outside[best]
+        found.traits[column.name] = Trait(
+            column.name, contrast, inside[best], outside[best], names[best], is_share=True
+        )
+
+
+def _quantiles(ascending: np.ndarray, weights: np.ndarray, shares: list[float]) -> np.ndarray:
+    reached = np.cumsum(weights)
+    return ascending[np.searchsorted(reached, np.array(shares) * reached[-1])]

@@ -1,0 +1,181 @@
+"""The settings of a table that is clustered night after night."""
+
+import hashlib
+import re
+from datetime import date
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeInt, field_validator
+
+from dendroflow.core.algorithms import Use, algorithms_for
+from dendroflow.errors import InputError
+from dendroflow.home import ANYWHERE, absolute, config_folder, data_folders, home
+from dendroflow.pipelines.table.gates.settings import Gates
+from dendroflow.preparation.settings import TableInput
+from dendroflow.settings import Settings
+from dendroflow.spark.tree_settings import TreeConfig
+from dendroflow.storage.table_names import MAX_NAME_LENGTH, checked_name
+
+EXAMPLE = "drifting_example"
+FORM_CONNECTIONS = "dendroflow_"
+"""A form may query only through connections whose IDs begin with this."""
+MAX_K = 200
+
+
+def _algorithms() -> list[str]:
+    return ["auto", *algorithms_for(Use.TABLE)]
+
+
+class Rules(Settings):
+    """The single values, which a file and a form spell alike."""
+
+    k: str | int = Field("2..20", description="The numbers of clusters to try. One number pins k.")
+    margin: float = Field(
+        1.0, ge=0, description="How clear, in standard errors, the case for other clusters must be."
+    )
+    algorithm: str = Field(
+        "auto",
+        description="What draws the clusters once k is chosen. auto: the best candidate.",
+        json_schema_extra=lambda schema: schema.update(enum=[*_algorithms()]),
+    )
+    mllib: bool | None = Field(
+        None, description="Whether MLlib's fits are candidates too. Empty: from a million rows."
+    )
+    refit: Literal["nightly", "on_drift"] = Field(
+        "nightly", description="on_drift: label rows with the saved model until the table drifts."
+    )
+    drift_limit: float = Field(
+        0.02, ge=0, le=1, description="The share of rows in new places that counts as drift."
+    )
+    sample: int = Field(8000, ge=MAX_K, le=50_000, description="How many rows k is judged on.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Seeds the sample and the fits.")
+    keep_working_days: int = Field(7, ge=1, description="How long a run's working files stay.")
+    keep_results: int | None = Field(
+        None, ge=2, description="How many published results stay. Empty: all of them."
+    )
+
+    @field_validator("k", mode="before")
+    @classmethod
+    def _check_k(cls, k: Any) -> str:
+        found = re.fullmatch(r"(\d{1,5})(?:\.\.(\d{1,5}))?", str(k).replace(" ", ""))
+        low, high = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 1 <= low <= high <= MAX_K:
+            raise ValueError(f"{k!r} is not a number or a range such as 2..20, up to {MAX_K}")
+        return str(low) if low == high else f"{low}..{high}"
+
+    @field_validator("algorithm")
+    @classmethod
+    def _check_algorithm(cls, name: str) -> str:
+        if name not in _algorithms():
+            raise ValueError(f"{name!r} is not one of {', '.join(_algorithms())}")
+        return name
+
+    @property
+    def ks(self) -> range:
+        ends = str(self.k).split("..")
+        return range(int(ends[0]), int(ends[-1]) + 1)
+
+
+class Switches(Settings):
+    """What one run may do differently."""
+
+    accept: bool = Field(
+        False, description="Publish even if the table differs much from the last result's."
+    )
+    afresh: bool = Field(
+        False, description="Choose the clusters with no regard for the last ones. IDs carry over."
+    )
+
+
+class TableConfig(TableInput, Rules):
+    """A nightly table's YAML file."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    schedule: str | None = "0 3 * * *"
+    names: dict[NonNegativeInt, Annotated[str, Field(max_length=MAX_NAME_LENGTH)]] = Field({})
+    gates: Gates = Gates.parse({})
+    tree: TreeConfig = TreeConfig.parse({})
+
+    @classmethod
+    def of_file(cls, file: Path, data: str | None = None) -> Self:
+        """A relative path starts in `data`, or else where a form's does."""
+        base = data or next((each for each in data_folders() if each != ANYWHERE), home() / "data")
+        return cls.load(file).with_paths(lambda path: absolute(path, str(base)))
+
+    def own_name(self) -> str:
+        """The name that a source's history takes, if this run without a name is its first."""
+        question = self.model_dump_json(include={"source", "id", "preparation", "k", "algorithm"})
+        place = PurePosixPath(self.source.path or self.source.table or "query").name
+        stem = re.sub(r"[^A-Za-z0-9_-]+", "-", place.partition(".")[0]).strip("-_")[:40]
+        return f"{stem or 'table'}.{hashlib.sha256(question.encode()).hexdigest()[:12]}"
+
+
+class Night(TableConfig, Switches):
+    """One run of a table, as its stages see it."""
+
+    name: str
+    is_named: bool
+    """A named table has a result for each date. Of an unnamed one, each run follows the last."""
+    day: date
+    baseline: str | None = None
+    """The folder of the result that this one follows."""
+
+    @property
+    def title(self) -> str:
+        """The name without the hash that an unnamed table's has."""
+        return self.name.partition(".")[0]
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that the result depends on."""
+        idle = {"day", "baseline", "accept", "schedule", "keep_working_days", "keep_results"}
+        return self.model_dump(mode="json", exclude=idle)
+
+
+class _Question(Settings):
+    path: str | None = Field(
+        None, description="A file, folder or glob in the data folders. {date} is the run's date."
+    )
+    table: str | None = Field(None, description="Or a table in Spark's catalog.")
+    query: str | None = Field(None, description="Or a PostgreSQL query.")
+    connection: str | None = Field(
+        None, description=f"The query's Airflow connection. Its ID begins with {FORM_CONNECTIONS}"
+    )
+    id: str | None = Field(
+        None, description="The column that names each row. Empty: one that looks like an ID."
+    )
+    name: str | None = Field(
+        None, description="Runs with one name share a history. Empty: those of one source."
+    )
+
+
+class TableForm(Switches, Rules, _Question):
+    """`TableConfig` as a trigger form, which holds the nested settings as JSON."""
+
+    format: dict[str, Any] = Field({}, description="A file's sheet, header, delimiter, encoding.")
+    preparation: dict[str, Any] = Field({}, description='Overrides, such as {"ignore": ["age"]}.')
+    names: dict[str, Any] = Field({}, description='Names by cluster ID, such as {"0": "Regulars"}.')
+    gates: dict[str, Any] = Field({}, description='Limits, such as {"missing_jump": 0.3}.')
+    tree: dict[str, Any] = Field({}, description='For algorithm ahc, such as {"linkage": "ward"}.')
+
+    def as_config(self) -> TableConfig:
+        if self.connection and not self.connection.startswith(FORM_CONNECTIONS):
+            raise InputError(f"connection: a form may use only those named {FORM_CONNECTIONS}…")
+        places = {key: getattr(self, key) or None for key in ("path", "table", "query")}
+        source = self.format | places | {"connection": self.connection or None}
+        shared = self.model_dump(include=set(TableConfig.model_fields))
+        return TableConfig.parse(shared | {"source": source, "id": self.id or None})
+
+
+def table_files() -> list[Path]:
+    """The files of the nightly tables. A table is named after its file."""
+    files = config_folder().glob("[!.]*")
+    return sorted(file for file in files if file.suffix.lower() in (".yaml", ".yml"))
+
+
+def free_name(name: str) -> str:
+    """`name`, unless a run under it would replace a nightly table's result."""
+    if name in (EXAMPLE, *(file.stem for file in table_files())):
+        raise InputError(f"name: {name} is a nightly table. Run that, or choose another name")
+    return checked_name(name)

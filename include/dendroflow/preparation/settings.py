@@ -1,0 +1,72 @@
+"""A table's input, and overrides for each decision of its preparation."""
+
+from datetime import date
+from itertools import combinations
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+
+from dendroflow.settings import Settings
+from dendroflow.sources.settings import Source
+
+Transform = Literal["none", "log"]
+
+
+class Preparation(Settings):
+    # YAML reads a column named 2024, or the word -999, as a number.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    use: list[str] = Field(
+        default=[], description="Cluster by these columns alone, whatever they hold."
+    )
+    ignore: list[str] = Field(default=[], description="Columns to leave out.")
+    numbers: list[str] = Field(default=[], description="Columns to use as numbers.")
+    categories: list[str] = Field(default=[], description="Columns to use as categories.")
+    transform: dict[str, Transform] = Field(
+        default={}, description="Whether to take a column's logarithm."
+    )
+    limits: dict[str, tuple[float | None, float | None]] = Field(
+        default={},
+        description="A column's least and greatest value. Those beyond count as the limit.",
+    )
+    scale: dict[str, PositiveFloat] = Field(
+        default={}, description="What to divide a column by, in place of its standard deviation."
+    )
+    fill: dict[str, float | str] = Field(
+        default={}, description="What stands in for a missing value."
+    )
+    weights: dict[str, PositiveFloat] = Field(
+        default={}, description="How much a column counts. An ordinary number has 1."
+    )
+    missing_words: list[str] = Field(
+        default=[], description="Further words or numbers that mean missing."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None,
+        description="The decimal mark of numbers in text. Empty: judged by the numbers.",
+    )
+
+    @model_validator(mode="after")
+    def _check_preparation(self) -> Self:
+        pairs = [("use", "ignore"), *combinations(["ignore", "numbers", "categories"], 2)]
+        for one, other in pairs:
+            if both := sorted({*getattr(self, one)} & {*getattr(self, other)}):
+                raise ValueError(f"{both[0]!r} is in both {one} and {other}")
+        for name, (low, high) in self.limits.items():
+            if low is not None and high is not None and low >= high:
+                raise ValueError(f"the limits of {name!r} must rise, but are {low:g} and {high:g}")
+        return self
+
+
+class TableInput(Settings):
+    """What the prepare stage needs."""
+
+    source: Source
+    id: str | None = Field(
+        default=None,
+        description="The column that names each row. Empty: one that looks like an ID.",
+    )
+    preparation: Preparation = Preparation()
+
+    def for_day(self, day: date) -> Self:
+        return self.model_copy(update={"source": self.source.for_day(day)})

@@ -1,0 +1,112 @@
+"""A table's first stage: land its rows, fit a plan on a sample of them, and write the features.
+
+Rows stream through this process a block at a time. Only a catalog table needs Spark.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from dendroflow.errors import InputError
+from dendroflow.preparation.features import featurize
+from dendroflow.preparation.fit import fit_plan, true_name
+from dendroflow.preparation.hashing import content_hash, hash_rows
+from dendroflow.preparation.ids import Ids, count_ids, find_ids
+from dendroflow.preparation.landing import fingerprint, land_rows, missing_shares, sample_rows
+from dendroflow.preparation.plan import Plan
+from dendroflow.preparation.settings import TableInput
+from dendroflow.preparation.survey import Survey, Typed, survey
+from dendroflow.sources.files import File, find_files
+from dendroflow.sources.numbers import PLAIN
+from dendroflow.sources.settings import Source
+from dendroflow.sources.tables import read_blocks
+from dendroflow.storage.inputs import Intake, read_rows, write_intake
+from dendroflow.storage.records import Outcome
+from dendroflow.storage.runs import RunFolder
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def run(
+    spark: "SparkSession | None",
+    config: TableInput,
+    folder: RunFolder,
+    plan: Plan | None = None,
+    earlier: Plan | None = None,
+) -> Outcome:
+    """A given `plan` is applied as it is. The decisions of an `earlier` one are kept in a refit."""
+    fitted, _ = land(spark, config, folder, plan or earlier)
+    return Outcome(datasets=[featurize(folder, plan or fitted)])
+
+
+def land(
+    spark: "SparkSession | None",
+    config: TableInput,
+    folder: RunFolder,
+    earlier: Plan | None = None,
+    keeps_gaps: bool = True,
+) -> tuple[Plan, Intake]:
+    """Copy the source's rows into the folder, describe them, and fit a plan."""
+    folder.start_over()
+    source, settings = config.source, config.preparation
+    title = source.path or source.table or source.query or ""
+    files = find_files(source.path) if source.path else []
+    with ThreadPoolExecutor(1) as background:
+        digests = background.map(File.sha256, files)
+        blocks = read_blocks(files, source, keeps_gaps) if files else _query(spark, source, folder)
+        landed = land_rows(folder, blocks, settings.missing_words)
+    if not landed.rows:
+        raise InputError(f"The input is empty: {title} has no rows")
+
+    hashes = hash_rows(read_rows(folder))
+    sample, ends_in_totals = sample_rows(folder, landed, hashes)
+    typed = Typed(landed.typed_numbers, all(file.format in ("parquet", "json") for file in files))
+    columns = survey(sample, settings, earlier, typed)
+    ids = _ids(folder, config, columns, landed.rows, earlier)
+    if keeps_gaps and landed.has_gaps and ids.column and files:
+        # Empty rows count only where rows are known by their numbers, which they would shift.
+        return land(spark, config, folder, earlier, keeps_gaps=False)
+    intake = Intake(
+        source=title,
+        files=[file.path for file in files],
+        fingerprint=fingerprint(list(digests), folder),
+        content_hash=content_hash(sample.column_names, hashes),
+        rows=landed.rows,
+        columns={each.name: each.kind for each in columns},
+        missing=missing_shares(folder, landed, columns),
+        id_column=ids.column,
+        duplicate_ids=ids.duplicates,
+        duplicate_examples=list(ids.examples),
+        spellings={each.name: each.spelling for each in columns if each.spelling != PLAIN},
+        ends_in_totals=ends_in_totals,
+    )
+    write_intake(folder, intake)
+    return fit_plan(sample, settings, ids.column, earlier, columns, typed), intake
+
+
+def _query(spark: "SparkSession | None", source: Source, folder: RunFolder) -> Iterator[pa.Table]:
+    # Imported late, since a file needs neither.
+    if source.query:
+        from dendroflow.sources.postgres import query_blocks
+
+        return query_blocks(source.query)
+    from dendroflow.sources.catalog import catalog_blocks
+
+    assert spark is not None and source.table
+    return catalog_blocks(spark, source.table, folder)
+
+
+def _ids(
+    folder: RunFolder, config: TableInput, columns: list[Survey], rows: int, earlier: Plan | None
+) -> Ids:
+    names, settings = [column.name for column in columns], config.preparation
+    if config.id:
+        return count_ids(folder, true_name(config.id, names, "id"))
+    if earlier and earlier.id_column and earlier.id_column in names:
+        return count_ids(folder, earlier.id_column)
+    features = {*settings.use, *settings.numbers, *settings.categories}
+    features |= {*(earlier.used if earlier else [])}
+    return find_ids(folder, [each for each in columns if each.name not in features], rows)

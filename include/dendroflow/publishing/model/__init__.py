@@ -1,0 +1,1 @@
+"""A result's saved model: what labels new rows, scores them, and measures drift."""

@@ -1,0 +1,62 @@
+"""Scores how unlike a model's fitted rows a row is, from 0 to 1."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.preparation.apply import coded, logged, tamed
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
+from dendroflow.sources.numbers import parse_numbers
+from dendroflow.storage.arrays import read_columns, write_columns
+from dendroflow.storage.folder import Folder
+
+ODD = 0.9
+"""From this score, a row is counted as odd."""
+_SCORES = "outliers.parquet"
+# Distances are in radii: 1 is the edge of the fitted rows nearby.
+_HALF_ODD, _UNSEEN, _RARE, _ALL_MISSING = 2.0, 3.6, 1.5, 2.0
+_DEVIATIONS_A_RADIUS = 2
+_LEAST_RADIUS = 0.5
+_FARTHEST = 1e6
+
+
+def in_radii(points: Floats, centres: Floats, radii: Floats, nearest: Ints) -> Floats:
+    """Each point's distance from its centre. A ball of rows that are all alike counts as wider."""
+    least = max(float(np.median(radii[np.isfinite(radii)])), _LEAST_RADIUS)
+    return np.linalg.norm(points - centres[nearest], axis=1) / np.maximum(radii, least)[nearest]
+
+
+def outlier_scores(plan: Plan, rows: pa.Table, distances: Floats) -> Floats:
+    """Adds to the features' `distances` what the preparation hid: clipping, filling, new words."""
+    squares = np.minimum(distances, _FARTHEST) ** 2
+    for column in plan.features:
+        if isinstance(column, Number):
+            values = parse_numbers(rows[column.name], column.spelling, plan.missing_words).values
+            squares += _clipped_off(column, values) ** 2
+            squares += np.isnan(values) * _ALL_MISSING**2 / len(plan.features)
+        else:
+            is_new = _is_no_level(column, rows[column.name], plan.missing_words)
+            # The plan does not list rare values, so a new one cannot be told from them.
+            squares += is_new * (_RARE if column.others else _UNSEEN) ** 2
+    return (squares**2 / (squares**2 + _HALF_ODD**4)).round(4).astype(np.float32)
+
+
+def write_outliers(run: Folder, scores: Floats) -> None:
+    write_columns(run, _SCORES, {"outlier": scores})
+
+
+def read_outliers(run: Folder) -> Floats:
+    """The score of each row of the run's data set."""
+    return read_columns(run, _SCORES)["outlier"].to_numpy()
+
+
+def _clipped_off(column: Number, values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        hidden = np.abs(logged(values, column.log_unit) - tamed(column, values)) / column.scale
+    return np.minimum(np.nan_to_num(hidden), _FARTHEST) / _DEVIATIONS_A_RADIUS
+
+
+def _is_no_level(column: Category, cells: pa.ChunkedArray, missing_words: list[str]) -> np.ndarray:
+    words, codes = coded(cells, missing_words, column)
+    return ~np.asarray(pc.is_in(words, pa.array([*column.levels, MISSING_LEVEL])))[codes]

@@ -1,0 +1,99 @@
+"""The sample of a night's values that the next night is compared with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.core.rows import Floats
+from dendroflow.preparation.apply import coded, lacks_id
+from dendroflow.preparation.hashing import hash_rows
+from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number
+from dendroflow.sources.numbers import as_text, find_missing, parse_numbers
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.inputs import Intake, read_rows, take_rows
+
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 500_000
+_WORD_LETTERS = 100
+
+
+class RowSample(NamedTuple):
+    rows: pa.Table
+    keys: np.ndarray
+    """A hash of each row's ID. Empty if the table has no IDs."""
+    ids_count_rows: bool = False
+    """Whether the IDs rise by one from row to row, as line numbers do."""
+
+
+def sample_rows(folder: Folder, intake: Intake) -> RowSample:
+    """The landed rows whose IDs hash lowest, so that two nights draw the same ones."""
+    count, name = intake.rows - intake.ends_in_totals, intake.id_column
+    size = min(max(_MOST_CELLS // len(intake.columns), _LEAST_ROWS), _MOST_ROWS, count)
+    if not name:
+        places = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+        return RowSample(take_rows(folder, places), np.empty(0, np.uint64))
+    keys = hash_rows(pa.table({"id": as_text(part[name])}) for part in read_rows(folder, [name]))
+    places = np.sort(np.argpartition(keys[:count], size - 1)[:size])
+    rows = take_rows(folder, places)
+    has_id = ~lacks_id(rows[name])
+    offsets = (parse_numbers(rows[name]).values - places)[has_id]
+    return RowSample(rows.filter(has_id), keys[places][has_id], bool((np.diff(offsets) == 0).all()))
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Sampled rows in their own units. A category is its word's place in `words`."""
+
+    names: np.ndarray
+    values: Floats
+    """As (rows, columns), with NaN where a value is missing."""
+    words: np.ndarray
+    keys: np.ndarray
+    exchanged: float = np.nan
+    """The share of recurring IDs that traded clusters on that night, if it followed another."""
+
+    @classmethod
+    def of(
+        cls,
+        sample: RowSample,
+        columns: list[Feature],
+        missing_words: list[str],
+        known: "Reference | None" = None,
+    ) -> Self:
+        """Words keep the places that they have in `known`."""
+        places = {word: at for at, word in enumerate(known.words.tolist() if known else [])}
+        values = np.empty((len(sample.rows), len(columns)))
+        for at, column in enumerate(columns):
+            cells = sample.rows[column.name]
+            if isinstance(column, Number):
+                numbers = parse_numbers(cells, column.spelling, missing_words).values
+                values[:, at] = numbers.clip(-1e150, 1e150)  # Their squares must be finite.
+                continue
+            words, codes = coded(cells, missing_words, column)
+            numbered = [
+                np.nan
+                if word == MISSING_LEVEL
+                else places.setdefault(word[:_WORD_LETTERS], len(places))
+                for word in words.to_pylist()
+            ]
+            values[:, at] = np.array(numbered)[codes]
+        names = np.array([column.name for column in columns], str)
+        return cls(names, values, np.array(list(places), str), sample.keys)
+
+    def column(self, name: str) -> Floats:
+        return self.values[:, self._places[name]]
+
+    def without(self, column: Feature, missing_words: list[str]) -> Floats:
+        """The column, with NaN for these further words."""
+        values = self.column(column.name)
+        if isinstance(column, Number):
+            return parse_numbers(pa.chunked_array([values]), words=missing_words).values
+        words = pa.chunked_array([self.words.tolist()], pa.string())
+        is_missing = np.isin(values, np.flatnonzero(find_missing(words, missing_words, usual=())))
+        return np.where(is_missing, np.nan, values)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names.tolist())}

@@ -1,0 +1,163 @@
+"""A table's saved model: its preparation, and what labels rows. JSON and plain arrays."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.core.choice.rule import Basis
+from dendroflow.core.models import KINDS, ClusterModel, from_arrays, to_arrays
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.plan import Plan
+from dendroflow.preparation.survey import spellings_in
+from dendroflow.publishing.model.drift import Census
+from dendroflow.publishing.model.outliers import in_radii, outlier_scores
+from dendroflow.publishing.model.reference import Reference
+from dendroflow.sources.blocks import plain
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.inputs import Spelling
+from dendroflow.storage.records import Record
+
+CARD, ARRAYS = "model.json", "model.npz"
+NOWHERE = -1
+_USUAL_SHARE = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Extents:
+    """A ball that holds nearly all of each cluster. A row beyond it is of a new kind."""
+
+    centres: Floats
+    radii: Floats
+
+    @classmethod
+    def of(cls, points: Floats, labels: Ints, k: int) -> Self:
+        centres, radii = np.zeros((k, points.shape[1])), np.full(k, np.inf)
+        for cluster in np.unique(labels):
+            own = points[labels == cluster]
+            centres[cluster] = own.mean(axis=0)
+            reach = np.linalg.norm(own - centres[cluster], axis=1)
+            radii[cluster] = np.quantile(reach, _USUAL_SHARE, method="higher") + 1e-6
+        return cls(centres, radii)
+
+    def holds(self, points: Floats, labels: Ints) -> np.ndarray:
+        return np.linalg.norm(points - self.centres[labels], axis=1) <= self.radii[labels]
+
+
+_KINDS = {**KINDS, "census": Census, "extents": Extents, "reference": Reference}
+
+
+class Card(Record):
+    plan: Plan
+    features: list[int]
+    """Which of the plan's features the clusters were drawn in."""
+    ids: list[int]
+    """The cluster ID of each of the assigner's labels."""
+    algorithm: str
+    guide_algorithm: str
+    guide_shares: list[float]
+    basis: Basis
+    drift_since_scaling: float
+    """The sum of the drifts that have led to a new census on these scales."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    card: Card
+    assigner: ClusterModel
+    guide: ClusterModel
+    """The clusters that decided k. They are the assigner's own, unless an algorithm was named."""
+    extents: Extents
+    census: Census
+    reference: Reference | None = None
+    """What the next night's gates compare with. Release 0.2.0 stored none."""
+
+    def assign(self, rows: Any) -> pa.Table:
+        """Label an Arrow table or a DataFrame that has the input's columns.
+
+        Returns a `cluster` and an `outlier` score for each row, or else nulls and the `reason`.
+        """
+        rows = plain(pa.table(rows))
+        return self.reading(spellings_in(rows, self.card.plan))._assign(rows)
+
+    def _assign(self, rows: pa.Table) -> pa.Table:
+        prepared = apply_plan(self.card.plan, rows)
+        clusters = np.full(len(prepared.accepted), NOWHERE)
+        labels = self.assigner.predict(prepared.points[:, self.card.features])
+        clusters[prepared.accepted] = np.array(self.card.ids)[labels]
+        reasons = np.full(len(clusters), None)
+        reasons[~prepared.accepted] = prepared.reasons
+        scores = np.zeros(len(clusters), np.float32)
+        scores[prepared.accepted] = self.outliers(
+            rows.filter(prepared.accepted), prepared.points, labels
+        )
+        return pa.table(
+            {
+                "cluster": pa.array(clusters, pa.int32(), mask=~prepared.accepted),
+                "reason": pa.array(reasons, pa.string()),
+                "outlier": pa.array(scores, mask=~prepared.accepted),
+            }
+        )
+
+    def outliers(self, rows: pa.Table, points: Floats, labels: Ints) -> Floats:
+        """The `outlier` score of accepted rows, given their features and the assigner's labels."""
+        own = points[:, self.card.features]
+        from_cluster = in_radii(own, self.extents.centres, self.extents.radii, labels)
+        distances = np.maximum(from_cluster, self.census.distances(points))
+        return outlier_scores(self.card.plan, rows, distances)
+
+    def reading(self, spellings: dict[str, Spelling]) -> Self:
+        """This model, for a file that spells its numbers in these ways."""
+        plan = self.card.plan.reading(spellings)
+        return replace(self, card=self.card.model_copy(update={"plan": plan}))
+
+    def place(self, rows: pa.Table, spellings: dict[str, Spelling]) -> Ints:
+        """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
+        prepared = apply_plan(self.card.plan.reading(spellings), rows)
+        points = prepared.points[:, self.card.features]
+        labels, places = self.assigner.predict(points), np.full(len(rows), NOWHERE)
+        is_within = self.extents.holds(points, labels)
+        places[prepared.accepted] = np.where(is_within, np.array(self.card.ids)[labels], NOWHERE)
+        return places
+
+    def keeping(self, clusters: Ints) -> Self:
+        """With only these of the assigner's labels, numbered in this order."""
+        assigner, ids = self.assigner.keeping(clusters), [self.card.ids[at] for at in clusters]
+        extents = Extents(self.extents.centres[clusters], self.extents.radii[clusters])
+        model = replace(self.with_ids(ids), assigner=assigner, extents=extents)
+        if self.guide is not self.assigner:
+            return model
+        shares = [self.card.guide_shares[at] for at in clusters]
+        return replace(
+            model, guide=assigner, card=model.card.model_copy(update={"guide_shares": shares})
+        )
+
+    def with_ids(self, ids: list[int]) -> Self:
+        return replace(self, card=self.card.model_copy(update={"ids": ids}))
+
+    def save(self, folder: Folder) -> None:
+        parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        if self.guide is self.assigner:
+            del parts["guide"]
+        save_parts(folder, ARRAYS, {name: part for name, part in parts.items() if part})
+        folder.write_text(CARD, self.card.model_dump_json(indent=1))
+
+    @classmethod
+    def load(cls, folder: Folder) -> Self:
+        card, parts = Card.model_validate_json(folder.read_text(CARD)), load_parts(folder, ARRAYS)
+        return cls(card, **{"guide": parts["assigner"]} | parts)
+
+
+def save_parts(folder: Folder, file_name: str, parts: dict[str, Any]) -> None:
+    arrays: dict[str, Any] = {}
+    for name, part in parts.items():
+        arrays |= to_arrays(part, name, _KINDS)
+    with folder.create(file_name) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_parts(folder: Folder, file_name: str) -> dict[str, Any]:
+    with folder.open(file_name) as file, np.load(file, allow_pickle=False) as saved:
+        return {name: from_arrays(saved, name, _KINDS) for name in saved if "." not in name}

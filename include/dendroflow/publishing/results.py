@@ -1,0 +1,205 @@
+"""A published result: a folder that is written once, and then never changes."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+from zipfile import BadZipFile, ZipFile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel, Field
+
+from dendroflow.errors import InputError
+from dendroflow.home import home
+from dendroflow.storage.arrays import read_columns
+from dendroflow.storage.findings import Changes
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.records import Record
+
+if TYPE_CHECKING:
+    from dendroflow.publishing.model.table_model import Model
+
+MANIFEST = "result.json"
+LABELS = "labels.parquet"
+LABELS_CSV = "labels.csv"
+PROBABILITIES = "probabilities.parquet"
+REJECTS = "rejects.parquet"
+_MODEL_FILES = ("model.json", "model.npz")
+_READERS: dict[str, Any] = {"json": json.load, "npz": ZipFile, "parquet": pq.read_metadata}
+
+
+class Share(BaseModel):
+    id: int
+    name: str
+    rows: int
+
+
+class DamagedResult(InputError):
+    pass
+
+
+class Manifest(Record):
+    """What a result holds and where it came from. It is the last file to be written."""
+
+    format: Literal[1, 2] = 2  # type: ignore[assignment]
+    table: str
+    day: date
+    dag_id: str
+    run_id: str
+    files: list[str]
+    clusters: list[Share]
+    algorithm: str
+    refitted: bool
+    notes: list[str]
+    changes: Changes | None
+    source: str
+    fingerprint: str
+    rows: int
+    rejected_rows: int
+    id_column: str | None
+    columns: dict[str, str]
+    missing: dict[str, float]
+    config: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+    # Format 1 ends here.
+    built_on: str | None = None
+    """The name of the folder of the result that this one followed."""
+    copy_of: str | None = None
+    """That of the result from which this one differs only in its clusters' names."""
+    starts_again: bool = False
+    """An unnamed table's source had come to hold another table."""
+    next_cluster: int = 0
+    """The lowest ID that the table had never used."""
+    content_hash: str = ""
+    stale_since: date | None = None
+    """Set if the input has not changed since an earlier date."""
+    checksums: dict[str, str] = Field(default={})
+    """The SHA-256 of each other file."""
+
+
+class Result(Folder):
+    @classmethod
+    def draft(cls, table: str, day: date) -> Self:
+        """A folder that no other run will pick."""
+        return cls(table_folder(table).uri(f"{day}-{uuid.uuid4().hex[:12]}"))
+
+    @staticmethod
+    def is_draft_name(name: str) -> bool:
+        return bool(re.fullmatch(r"\d{4}-\d\d-\d\d-[0-9a-f]{12}", name))
+
+    @property
+    def name(self) -> str:
+        return self.path().rpartition("/")[2]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        with self._reading(MANIFEST):
+            values = json.loads(self.read_text(MANIFEST))
+            manifest = Manifest.model_validate(values)
+            if manifest.format > 1 and values.pop("checksum") != _digest(values):
+                raise ValueError("its checksum differs")
+        return manifest
+
+    @cached_property
+    def model(self) -> "Model":
+        from dendroflow.publishing.model.table_model import (
+            Model,  # Readers of labels need no kernels.
+        )
+
+        self._check(*_MODEL_FILES)
+        with self._reading(" or ".join(_MODEL_FILES)):
+            return Model.load(self)
+
+    def labels(self) -> pa.Table:
+        """`id`, `cluster` and `outlier`, in the input's order."""
+        self._check(LABELS)
+        with self._reading(LABELS):
+            return read_columns(self, LABELS)
+
+    def seal(self, manifest: Manifest) -> None:
+        """Write the manifest, with the checksums of the files that are there now."""
+        checksums = {name: self._sha256(name) for name in self.names()}
+        sealed = {"format": 2, "files": [*checksums, MANIFEST], "checksums": checksums}
+        values = manifest.model_copy(update=sealed).model_dump(mode="json")
+        text = json.dumps(values | {"checksum": _digest(values)}, indent=1, ensure_ascii=False)
+        self.write_text(MANIFEST, text)
+
+    def check(self) -> None:
+        """Raise `DamagedResult` unless every file is as it was published."""
+        self._check(*self.manifest.files)
+
+    def check_followable(self) -> None:
+        """The same for the files that the next night needs."""
+        self._check(LABELS, *_MODEL_FILES)
+
+    def damage(self) -> str | None:
+        try:
+            self.check()
+        except DamagedResult as error:
+            return str(error)
+        return None
+
+    def salvaged(self) -> "Result":
+        """This result, whose labels and model open even if its manifest is damaged."""
+        return _Salvaged(self.uri())
+
+    def _checksums(self) -> dict[str, str]:
+        return self.manifest.checksums
+
+    def _check(self, *names: str) -> None:
+        checksums = self._checksums()
+        for name in names:
+            with self._reading(name):
+                if name not in checksums:
+                    self._check_ending(name)
+                elif self._sha256(name) != checksums[name]:
+                    raise ValueError("its checksum differs")
+
+    def _check_ending(self, name: str) -> None:
+        """Format 1 has no checksums, but most kinds of file show when they were cut short."""
+        with self.open(name) as file:
+            if reader := _READERS.get(name.rpartition(".")[2]):
+                reader(file)
+
+    def _sha256(self, name: str) -> str:
+        with self.fs.open(self.path(name), "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        """Other errors of the file system may pass, and so are no damage."""
+        place = f"The published result {self.uri().removeprefix('file://')}"
+        try:
+            yield
+        except FileNotFoundError:
+            fault = f"is damaged: {name} is missing" if self.names() else "is gone"
+            raise DamagedResult(f"{place} {fault}") from None
+        except (ValueError, KeyError, EOFError, BadZipFile):
+            raise DamagedResult(f"{place} is damaged: {name} is not as it was written") from None
+
+
+class _Salvaged(Result):
+    def _checksums(self) -> dict[str, str]:
+        try:
+            return super()._checksums()
+        except DamagedResult:
+            return {}
+
+
+def _digest(values: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def table_folder(table: str) -> Folder:
+    """The parent of a table's results. Workers that share their runs share these too."""
+    runs = os.environ.get("DENDROFLOW_RUNS")
+    default = f"{runs.rstrip('/')}/published.results" if runs else str(home() / "results")
+    return Folder(f"{(os.environ.get('DENDROFLOW_RESULTS') or default).rstrip('/')}/{table}")

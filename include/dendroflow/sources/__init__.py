@@ -1,0 +1,1 @@
+"""Every reader and generator. Each gives Arrow batches."""

@@ -1,0 +1,180 @@
+"""Numbers as people write them, and the words for a missing value."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dendroflow.errors import InputError
+from dendroflow.sources.truths import TRUTHS
+from dendroflow.storage.inputs import Spelling
+
+# Among words, NA may be North America and None a plan. Among numbers, they mean missing too.
+MISSING_AMONG_WORDS = ("n/a", "#n/a", "nan", "null", "?", "-")
+MISSING: tuple[str, ...] = ("na", "none", *MISSING_AMONG_WORDS)
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+PLAIN = Spelling()
+# Spreadsheets' two ways: 1,234.5 and 1.234,5.
+_PATTERNS = {
+    ".": rf"{NUMBER}|^[+-]?[1-9]\d{{0,2}}(,\d{{3}})+(\.\d*)?$",
+    ",": r"^[+-]?(\d+,?\d*|,\d+)([eE][+-]?\d+)?$|^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$",
+}
+_SECONDS_A_DAY = 86_400
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray
+    """NaN where the cell is missing or a stray."""
+    is_stray: np.ndarray
+    """Where the cell is neither missing nor a finite number."""
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+
+
+def is_date(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Any column as strings."""
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowException:  # Lists, maps and bytes.
+        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        return pa.chunked_array([cells], pa.string())
+
+
+def blank_missing(
+    text: pa.ChunkedArray, words: Sequence[str] = (), usual: Sequence[str] = MISSING
+) -> pa.ChunkedArray:
+    """Turn the `usual` words for a missing value, and any further `words`, into nulls."""
+    return pc.if_else(_is_word_for_missing(text, [*usual, *words]), None, text)
+
+
+def to_words(
+    column: pa.ChunkedArray, words: Sequence[str] = (), usual: Sequence[str] = MISSING
+) -> pa.ChunkedArray:
+    """Text in which Cat, cat and cat. are one word, as are 1 and 1.0. Missing values are null."""
+    text = pc.utf8_lower(pc.utf8_normalize(blank_missing(as_text(column), words, usual), "NFKC"))
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"^(-?\d+)\.0$", r"\1")
+    return blank_missing(pc.utf8_rtrim(text, "."), usual=usual)
+
+
+def find_missing(
+    column: pa.ChunkedArray, words: Sequence[str] = (), usual: Sequence[str] = MISSING
+) -> np.ndarray:
+    is_missing = np.asarray(pc.is_null(column, nan_is_null=True))
+    if pa.types.is_string(column.type):
+        return is_missing | np.asarray(_is_word_for_missing(column, [*usual, *words]))
+    if words and is_numeric(column.type):
+        return is_missing | np.isin(_floats(column), _placeholders(words))
+    return is_missing
+
+
+def parse_numbers(
+    column: pa.ChunkedArray, spelling: Spelling = PLAIN, words: Sequence[str] = ()
+) -> Numbers:
+    """A column of any type as float64."""
+    if is_date(column.type):
+        seconds = column.cast(pa.timestamp("s", getattr(column.type, "tz", None)), safe=False)
+        values = _floats(seconds.cast(pa.int64())) / _SECONDS_A_DAY
+        return Numbers(values, np.zeros(len(values), bool))
+    if is_numeric(column.type):
+        values = _floats(column)
+        is_stray = np.isinf(values)
+    else:
+        values, is_stray = _parse_text(as_text(column), spelling, words)
+    is_void = is_stray | np.isin(values, _placeholders(words)) if words else is_stray
+    return Numbers(np.where(is_void, np.nan, values) if is_void.any() else values, is_stray)
+
+
+def to_numbers(table: pa.Table, name: str) -> np.ndarray:
+    """A column as float64, with NaN where a value is missing. Any other word is an error."""
+    column = table[name]
+    if is_numeric(column.type):
+        return _floats(column)
+    if pa.types.is_nested(column.type):
+        raise InputError(f"column {name!r} holds {column.type}, not numbers")
+    text = as_text(column)
+    if (values := plain_floats(text)) is not None:
+        return values
+    point = parse_numbers(text)
+    first_comma = pc.index(pc.match_substring(text, ","), True).as_py()
+    if first_comma < 0 and not point.is_stray.any():
+        return point.values
+    comma = parse_numbers(text, Spelling(decimal=","))
+    if point.is_stray.any() and comma.is_stray.any():
+        row = int(max(point.is_stray.argmax(), comma.is_stray.argmax()))
+        value = text[row].as_py()
+        raise InputError(f"column {name!r}, data row {row + 1}: {value!r} is not a number")
+    if not point.is_stray.any() and not comma.is_stray.any():
+        raise InputError(
+            f"column {name!r}, data row {first_comma + 1}: the comma in "
+            f"{text[first_comma].as_py()!r} may mark decimals or thousands. Save the numbers with "
+            "a decimal point and no grouping"
+        )
+    return comma.values if point.is_stray.any() else point.values
+
+
+def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:
+    """The numbers, if Arrow reads every cell as one, which is far quicker than any pattern."""
+    try:
+        return _floats(text)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse_text(text: pa.ChunkedArray, spelling: Spelling, words: Sequence[str]) -> Numbers:
+    if spelling.is_truth:
+        spelling = spelling.model_copy(update={"is_truth": False})
+        text = text if plain_floats(text) is not None else _truths_as_digits(text)
+    if spelling == PLAIN and (values := plain_floats(text)) is not None:
+        return Numbers(values, np.isinf(values))
+    text = blank_missing(text, words)
+    if spelling.is_date:
+        day = pc.utf8_slice_codeunits(text, 0, 10)
+        values = parse_numbers(pc.strptime(day, "%Y-%m-%d", "s", error_is_null=True)).values
+    elif spelling != PLAIN or (values := plain_floats(text)) is None:
+        values = _floats(_respelled(text, spelling))
+    return Numbers(values, np.asarray(text.is_valid()) & ~np.isfinite(values))
+
+
+def _truths_as_digits(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    digits = pa.array([str(int(is_true)) for is_true in TRUTHS.values()])
+    return pc.coalesce(digits.take(pc.index_in(to_words(text), pa.array(list(TRUTHS)))), text)
+
+
+def _respelled(text: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray:
+    """Numbers with a decimal point and nothing else, and nulls for all other text."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        wide_digits = pc.match_substring_regex(text, "[０-９]")
+        text = pc.if_else(wide_digits, pc.utf8_normalize(text, "NFKC"), text)
+        text = pc.replace_substring(text, "−", "-")
+    if spelling.symbol:
+        text = pc.replace_substring_regex(text, rf"\p{{Zs}}?[{spelling.symbol}]\p{{Zs}}?", "")
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"[\p{Zs}'’](\d{3})\b", r"\1")
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$", r"-\1")  # An accountant's minus.
+    text = pc.if_else(pc.match_substring_regex(text, _PATTERNS[spelling.decimal]), text, None)
+    if spelling.decimal == ".":
+        return pc.replace_substring(text, ",", "")
+    return pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+
+
+def _is_word_for_missing(text: pa.ChunkedArray, words: Sequence[str]) -> pa.ChunkedArray:
+    known = pa.array(["", *(word.strip().lower() for word in words)])
+    return pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), known)
+
+
+def _placeholders(words: Sequence[str]) -> np.ndarray:
+    """The numbers among the words for a missing value, such as -999."""
+    return _floats(_respelled(pa.chunked_array([list(words)], pa.string()), PLAIN))
+
+
+def _floats(column: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_decimal(column.type):
+        column = as_text(column)  # Arrow's own cast can miss the nearest float.
+    return np.asarray(column.cast(pa.float64(), safe=False))

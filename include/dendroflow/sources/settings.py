@@ -1,0 +1,93 @@
+"""Where a table's rows come from."""
+
+import codecs
+import re
+from datetime import date
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from dendroflow.settings import DataPath, Settings
+
+# The environment variable that holds the URL of a query's database.
+SOURCE_URL = "DENDROFLOW_SOURCE_URL"
+_PLACES = ("path", "table", "query")
+# Spark also takes parquet.`/a/path` and IDENTIFIER(…) for a table's name.
+_NAME_PART = r"(\w+|`[^`/\\:]+`)"
+_TABLE_NAME = re.compile(rf"{_NAME_PART}(\.{_NAME_PART})*")
+_DATE = re.compile(r"\{date(?::([^{}]+))?\}")
+
+
+class FileFormat(Settings):
+    """What to say of a file that cannot be read unaided."""
+
+    sheet: str | None = Field(
+        default=None, description="A workbook's sheet. Empty: the one with a table."
+    )
+    header: bool | None = Field(
+        default=None,
+        description="Whether the first row names the columns. Empty: judged by its cells.",
+    )
+    delimiter: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=1,
+        description="What separates cells. Empty: sniffed.",
+    )
+    comment: str | None = Field(
+        default=None, min_length=1, max_length=1, description="What starts a comment, such as #."
+    )
+    encoding: str = Field(
+        default="utf-8", description="A text file's encoding, such as cp1252 or utf-16."
+    )
+
+    @field_validator("sheet", mode="before")
+    @classmethod
+    def _sheet_as_text(cls, sheet: Any) -> Any:
+        return str(sheet) if isinstance(sheet, int) else sheet
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no known encoding") from None
+
+
+class Source(FileFormat):
+    """Files, a catalog table or a query. `{date}` and `{date:%Y%m%d}` stand for the run's date."""
+
+    path: DataPath | None = Field(default=None, description="A file, a folder of files, or a glob.")
+    table: str | None = Field(default=None, description="A table or view in Spark's catalog.")
+    query: str | None = Field(default=None, description="A PostgreSQL query.")
+    connection: str | None = Field(
+        default=None, description="The Airflow connection for the query."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_a_path(cls, values: Any) -> Any:
+        return {"path": values} if isinstance(values, str) else values
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if sum(bool(getattr(self, place)) for place in _PLACES) != 1:
+            raise ValueError("give exactly one of path, table and query")
+        if self.connection and not self.query:
+            raise ValueError("a connection needs a query")
+        if self.connection and "://" in self.connection:
+            raise ValueError("connection is the ID of an Airflow connection, not a URL")
+        if self.table and not _TABLE_NAME.fullmatch(_dated(self.table, date.max).strip()):
+            raise ValueError(
+                f"table: {self.table} is not a name such as sales.customers. Give files as a path"
+            )
+        return self
+
+    def for_day(self, day: date) -> Self:
+        given = {place: _dated(text, day) for place in _PLACES if (text := getattr(self, place))}
+        return self.model_copy(update=given)
+
+
+def _dated(text: str, day: date) -> str:
+    return _DATE.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), text)

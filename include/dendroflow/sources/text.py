@@ -1,0 +1,141 @@
+"""Delimited text and JSON Lines, read by DuckDB with every cell left as text."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import IO, Any
+
+import duckdb
+import pyarrow as pa
+
+from dendroflow.errors import InputError
+from dendroflow.sources import dialects
+from dendroflow.sources.blocks import block_rows, marked_typed, plain, tables_of
+from dendroflow.sources.settings import FileFormat
+
+MAX_ROW_BYTES = 16_000_000
+_TOO_LONG = f"is longer than {MAX_ROW_BYTES // 10**6} MB, which is the limit"
+_CSV = (
+    "FROM read_csv(?, header = false, all_varchar = true, null_padding = true, quote = '\"',"
+    f" max_line_size = {MAX_ROW_BYTES}, buffer_size = {2 * MAX_ROW_BYTES},"
+    " hive_partitioning = false, parallel = false, comment = ?, nullstr = ?{})"
+)
+_JSON = "FROM read_json(?, records = true, hive_partitioning = false, {})"
+_PIECE, _OPENING_LINES = 2**20, 20
+# DuckDB's faults that are not the file's. Through Arrow, only their text tells them apart.
+_PASSING = ("IO Error", "Out of Memory Error", "INTERRUPT Error")
+
+
+def delimited_cells(text: IO[str], form: FileFormat) -> Iterator[pa.Table]:
+    """All cells, header included, in the dialect that DuckDB sniffs.
+
+    Where lines end in empty cells, those are empty strings, and nulls fill up the shorter rows.
+    """
+    opening = list(islice(iter(partial(text.readline, _PIECE), ""), _OPENING_LINES))
+    delimiter = form.delimiter
+    if opening and form.header is not False:
+        if found := dialects.row_names_delimiter(opening, delimiter):
+            opening[0], delimiter = f"{dialects.ROW_NAMES}{found}{opening[0]}", found
+        elif dialects.is_split_by_spaces(opening[0]):
+            delimiter = delimiter or " "
+    with _copied(_within_limit(chain(opening, _pieces(text)))) as (database, copy):
+
+        def read(delimiter: str | None, null: str = "") -> duckdb.DuckDBPyRelation:
+            given = [_path(copy), form.comment or "", null, *filter(None, [delimiter])]
+            return database.sql(_CSV.format(", delim = ?" if delimiter else ""), params=given)
+
+        dialects.check_ends(copy, delimiter is None and form.header is not False)
+        cells = read(delimiter)
+        if delimiter is None and (
+            delimiter := dialects.missed_delimiter(cells.limit(100).fetchall())
+        ):
+            cells = read(delimiter)
+        if dialects.has_empty_last_cells(opening):
+            # With a line break for null, empty cells differ from absent ones. But DuckDB then
+            # no longer bears with a delimiter too many, and finds other columns or none.
+            with suppress(duckdb.InvalidInputException):
+                exact = read(delimiter, null="\n")
+                cells = exact if len(exact.columns) == len(cells.columns) > 1 else cells
+        yield from tables_of(cells.to_arrow_reader(block_rows(len(cells.columns))))
+
+
+def json_records(text: IO[str]) -> Iterator[pa.Table]:
+    """A column for each key of any line."""
+    with _copied(_pieces(text)) as (database, copy):
+        options = "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"
+        found = database.sql(_JSON.format(options), params=[_path(copy)])
+        types = dict(zip(found.columns, found.types, strict=True))
+        columns = {name: _text_type(kind) for name, kind in types.items()}
+        records = database.sql(_JSON.format("columns = ?"), params=[_path(copy), columns])
+        typed = set(_with_numbers(types.items()))
+        for block in tables_of(records.to_arrow_reader(block_rows(len(columns)))):
+            yield marked_typed(plain(block), typed)
+
+
+def _pieces(text: IO[str]) -> Iterator[str]:
+    return iter(partial(text.read, _PIECE), "")
+
+
+def _within_limit(pieces: Iterable[str]) -> Iterator[str]:
+    """Stops at a line that is too long, before the rest of the file is copied."""
+    line, length = 1, 0
+    for piece in pieces:
+        breaks = piece.count("\n")
+        length += piece.index("\n") if breaks else len(piece)
+        if length > MAX_ROW_BYTES:
+            raise InputError(f"line {line:,} {_TOO_LONG}")
+        if breaks:
+            line, length = line + breaks, len(piece) - piece.rindex("\n") - 1
+        yield piece
+
+
+@contextmanager
+def _copied(pieces: Iterable[str]) -> Iterator[tuple[duckdb.DuckDBPyConnection, IO[bytes]]]:
+    """DuckDB wants a local file in UTF-8, with one kind of line ending.
+
+    The copy has no name, so that nothing is left of it if the process is killed.
+    """
+    with tempfile.TemporaryFile() as copy:
+        copy.writelines(piece.encode() for piece in pieces)
+        copy.flush()
+        if not copy.tell():
+            raise InputError("it is empty")
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            try:
+                yield database, copy
+            except (duckdb.Error, pa.ArrowInvalid, OSError) as error:
+                if getattr(error, "errno", None) or str(error).startswith(_PASSING):
+                    raise OSError(str(error)) from error
+                raise InputError(_reason(str(error))) from None
+
+
+def _path(copy: IO[bytes]) -> str:
+    return f"/dev/fd/{copy.fileno()}"
+
+
+def _reason(message: str) -> str:
+    if re.search("Maximum line size of|maximum_object_size", message):
+        return f"a row {_TOO_LONG}. Is a quote left open?"
+    if "sniffing" in message:
+        return "its rows do not split into columns. Is a quote left open?"
+    reason = re.split(r"\n\s*(?:Possible|The search space|Try |LINE )", message)[0]
+    return re.sub(r' in file "[^"]*"', "", reason)
+
+
+def _with_numbers(columns: Iterable[tuple[str, Any]]) -> Iterator[str]:
+    """The columns that hold JSON's own numbers with decimals, alone or among other values."""
+    for name, kind in columns:
+        if kind.id == "struct":
+            yield from (f"{name}.{inner}" for inner in _with_numbers(kind.children))
+        elif str(kind) in ("DOUBLE", "JSON"):
+            yield name
+
+
+def _text_type(kind: Any) -> str:
+    """The type with text in place of each value, so that an ID or a stray word is not changed."""
+    if kind.id != "struct":
+        return "VARCHAR"
+    return str(duckdb.struct_type({name: _text_type(inner) for name, inner in kind.children}))

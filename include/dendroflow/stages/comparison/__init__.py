@@ -1,1 +1,0 @@
-"""The comparison's stages: `prepare` lands the data sets, and `sweep` runs an algorithm on them."""
