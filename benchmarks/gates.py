@@ -70,10 +70,10 @@ def _failure(function, *arguments):
 
 def without_reference():
     """As if release 0.2.0 had stored the result."""
-    from dendroflow.publishing.model.table_model import Model
+    from dendroflow.publishing.model.table_model import TableModel
 
-    load = Model.load
-    return patch.object(Model, "load", lambda folder: replace(load(folder), reference=None))
+    load = TableModel.load
+    return patch.object(TableModel, "load", lambda folder: replace(load(folder), reference=None))
 
 
 def tables(data, scratch, names):

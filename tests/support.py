@@ -86,6 +86,6 @@ def run_stages(spark, config, folder, names=("generate", "ahc", "mllib", "evalua
     from dendroflow.pipelines.harness import run_stage
 
     for name in names:
-        stage = import_module(f"dendroflow.stages.{name}").run
+        stage = import_module(f"dendroflow.pipelines.experiment.{name}").run
         result = run_stage(name, stage, spark, config, folder)
     return result

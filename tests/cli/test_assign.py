@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
 from shutil import copytree
 
 import numpy as np
@@ -14,6 +13,7 @@ import pytest
 from dendroflow.cli import main
 from dendroflow.publishing.results import Result
 from tests.pipelines.table.support import groups
+from tests.support import ROOT
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_odd_rows_score_near_one_and_others_do_not(night):
 
 
 def test_a_stored_model_scores_and_gates_a_batch(command, tmp_path):
-    result = Result(copytree(Path(__file__).with_name("stored") / "1/nearest", tmp_path / "old"))
+    result = Result(copytree(ROOT / "tests/pipelines/table/stored/1/nearest", tmp_path / "old"))
     table = groups(3, a=20, b=20, c=20).assign(kind=["p", "q"] * 30)
     assert np.median(result.model.assign(table)["outlier"]) < 0.2
     assert command(table, "assign old data.csv")[0] == 0

@@ -12,6 +12,7 @@ from dendroflow.sources.files import find_files
 from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.runs import RunFolder
+from tests.support import ROOT
 
 PART = "labels/t/ahc/part-00000000.parquet"
 STUDY_OF_0_2 = (
@@ -119,9 +120,7 @@ def test_install_replaces_only_its_own_unedited_files(out, capsys):
     study = out / "dags/dendroflow_dags/index_study.py"
     current = shipped("dags/index_study.py").read_text()
     study.parent.mkdir(parents=True)
-    study.write_text(
-        current.replace("dendroflow.pipelines.experiment.study_settings", "dendroflow.config")
-    )  # 0.2.0's
+    study.write_text((ROOT / "tests/cli/stored/index_study.py.txt").read_text())  # 0.2.0's
     (theirs := study.with_name("theirs.py")).touch()
     assert main(["install", "out"]) == main(["install", "out"]) == 0
     assert study.read_text() == current

@@ -16,7 +16,7 @@ from dendroflow.preparation.plan import read_plan
 from dendroflow.preparation.settings import TableInput
 from dendroflow.sources.generator import BLOCK_ROWS
 from dendroflow.storage.arrays import parts_of, read_columns, read_part, read_points
-from dendroflow.storage.inputs import read_ids, read_intake, read_places, rejects_file
+from dendroflow.storage.inputs import read_ids, read_places, read_profile, rejects_file
 from dendroflow.storage.runs import RunFolder
 
 RNG = np.random.default_rng(0)
@@ -57,7 +57,7 @@ def test_every_row_has_features_or_a_reason(tmp_path, folder):
         ["0063", 64, "it has no value in any column that is clustered"],
         ["Total", 66, "it is a row of totals"],
     ]
-    intake = read_intake(folder)
+    intake = read_profile(folder)
     assert intake.fingerprint == hashlib.sha256(path.read_bytes()).hexdigest()
     assert intake.columns == {"id": "number", "spend": "number", "age": "number", "plan": "text"}
     assert (intake.rows, intake.missing["age"]) == (66, 2 / 66)
@@ -69,7 +69,7 @@ def test_an_empty_row_counts_only_where_rows_are_known_by_number(tmp_path, folde
     assert read_ids(folder, run(folder, tmp_path / "t.csv")).to_pylist() == [2, 4]
     assert read_columns(folder, rejects_file())["id"].to_pylist() == [1, 3]
     assert read_ids(folder, run(folder, tmp_path / "t.csv", id="y")).to_pylist() == ["2", "1"]
-    assert (read_intake(folder).rows, len(read_columns(folder, rejects_file()))) == (2, 0)
+    assert (read_profile(folder).rows, len(read_columns(folder, rejects_file()))) == (2, 0)
 
 
 def test_each_format_and_spelling_gives_the_same_features(tmp_path, folder):
@@ -101,7 +101,7 @@ def test_each_format_and_spelling_gives_the_same_features(tmp_path, folder):
 def test_the_id_column_is_found_or_rows_are_numbered(tmp_path, folder, columns, expected):
     table = pd.concat([pd.DataFrame(columns), PEOPLE.drop(columns="id")], axis=1)
     dataset = run(folder, saved(tmp_path, table))
-    assert read_intake(folder).id_column == expected
+    assert read_profile(folder).id_column == expected
     ids = table[expected].astype(str).tolist() if expected else list(range(1, 61))
     assert read_ids(folder, dataset).to_pylist() == ids
     assert not {*columns, "column_1"} - {"store_id"} & {*read_plan(folder).used}
@@ -205,7 +205,7 @@ def test_the_content_hash_follows_the_rows_alone(tmp_path, folder):
     def digest(frame, name):
         frame.to_csv(tmp_path / name, index=False)
         run(folder, tmp_path / name)
-        return read_intake(folder).content_hash
+        return read_profile(folder).content_hash
 
     same = digest(PEOPLE, "a.csv")
     assert digest(PEOPLE.iloc[::-1, ::-1], "b.csv.gz") == same

@@ -12,7 +12,6 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.reporting.conftest import postgres  # noqa: F401
 from tests.service.stack import Stack, compose, configuration
 from tests.service.support import PATIENCE, SCRIPT, Api, logged_in_browser, write_shops
 from tests.support import READER_DAG, ROOT, python_driver, wait_for
@@ -57,7 +56,7 @@ def test_no_secret_has_a_default(tmp_path):
 
 
 @pytest.fixture
-def stack(postgres, tmp_path):  # noqa: F811
+def stack(postgres, tmp_path):
     stack = Stack(tmp_path, postgres.rpartition(":")[2])
     server = postgres.replace("+psycopg", "")
     # What the postgres image does with the service's environment and configs.

@@ -16,14 +16,13 @@ from dendroflow.sources.postgres import query_blocks
 from dendroflow.sources.settings import SOURCE_URL, Source
 from dendroflow.storage.inputs import read_ids, read_rows
 from dendroflow.storage.runs import RunFolder
-from tests.reporting.conftest import postgres  # noqa: F401
 from tests.support import free_port, wait_for
 
 PASSWORD = "s3cret @/word&%"
 
 
 @pytest.fixture(scope="module")
-def port(postgres):  # noqa: F811
+def port(postgres):
     """A server with a table `people`, and a user `reader` who must give a password."""
     engine = sa.create_engine(f"{postgres}/postgres", isolation_level="AUTOCOMMIT")
     with engine.connect() as database:

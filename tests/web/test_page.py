@@ -12,7 +12,6 @@ from fastapi.testclient import TestClient
 from benchmarks.page import Everyone, fill, store
 from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.web.app import RUNS_A_PAGE, create_app
-from tests.reporting.conftest import database, postgres  # noqa: F401
 from tests.support import free_port
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -5,7 +5,7 @@ from argparse import Namespace
 from tabulate import tabulate
 
 from dendroflow.publishing import registry
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.repair import history_of
 
 
@@ -40,7 +40,7 @@ def _listing(history: History, last: int | None) -> list[str]:
     return [f"Table: {history.table}", table, *faults, *rebuilding_advice(history)]
 
 
-def _state(history: History, entry: Entry, is_damaged: bool) -> str:
+def _state(history: History, entry: HistoryEntry, is_damaged: bool) -> str:
     marks = {
         "current": entry is history.current,
         entry.state: entry.state != "published" or entry is not history.current,

@@ -21,7 +21,7 @@ def run(options: Namespace) -> int:
     try:
         with server.running():
             _welcome(server)
-            for name in server.tend():
+            for name in server.restart_failed():
                 _say(f"The {name} stopped, and was started again. See {server.log(name)}")
     except ComponentFailed as error:
         print(f"dendroflow: {error}", file=sys.stderr)

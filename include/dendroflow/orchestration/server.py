@@ -19,8 +19,8 @@ from pathlib import Path
 from dendroflow.errors import InputError
 from dendroflow.home import home, make_private_folder
 from dendroflow.orchestration.embedded import environment
-from dendroflow.orchestration.keeper import Kept
 from dendroflow.orchestration.logs import remove_old, rotate
+from dendroflow.orchestration.supervisor import SupervisedProcess
 from dendroflow.storage.tidy import tidy_killed_commands
 
 HOST = "127.0.0.1"
@@ -66,7 +66,7 @@ class Server:
             # Tasks talk to the API server, and must not do so through a proxy.
             "no_proxy": f"{HOST},{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}",
         }
-        self._running: dict[str, Kept] = {}
+        self._running: dict[str, SupervisedProcess] = {}
         self._deaths: list[float] = []
 
     @contextmanager
@@ -96,7 +96,7 @@ class Server:
     def password(self) -> str:
         return str(json.loads(self.passwords.read_text())[USER])
 
-    def tend(self) -> Iterator[str]:
+    def restart_failed(self) -> Iterator[str]:
         """Restart each component that dies, and yield its name. Ends only by raising."""
         for second in count():
             time.sleep(1)
@@ -160,7 +160,7 @@ class Server:
 
     def _start(self, name: str) -> None:
         command = [sys.executable, "-P", "-m", "airflow", name, *_COMMANDS[name]]
-        self._running[name] = Kept(command, self._variables, self.log(name))
+        self._running[name] = SupervisedProcess(command, self._variables, self.log(name))
 
     def _end(self, name: str) -> None:
         if name in self._running:

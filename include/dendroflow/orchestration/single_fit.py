@@ -4,11 +4,10 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from dendroflow.config.mllib import stream_files
 from dendroflow.orchestration.operators import DendroflowReportOperator, DendroflowStageOperator
 from dendroflow.orchestration.tables import DendroflowBrokenOperator
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
-from dendroflow.pipelines.stream.settings import ScheduledStream
+from dendroflow.pipelines.stream.settings import ScheduledStream, stream_files
 from dendroflow.settings import Settings
 from dendroflow.storage.runs import safe_name
 

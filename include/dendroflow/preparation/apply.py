@@ -38,7 +38,7 @@ def apply_plan(plan: Plan, batch: pa.Table | pa.RecordBatch) -> Prepared:
         if isinstance(column, Number):
             values, is_stray = parse_numbers(cells, column.spelling, plan.missing_words)
             is_missing = np.isnan(values)
-            block[0] = tamed(column, np.where(is_missing, column.fill, values)) - column.centre
+            block[0] = soft_clip(column, np.where(is_missing, column.fill, values)) - column.centre
             block *= column.weight / column.scale
             if is_stray.any():
                 faults = _strays(column.name, cells, is_stray) | faults
@@ -65,7 +65,7 @@ def logged(values: np.ndarray, unit: float | None) -> np.ndarray:
     return values if unit is None else np.copysign(np.log1p(np.abs(values) / unit), values)
 
 
-def tamed(column: Number, values: np.ndarray) -> np.ndarray:
+def soft_clip(column: Number, values: np.ndarray) -> np.ndarray:
     """After the logarithm, if any, and with outliers drawn in. Their order is kept."""
     low = -np.inf if column.low is None else column.low
     high = np.inf if column.high is None else column.high

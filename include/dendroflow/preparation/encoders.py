@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.errors import InputError
-from dendroflow.preparation.apply import coded, logged, tamed
+from dendroflow.preparation.apply import coded, logged, soft_clip
+from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number
 from dendroflow.preparation.roles import MAX_LEVELS
 from dendroflow.preparation.settings import Preparation, Transform
-from dendroflow.preparation.survey import Survey
 
 MAX_CHOSEN_LEVELS = 100
 _FLAG_VALUES = 3
@@ -26,7 +26,7 @@ _RAREST_LEVEL = 0.01
 _OWN_LEVEL_IF_MISSING = 0.05
 
 
-def fit_number(column: Survey, settings: Preparation, transform: Transform | None) -> Number:
+def fit_number(column: ColumnProfile, settings: Preparation, transform: Transform | None) -> Number:
     """`transform` is None where the values are to decide it."""
     name, values = column.name, _readable(column)
     distinct = column.distinct_values
@@ -63,7 +63,7 @@ def fit_number(column: Survey, settings: Preparation, transform: Transform | Non
     return number
 
 
-def fit_category(column: Survey, settings: Preparation, is_chosen: bool) -> Category:
+def fit_category(column: ColumnProfile, settings: Preparation, is_chosen: bool) -> Category:
     """A category that the user chose keeps its rare values too."""
     counts = column.word_counts.copy()
     rows, missing = counts.sum(), counts.get(MISSING_LEVEL, 0)
@@ -90,7 +90,7 @@ def fit_category(column: Survey, settings: Preparation, is_chosen: bool) -> Cate
     )
 
 
-def _readable(column: Survey) -> np.ndarray:
+def _readable(column: ColumnProfile) -> np.ndarray:
     if column.ambiguous:
         raise InputError(
             f"Column {column.name!r}: the mark in {column.ambiguous!r} may set off decimals or "
@@ -147,7 +147,7 @@ def _soften(number: Number, low: float, high: float) -> None:
 
 
 def _standardise(number: Number, values: np.ndarray) -> None:
-    shaped = tamed(number, values)
+    shaped = soft_clip(number, values)
     number.centre = float(shaped.mean())
     if number.is_flag:
         # Its two ends lie as far apart as two levels of a category.

@@ -13,7 +13,7 @@ from dendroflow.sources.blocks import ahead, regrouped
 from dendroflow.sources.generator import BLOCK_ROWS
 from dendroflow.storage import inputs as stored
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import ID, ROW, TABLE, Intake
+from dendroflow.storage.inputs import ID, ROW, TABLE, InputProfile
 from dendroflow.storage.records import DataSet
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
     """Apply a plan to the landed rows. Each goes to the data set or to its rejects."""
-    intake = stored.read_intake(folder)
+    intake = stored.read_profile(folder)
     if not plan.used:
         left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
         listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
@@ -56,7 +56,7 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
     return DataSet(name=name, table=name, columns=names, rows=rows, dimensions=len(names))
 
 
-def _needed(plan: Plan, intake: Intake) -> list[str]:
+def _needed(plan: Plan, intake: InputProfile) -> list[str]:
     wanted = {*plan.used, intake.id_column}
     return [name for name in intake.columns if name in wanted]
 
@@ -69,7 +69,7 @@ def _numbered(blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
 
 
 def _split(
-    plan: Plan, intake: Intake, names: list[str], start: int, block: pa.Table
+    plan: Plan, intake: InputProfile, names: list[str], start: int, block: pa.Table
 ) -> tuple[pa.Table, pa.Table]:
     """A block's features, and its rejects."""
     places = np.arange(start, start + len(block))

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_in_blocks
+from dendroflow.preparation.column_profiles import UNTYPED, ColumnProfile, Typed, profile_columns
 from dendroflow.preparation.encoders import fit_category, fit_number
 from dendroflow.preparation.plan import Category, Feature, LeftOut, Number, Plan
 from dendroflow.preparation.roles import MAX_LEVELS, Role, holds_lists, judge
 from dendroflow.preparation.settings import Preparation, Transform
-from dendroflow.preparation.survey import UNTYPED, Survey, Typed, survey
 from dendroflow.preparation.weights import relatedness
 from dendroflow.sources.blocks import MAX_COLUMNS, plain
 
@@ -26,19 +26,21 @@ def fit_plan(
     settings: Preparation,
     id_column: str | None = None,
     earlier: Plan | None = None,
-    surveys: list[Survey] | None = None,
+    surveys: list[ColumnProfile] | None = None,
     typed: Typed = UNTYPED,
 ) -> Plan:
     """With `earlier`, columns keep their roles and transforms. Only figures are refitted."""
     sample = plain(sample)
     settings = _with_true_names(settings, sample.column_names)
-    surveys = surveys or survey(sample, settings, earlier, typed)
+    surveys = surveys or profile_columns(sample, settings, earlier, typed)
     plan = _unweighted(surveys, settings, id_column, earlier)
     accepted = np.concatenate([each.accepted for each in apply_in_blocks(plan, sample)])
     if accepted.any() and not accepted.all():
         # Units under the header and notes under the table must not shape the plan.
         sample = sample.filter(accepted)
-        plan = _unweighted(survey(sample, settings, earlier, typed), settings, id_column, earlier)
+        plan = _unweighted(
+            profile_columns(sample, settings, earlier, typed), settings, id_column, earlier
+        )
     weights = relatedness(plan, sample) | settings.weights
     for column in plan.features:
         column.weight = weights.get(column.name, 1)
@@ -57,7 +59,7 @@ def true_name(name: str, names: list[str], key: str) -> str:
 
 
 def _unweighted(
-    columns: list[Survey], settings: Preparation, id_column: str | None, earlier: Plan | None
+    columns: list[ColumnProfile], settings: Preparation, id_column: str | None, earlier: Plan | None
 ) -> Plan:
     precedents = {each.name: each for each in (earlier.columns if earlier else [])}
     plan = Plan(
@@ -84,7 +86,10 @@ def _with_true_names(settings: Preparation, names: list[str]) -> Preparation:
 
 
 def _decide(
-    column: Survey, settings: Preparation, id_column: str | None, earlier: Feature | LeftOut | None
+    column: ColumnProfile,
+    settings: Preparation,
+    id_column: str | None,
+    earlier: Feature | LeftOut | None,
 ) -> Feature | LeftOut:
     name = column.name
     overrides = [key for key in (*_LISTS, *_MAPS) if name in getattr(settings, key)]
@@ -118,7 +123,10 @@ def _idle(overrides: list[str], role: Role) -> list[str]:
 
 
 def _role(
-    column: Survey, settings: Preparation, id_column: str | None, earlier: Feature | LeftOut | None
+    column: ColumnProfile,
+    settings: Preparation,
+    id_column: str | None,
+    earlier: Feature | LeftOut | None,
 ) -> tuple[Role, str]:
     name = column.name
     if name in {*settings.use, *settings.numbers, *settings.categories}:
@@ -142,7 +150,7 @@ def _role(
     return role, warning
 
 
-def _refuse_vectors(column: Survey, is_category: bool) -> None:
+def _refuse_vectors(column: ColumnProfile, is_category: bool) -> None:
     """As text, each vector would be a level of its own. A few sets of tags make a category."""
     if holds_lists(column) and not (is_category and len(column.levels) <= MAX_LEVELS):
         raise InputError(

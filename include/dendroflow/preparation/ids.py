@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dendroflow.preparation.apply import lacks_id
+from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.hashing import hash_rows, repeated
 from dendroflow.preparation.roles import is_named_id, is_nearly_unique, judge
-from dendroflow.preparation.survey import Survey
 from dendroflow.sources.dialects import ROW_NAMES
 from dendroflow.sources.numbers import as_text
 from dendroflow.storage.folder import Folder
@@ -28,7 +28,7 @@ class Ids(NamedTuple):
     examples: tuple[str, ...] = ()
 
 
-def find_ids(folder: Folder, columns: list[Survey], rows: int) -> Ids:
+def find_ids(folder: Folder, columns: list[ColumnProfile], rows: int) -> Ids:
     """The first column that is named like an ID, or else holds a different code in every row."""
     named = [each for each in columns if is_named_id(each.name) and _could_name_rows(each)]
     counted = [count_ids(folder, column.name) for column in named]
@@ -55,7 +55,7 @@ def count_ids(folder: Folder, name: str) -> Ids:
     return Ids(name, int(surplus.sum()), tuple(values.filter(surplus > 0)[:_EXAMPLES].to_pylist()))
 
 
-def _numbers_lines(column: Survey, rows: int) -> bool:
+def _numbers_lines(column: ColumnProfile, rows: int) -> bool:
     if column.kind != "number":
         return False
     if column.name == ROW_NAMES:  # Unless they were set, R's row names count from 1.
@@ -64,7 +64,7 @@ def _numbers_lines(column: Survey, rows: int) -> bool:
     return bool(_LINE_NUMBER.fullmatch(column.name))
 
 
-def _could_name_rows(column: Survey) -> bool:
+def _could_name_rows(column: ColumnProfile) -> bool:
     is_filled = lacks_id(column.cells).mean() <= _MOST_FAULTS
     return (
         bool(is_filled)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.hashing import even_sample
-from dendroflow.preparation.survey import Survey
 from dendroflow.sources.blocks import ahead, block_rows, is_filled, regrouped, typed_columns
 from dendroflow.sources.files import File
 from dendroflow.sources.numbers import MISSING, find_missing
@@ -53,7 +53,9 @@ def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
     return Landed(rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)), frozenset(typed))
 
 
-def missing_shares(folder: Folder, landed: Landed, columns: list[Survey]) -> dict[str, float]:
+def missing_shares(
+    folder: Folder, landed: Landed, columns: list[ColumnProfile]
+) -> dict[str, float]:
     """Landing counted every usual word as missing. Columns of words are counted again."""
     counts = dict(zip((each.name for each in columns), landed.missing, strict=True))
     words = [each for each in columns if each.usual_missing != MISSING and counts[each.name]]

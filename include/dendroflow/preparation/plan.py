@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from dendroflow.preparation.levels import aliases, truth_pair
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import TABLE, Kind, Spelling, plan_file
+from dendroflow.storage.inputs import TABLE, Kind, NumberFormat, plan_file
 from dendroflow.storage.records import Record
 
 # The level of a category whose missing values are too many to fill in.
@@ -40,7 +40,7 @@ class Number(Decision):
     """One feature: weight · (tamed(value) − centre) / scale."""
 
     role: Literal["number"] = "number"
-    spelling: Spelling = Spelling()
+    spelling: NumberFormat = NumberFormat()
     fill: float
     # If set, a value x becomes sign(x) · ln(1 + |x| / log_unit).
     log_unit: float | None = None
@@ -166,12 +166,12 @@ class Plan(Record):
     def warnings(self) -> list[str]:
         return [column.warning for column in self.columns if column.warning]
 
-    def reading(self, spellings: dict[str, Spelling]) -> Self:
+    def reading(self, spellings: dict[str, NumberFormat]) -> Self:
         """This plan, for a file that spells its numbers in these ways and otherwise plainly."""
 
         def read(column: Number) -> Number:
             own = {"is_truth": column.spelling.is_truth}
-            spelling = spellings.get(column.name, Spelling()).model_copy(update=own)
+            spelling = spellings.get(column.name, NumberFormat()).model_copy(update=own)
             return column.model_copy(update={"spelling": spelling})
 
         columns = [read(each) if isinstance(each, Number) else each for each in self.columns]

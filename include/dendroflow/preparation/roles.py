@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.plan import Reason
-from dendroflow.preparation.survey import Survey
 from dendroflow.sources.dialects import ROW_NAMES
 
 Role = Literal["number", "category"] | Reason
@@ -23,7 +23,7 @@ _CODE_WORDS = {"zip", "zipcode", "postcode", "phone", "sku", "isbn", "ssn"}
 _NUMBERING_WORDS = {"no", "nr", "num", "number", "code", "index", "idx", "row"}
 
 
-def judge(column: Survey) -> tuple[Role, str]:
+def judge(column: ColumnProfile) -> tuple[Role, str]:
     """The column's role, and a warning if a person should look at it."""
     kind = column.cells.type
     if column.kind == "empty":
@@ -49,7 +49,7 @@ def judge(column: Survey) -> tuple[Role, str]:
     return "number", ""
 
 
-def holds_lists(column: Survey) -> bool:
+def holds_lists(column: ColumnProfile) -> bool:
     """Typed lists and maps, or vectors as JSON and CSV files write them."""
     if pa.types.is_nested(column.cells.type):
         return True
@@ -62,7 +62,7 @@ def is_named_id(name: str) -> bool:
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
-def is_nearly_unique(column: Survey) -> bool:
+def is_nearly_unique(column: ColumnProfile) -> bool:
     return len(column.text.unique()) >= _NEARLY_UNIQUE * len(column.given)
 
 
@@ -70,7 +70,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
-def _judge_text(column: Survey) -> tuple[Role, str]:
+def _judge_text(column: ColumnProfile) -> tuple[Role, str]:
     if len(column.distinct_values) > MAX_LEVELS and len(column.strays) <= 3:
         return _judge_mixed(column)
     if len(column.word_counts) == 1:
@@ -83,7 +83,7 @@ def _judge_text(column: Survey) -> tuple[Role, str]:
     return "identifier" if is_code else "text", ""
 
 
-def _category_or(otherwise: Role, column: Survey) -> Role:
+def _category_or(otherwise: Role, column: ColumnProfile) -> Role:
     """A category's values repeat, and a few of them cover most rows."""
     levels, rows = column.levels, len(column.given)
     if len(column.word_counts) == 1:
@@ -94,7 +94,7 @@ def _category_or(otherwise: Role, column: Survey) -> Role:
     return "category" if is_few and len(levels) <= max(rows / 2, 2) else otherwise
 
 
-def _is_identifier(column: Survey) -> bool:
+def _is_identifier(column: ColumnProfile) -> bool:
     """Whether the digits name things, and do not measure them."""
     values, words = column.values, _words(column.name)
     if not _is_whole(values):
@@ -110,7 +110,7 @@ def _is_identifier(column: Survey) -> bool:
     return is_long or (bool(words) and words[-1] in _NUMBERING_WORDS)
 
 
-def _is_counter(column: Survey) -> bool:
+def _is_counter(column: ColumnProfile) -> bool:
     """Whether whole numbers repeat far less than measurements in so small a range would."""
     rows, distinct = len(column.values), column.distinct_values
     if len(distinct) < max(_NEARLY_UNIQUE * rows, 4) or not _is_whole(distinct):
@@ -127,14 +127,14 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool((values == values.round()).all())
 
 
-def _has_few_strays(column: Survey) -> bool:
+def _has_few_strays(column: ColumnProfile) -> bool:
     """A few slips, or one or two placeholders among measurements."""
     is_measured = len(column.distinct_values) > min(MAX_LEVELS, len(column.values) / 2)
     most = max(_MOST_STRAYS * len(column.given), 1)
     return column.parsed.is_stray.sum() <= most or (is_measured and len(column.strays) <= 3)
 
 
-def _judge_mixed(column: Survey) -> tuple[Role, str]:
+def _judge_mixed(column: ColumnProfile) -> tuple[Role, str]:
     is_graded = len(column.levels) <= min(MAX_LEVELS, len(column.given) / 2)
     outcome = "is used as a category" if is_graded else "is left out"
     return "category" if is_graded else "mixed", (
@@ -143,7 +143,7 @@ def _judge_mixed(column: Survey) -> tuple[Role, str]:
     )
 
 
-def _is_constant(column: Survey) -> bool:
+def _is_constant(column: ColumnProfile) -> bool:
     """Also if it varies by rounding noise alone."""
     kind = np.float32 if pa.types.is_float32(column.cells.type) else np.float64
     low, high = column.values[0], column.values[-1]

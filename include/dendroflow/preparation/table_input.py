@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from dendroflow.errors import InputError
+from dendroflow.preparation.column_profiles import ColumnProfile, Typed, profile_columns
 from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash, hash_rows
@@ -17,12 +18,11 @@ from dendroflow.preparation.ids import Ids, count_ids, find_ids
 from dendroflow.preparation.landing import fingerprint, land_rows, missing_shares, sample_rows
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.settings import TableInput
-from dendroflow.preparation.survey import Survey, Typed, survey
 from dendroflow.sources.files import File, find_files
 from dendroflow.sources.numbers import PLAIN
 from dendroflow.sources.settings import Source
 from dendroflow.sources.tables import read_blocks
-from dendroflow.storage.inputs import Intake, read_rows, write_intake
+from dendroflow.storage.inputs import InputProfile, read_rows, write_profile
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
 
@@ -48,7 +48,7 @@ def land(
     folder: RunFolder,
     earlier: Plan | None = None,
     keeps_gaps: bool = True,
-) -> tuple[Plan, Intake]:
+) -> tuple[Plan, InputProfile]:
     """Copy the source's rows into the folder, describe them, and fit a plan."""
     folder.start_over()
     source, settings = config.source, config.preparation
@@ -64,12 +64,12 @@ def land(
     hashes = hash_rows(read_rows(folder))
     sample, ends_in_totals = sample_rows(folder, landed, hashes)
     typed = Typed(landed.typed_numbers, all(file.format in ("parquet", "json") for file in files))
-    columns = survey(sample, settings, earlier, typed)
+    columns = profile_columns(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, landed.rows, earlier)
     if keeps_gaps and landed.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
         return land(spark, config, folder, earlier, keeps_gaps=False)
-    intake = Intake(
+    intake = InputProfile(
         source=title,
         files=[file.path for file in files],
         fingerprint=fingerprint(list(digests), folder),
@@ -83,7 +83,7 @@ def land(
         spellings={each.name: each.spelling for each in columns if each.spelling != PLAIN},
         ends_in_totals=ends_in_totals,
     )
-    write_intake(folder, intake)
+    write_profile(folder, intake)
     return fit_plan(sample, settings, ids.column, earlier, columns, typed), intake
 
 
@@ -100,7 +100,11 @@ def _query(spark: "SparkSession | None", source: Source, folder: RunFolder) -> I
 
 
 def _ids(
-    folder: RunFolder, config: TableInput, columns: list[Survey], rows: int, earlier: Plan | None
+    folder: RunFolder,
+    config: TableInput,
+    columns: list[ColumnProfile],
+    rows: int,
+    earlier: Plan | None,
 ) -> Ids:
     names, settings = [column.name for column in columns], config.preparation
     if config.id:

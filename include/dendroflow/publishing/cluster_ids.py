@@ -30,7 +30,7 @@ class Overlap(NamedTuple):
         went = self.rows > _MOST * self.rows.sum(axis=1, keepdims=True)
         return came | (went & (self.rows > _TRACE * self.sizes_before[:, None]))
 
-    def heirs(self) -> dict[int, int]:
+    def best_matches(self) -> dict[int, int]:
         """The ID that each linked cluster inherits, so that as many rows as can keep theirs."""
         linked = self.rows * self.links()
         pairs = zip(*linear_sum_assignment(linked, maximize=True), strict=True)
@@ -44,17 +44,17 @@ class Overlap(NamedTuple):
         chance = np.outer(rows.sum(axis=1), rows.sum(axis=0))
         return float(((rows**2 / chance).sum() - 1) / (min(rows.shape) - 1))
 
-    def twins(self) -> dict[int, int]:
+    def mutual_matches(self) -> dict[int, int]:
         """The heirs that are mostly made of their forebear, and hold most of it."""
         return {
             now: id_
-            for now, id_ in self.heirs().items()
+            for now, id_ in self.best_matches().items()
             if (row := self.rows[self.ids.index(id_)])[now]
             > _MOST * max(self.sizes[now], row.sum())
         }
 
 
-def hand_on(k: int, claims: Iterable[dict[int, int]], next_id: int) -> list[int]:
+def assign_ids(k: int, claims: Iterable[dict[int, int]], next_id: int) -> list[int]:
     """An ID for each of k clusters: from the first claim that is still open, or else a new one."""
     ids: dict[int, int] = {}
     for claim in claims:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dendroflow.core.models import Gaussians
-from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import LABELS, LABELS_CSV, PROBABILITIES
 from dendroflow.reporting.export import inert
 from dendroflow.storage.arrays import parts_of, read_columns
@@ -49,7 +49,7 @@ def write_labels_csv(
     result.write_text(LABELS_CSV, content if content.isascii() else f"\ufeff{content}")
 
 
-def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: Model) -> None:
+def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: TableModel) -> None:
     """For a mixture: each row's probability of being in each cluster, to six decimals."""
     mixture, columns = model.assigner, [dataset.columns[at] for at in model.card.features]
     if not isinstance(mixture, Gaussians):

@@ -13,7 +13,7 @@ State = Literal["published", "outdated", "replaced", "withdrawn"]
 """An outdated result stands, but was built on one that has been withdrawn or replaced."""
 
 
-class Entry(BaseModel):
+class HistoryEntry(BaseModel):
     """One result. It repeats what later nights need of the manifest, which may get damaged."""
 
     number: int
@@ -63,7 +63,7 @@ class History(Record):
     names: dict[int, str] = Field(default={})
     configured_names: dict[int, str] = Field(default={})
     """Those of the last run's settings. While they stay the same, they do not undo a rename."""
-    entries: list[Entry] = Field(default=[])
+    entries: list[HistoryEntry] = Field(default=[])
 
     @property
     def is_named(self) -> bool:
@@ -71,13 +71,13 @@ class History(Record):
         return is_given_name(self.table)
 
     @property
-    def standing(self) -> list[Entry]:
+    def standing(self) -> list[HistoryEntry]:
         """In the order in which they follow one another."""
         found = [each for each in self.entries if each.stands]
         return sorted(found, key=lambda each: each.day) if self.is_named else found
 
     @property
-    def current(self) -> Entry | None:
+    def current(self) -> HistoryEntry | None:
         return next(reversed(self.standing), None)
 
     @property
@@ -85,29 +85,29 @@ class History(Record):
         return [each.day for each in self.standing if each.state == "outdated"]
 
     @property
-    def since_start(self) -> list[Entry]:
+    def since_start(self) -> list[HistoryEntry]:
         """Without those of another table that an unnamed one's source held before."""
         start = max((each.original for each in self.entries if each.starts_again), default=0)
         return [each for each in self.entries if each.number >= start]
 
-    def state_of(self, entry: Entry) -> State:
+    def state_of(self, entry: HistoryEntry) -> State:
         """Its own, or that of its last renamed copy."""
         return [each.state for each in self.entries if each.original == entry.original][-1]
 
-    def on(self, day: date) -> Entry | None:
+    def on(self, day: date) -> HistoryEntry | None:
         return next((each for each in reversed(self.standing) if each.day == day), None)
 
-    def predecessors(self, day: date) -> list[Entry]:
+    def predecessors(self, day: date) -> list[HistoryEntry]:
         """The results that a run for this date could follow, the nearest first."""
         if self.is_named:
             return [each for each in reversed(self.standing) if each.day < day]
         return [each for each in reversed(self.standing) if each.state == "published"]
 
-    def result(self, entry: Entry) -> Result:
+    def result(self, entry: HistoryEntry) -> Result:
         is_elsewhere = "://" in entry.folder
         return Result(entry.folder if is_elsewhere else table_folder(self.table).uri(entry.folder))
 
-    def find(self, folder: str | None) -> Entry | None:
+    def find(self, folder: str | None) -> HistoryEntry | None:
         """The entry of a folder's name or URI."""
         name = (folder or "").rpartition("/")[2]
         return next((each for each in self.entries if each.folder.rpartition("/")[2] == name), None)
@@ -115,9 +115,9 @@ class History(Record):
     def names_with(self, configured: dict[int, str]) -> dict[int, str]:
         return self.names | dict(configured.items() - self.configured_names.items())
 
-    def add(self, manifest: Manifest, folder: str, number: int | None = None) -> Entry:
+    def add(self, manifest: Manifest, folder: str, number: int | None = None) -> HistoryEntry:
         """Record a result, and mark those that it replaces or outdates."""
-        entry = Entry.of(manifest, folder, number or self.last_number + 1)
+        entry = HistoryEntry.of(manifest, folder, number or self.last_number + 1)
         if source := self.find(manifest.copy_of):
             entry.original, entry.built_on = source.original, source.built_on
             entry.state, source.state = source.state, "replaced"
@@ -129,10 +129,10 @@ class History(Record):
         self.next_cluster = max(self.next_cluster, manifest.next_cluster, *used)
         return entry
 
-    def withdraw(self, entry: Entry) -> None:
+    def withdraw(self, entry: HistoryEntry) -> None:
         self._retire(entry, "withdrawn")
 
-    def _follow(self, entry: Entry, manifest: Manifest) -> None:
+    def _follow(self, entry: HistoryEntry, manifest: Manifest) -> None:
         if base := self.find(manifest.built_on):
             entry.built_on = base.original
             if self.state_of(base) != "published" and not manifest.config.get("afresh"):
@@ -146,7 +146,7 @@ class History(Record):
         configured = {int(id_): name for id_, name in manifest.config["names"].items()}
         self.names, self.configured_names = self.names_with(configured), configured
 
-    def _retire(self, entry: Entry, state: State) -> None:
+    def _retire(self, entry: HistoryEntry, state: State) -> None:
         entry.state, affected = state, {entry.original}
         for each in self.entries:  # A result comes after the one that it was built on.
             if each.built_on in affected:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
 
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import MANIFEST, DamagedResult, Manifest, Result, table_folder
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -14,7 +14,7 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 def recover(table: str, rows: list[dict[str, Any]], next_cluster: int) -> History:
     """`rows` and `next_cluster` are what the database has of the table, which may be nothing."""
     history, parent = History(table=table, next_cluster=next_cluster), table_folder(table)
-    listed = [Entry.model_validate(row | {"state": "published"}) for row in rows]
+    listed = [HistoryEntry.model_validate(row | {"state": "published"}) for row in rows]
     for entry in listed:
         entry.published_at = entry.published_at.replace(tzinfo=entry.published_at.tzinfo or UTC)
         if parent.exists(name := entry.folder.rpartition("/")[2]):
@@ -29,7 +29,7 @@ def recover(table: str, rows: list[dict[str, Any]], next_cluster: int) -> Histor
     return history
 
 
-def _unlisted(table: str, listed: list[Entry]) -> Iterator[Entry]:
+def _unlisted(table: str, listed: list[HistoryEntry]) -> Iterator[HistoryEntry]:
     """The results that were written after the database's last, oldest first."""
     parent = table_folder(table)
     since = max((each.published_at for each in listed), default=_NEVER)
@@ -39,7 +39,7 @@ def _unlisted(table: str, listed: list[Entry]) -> Iterator[Entry]:
     first = max((each.number for each in listed), default=0) + 1
     for number, (moment, name) in enumerate(later, first):
         day = date.fromisoformat(name[:10])
-        yield Entry(number=number, day=day, folder=name, published_at=moment)
+        yield HistoryEntry(number=number, day=day, folder=name, published_at=moment)
 
 
 def _written_at(result: Result) -> datetime:
@@ -48,7 +48,7 @@ def _written_at(result: Result) -> datetime:
     return result.fs.modified(result.path(MANIFEST)) if result.exists(MANIFEST) else _NEVER
 
 
-def _replay(history: History, entry: Entry) -> None:
+def _replay(history: History, entry: HistoryEntry) -> None:
     try:
         manifest = history.result(entry).manifest
     except DamagedResult:
@@ -69,7 +69,7 @@ def _with_lineage(history: History, manifest: Manifest) -> Manifest:
     return manifest.model_copy(update={"built_on": base, "next_cluster": used})
 
 
-def _replay_damaged(history: History, entry: Entry) -> None:
+def _replay_damaged(history: History, entry: HistoryEntry) -> None:
     """It stays in the history, to be named, withdrawn or run again."""
     if history.is_named and (rerun := history.on(entry.day)):
         rerun.state = "replaced"

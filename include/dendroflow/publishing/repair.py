@@ -7,7 +7,7 @@ from dendroflow.errors import InputError
 from dendroflow.publishing import registry
 from dendroflow.publishing.figures import STAGE, figures
 from dendroflow.publishing.files import write_labels_csv
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.report_names import with_names
 from dendroflow.publishing.results import LABELS_CSV, MANIFEST, Result
 from dendroflow.reporting.collect import collect
@@ -70,12 +70,12 @@ def _with_current_names(history: History) -> History:
     return history
 
 
-def _needs_copy(history: History, entry: Entry) -> bool:
+def _needs_copy(history: History, entry: HistoryEntry) -> bool:
     differs = any(each.name != history.names.get(each.id, "") for each in entry.clusters)
     return differs and not history.result(entry).damage()
 
 
-def _renamed_copy(history: History, entry: Entry) -> Result:
+def _renamed_copy(history: History, entry: HistoryEntry) -> Result:
     original, copy = history.result(entry), Result.draft(history.table, entry.day)
     for name in set(original.manifest.files) - {MANIFEST, REPORT, LABELS_CSV}:
         original.copy(name, copy)

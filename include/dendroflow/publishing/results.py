@@ -24,7 +24,7 @@ from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 
 if TYPE_CHECKING:
-    from dendroflow.publishing.model.table_model import Model
+    from dendroflow.publishing.model.table_model import TableModel
 
 MANIFEST = "result.json"
 LABELS = "labels.parquet"
@@ -109,14 +109,14 @@ class Result(Folder):
         return manifest
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> "TableModel":
         from dendroflow.publishing.model.table_model import (
-            Model,  # Readers of labels need no kernels.
+            TableModel,  # Readers of labels need no kernels.
         )
 
         self._check(*_MODEL_FILES)
         with self._reading(" or ".join(_MODEL_FILES)):
-            return Model.load(self)
+            return TableModel.load(self)
 
     def labels(self) -> pa.Table:
         """`id`, `cluster` and `outlier`, in the input's order."""

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from dendroflow.publishing import registry
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import MANIFEST, DamagedResult, Result, table_folder
 from dendroflow.storage.tidy import is_still
 
@@ -24,7 +24,7 @@ def prune(table: str, keep: int | None, own: Result) -> None:
             draft.remove("")
 
 
-def _expired(history: History, keep: int) -> list[Entry]:
+def _expired(history: History, keep: int) -> list[HistoryEntry]:
     """Those before the last `keep` that stand, and before any that a rebuild would start from."""
     standing = history.standing
     kept = standing[-keep:]

@@ -9,7 +9,6 @@ from pyspark.sql import SparkSession
 
 from dendroflow.errors import InputError
 from dendroflow.sources.blocks import block_rows, plain, regrouped
-from dendroflow.spark.jvm.session import CATALOG
 from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import write_table
@@ -47,6 +46,6 @@ def catalog_blocks(spark: SparkSession, name: str, folder: Folder) -> Iterator[p
 
 
 def _absence(spark: SparkSession) -> str:
-    if spark.conf.get(CATALOG) == "hive":
+    if spark.conf.get("spark.sql.catalogImplementation") == "hive":
         return "it is not in Spark's catalog"
     return "it is not in Spark's catalog, which has no metastore. Is hive-site.xml missing?"

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from fsspec import AbstractFileSystem
 
 from dendroflow.errors import InputError
-from dendroflow.sources.listing import Entry, entries, entry_at, real_path, storage_errors
+from dendroflow.sources.listing import ListedPath, entries, entry_at, real_path, storage_errors
 
 _MARKERS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "snapshot/LATEST": "a Paimon"}
 _ICEBERG_METADATA = re.compile(r"(v\d+|\d+-.+)(\.gz)?\.metadata\.json(\.gz)?")
@@ -59,7 +59,7 @@ def _logged_names(fs: AbstractFileSystem, log: str) -> set[str]:
     return names
 
 
-def _find(fs: AbstractFileSystem, path: str) -> Entry | None:
+def _find(fs: AbstractFileSystem, path: str) -> ListedPath | None:
     """A role that is limited to a prefix may not look above it."""
     try:
         return entry_at(fs, path)

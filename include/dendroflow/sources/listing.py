@@ -25,7 +25,7 @@ class StorageError(OSError):
     """The storage failed, and not the data. A retry may succeed."""
 
 
-class Entry(NamedTuple):
+class ListedPath(NamedTuple):
     path: str
     is_folder: bool
     size: int = 0
@@ -57,7 +57,7 @@ def real_path(fs: AbstractFileSystem, path: str) -> str:
     return os.path.realpath(path) if isinstance(fs, LocalFileSystem) else path
 
 
-def entry_at(fs: AbstractFileSystem, path: str) -> Entry | None:
+def entry_at(fs: AbstractFileSystem, path: str) -> ListedPath | None:
     """The file or folder of exactly this name, through any link."""
     with storage_errors(fs, path):
         try:
@@ -69,12 +69,14 @@ def entry_at(fs: AbstractFileSystem, path: str) -> Entry | None:
             if status >= 500 or status == 429 or (cause and getattr(cause, "errno", 0)):
                 raise OSError(str(cause)) from cause
             return None
-    return Entry(path, about["type"] == "directory", about["size"] or 0, bool(about.get("islink")))
+    return ListedPath(
+        path, about["type"] == "directory", about["size"] or 0, bool(about.get("islink"))
+    )
 
 
 def entries(
     fs: AbstractFileSystem, folder: str, is_wanted: Callable[[str], bool], is_named: bool = True
-) -> list[Entry]:
+) -> list[ListedPath]:
     """What the folder holds, but for our own output, unless the user named this folder."""
     with storage_errors(fs, folder):
         listed = {each["name"].rstrip("/"): each for each in fs.ls(folder, detail=True)}
@@ -87,7 +89,7 @@ def entries(
         if not is_wanted(PurePosixPath(path).name):
             continue
         if not about.get("islink"):
-            found.append(Entry(path, about["type"] == "directory", about["size"] or 0))
+            found.append(ListedPath(path, about["type"] == "directory", about["size"] or 0))
         elif os.path.lexists(real_path(fs, path)) and (target := entry_at(fs, path)):
             found.append(target)
         else:
@@ -111,12 +113,12 @@ def walk(
     root: str,
     is_skipped: Callable[[str], bool] = is_hidden,
     is_named: bool = True,
-) -> list[Entry]:
+) -> list[ListedPath]:
     """Everything below a folder. Each folder is entered once, by its own name if it has one here.
 
     So a link back to a folder above it ends there.
     """
-    found: list[Entry] = []
+    found: list[ListedPath] = []
     waiting, entered, top = deque([root]), set(), real_path(fs, root)
     while waiting:
         folder = waiting.popleft()
@@ -131,7 +133,7 @@ def walk(
     return sorted(found)
 
 
-def matches(fs: AbstractFileSystem, pattern: str) -> list[Entry]:
+def matches(fs: AbstractFileSystem, pattern: str) -> list[ListedPath]:
     """What a glob matches. A wildcard stands for no hidden name, and for none of our output."""
     steps = pattern.split("/")
     fixed = next((place for place, step in enumerate(steps) if has_magic(step)), len(steps))
@@ -145,10 +147,10 @@ def matches(fs: AbstractFileSystem, pattern: str) -> list[Entry]:
     return sorted(set(found))
 
 
-def _step(fs: AbstractFileSystem, folder: str, step: str, is_named: bool) -> list[Entry]:
+def _step(fs: AbstractFileSystem, folder: str, step: str, is_named: bool) -> list[ListedPath]:
     if step == "**":
         below = walk(fs, folder, is_named=is_named)
-        return [Entry(folder, True), *(each for each in below if each.is_folder)]
+        return [ListedPath(folder, True), *(each for each in below if each.is_folder)]
 
     def fits(name: str) -> bool:
         return fnmatchcase(name, step) and (is_hidden(step) or not is_hidden(name))

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from dendroflow.errors import InputError
 from dendroflow.sources.truths import TRUTHS
-from dendroflow.storage.inputs import Spelling
+from dendroflow.storage.inputs import NumberFormat
 
 # Among words, NA may be North America and None a plan. Among numbers, they mean missing too.
 MISSING_AMONG_WORDS = ("n/a", "#n/a", "nan", "null", "?", "-")
 MISSING: tuple[str, ...] = ("na", "none", *MISSING_AMONG_WORDS)
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-PLAIN = Spelling()
+PLAIN = NumberFormat()
 # Spreadsheets' two ways: 1,234.5 and 1.234,5.
 _PATTERNS = {
     ".": rf"{NUMBER}|^[+-]?[1-9]\d{{0,2}}(,\d{{3}})+(\.\d*)?$",
@@ -76,7 +76,7 @@ def find_missing(
 
 
 def parse_numbers(
-    column: pa.ChunkedArray, spelling: Spelling = PLAIN, words: Sequence[str] = ()
+    column: pa.ChunkedArray, spelling: NumberFormat = PLAIN, words: Sequence[str] = ()
 ) -> Numbers:
     """A column of any type as float64."""
     if is_date(column.type):
@@ -106,7 +106,7 @@ def to_numbers(table: pa.Table, name: str) -> np.ndarray:
     first_comma = pc.index(pc.match_substring(text, ","), True).as_py()
     if first_comma < 0 and not point.is_stray.any():
         return point.values
-    comma = parse_numbers(text, Spelling(decimal=","))
+    comma = parse_numbers(text, NumberFormat(decimal=","))
     if point.is_stray.any() and comma.is_stray.any():
         row = int(max(point.is_stray.argmax(), comma.is_stray.argmax()))
         value = text[row].as_py()
@@ -128,7 +128,7 @@ def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:
         return None
 
 
-def _parse_text(text: pa.ChunkedArray, spelling: Spelling, words: Sequence[str]) -> Numbers:
+def _parse_text(text: pa.ChunkedArray, spelling: NumberFormat, words: Sequence[str]) -> Numbers:
     if spelling.is_truth:
         spelling = spelling.model_copy(update={"is_truth": False})
         text = text if plain_floats(text) is not None else _truths_as_digits(text)
@@ -148,7 +148,7 @@ def _truths_as_digits(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.coalesce(digits.take(pc.index_in(to_words(text), pa.array(list(TRUTHS)))), text)
 
 
-def _respelled(text: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray:
+def _respelled(text: pa.ChunkedArray, spelling: NumberFormat) -> pa.ChunkedArray:
     """Numbers with a decimal point and nothing else, and nulls for all other text."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
         wide_digits = pc.match_substring_regex(text, "[０-９]")

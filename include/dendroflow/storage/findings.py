@@ -79,7 +79,7 @@ class Findings(Record):
     stale_since: date | None = None
 
 
-class Tree(NamedTuple):
+class LabelledTree(NamedTuple):
     matrix: np.ndarray
     clusters: np.ndarray | None
     """The ID of each leaf's cluster, where that is known."""
@@ -103,7 +103,7 @@ def write_findings(
     folder.write_text(_FINDINGS, findings.model_dump_json(indent=1))
 
 
-def read_findings(folder: Folder) -> tuple[Findings, np.ndarray, Tree | None]:
+def read_findings(folder: Folder) -> tuple[Findings, np.ndarray, LabelledTree | None]:
     """What `write_findings` was given."""
     findings = Findings.model_validate_json(folder.read_text(_FINDINGS))
     labels = read_columns(folder, _LABELS)["cluster"].to_numpy()
@@ -111,5 +111,13 @@ def read_findings(folder: Folder) -> tuple[Findings, np.ndarray, Tree | None]:
         return findings, labels, None
     matrix = np.column_stack(read_columns(folder, _TREE).columns)
     if folder.exists(_LEAVES):
-        return findings, labels, Tree(matrix, read_columns(folder, _LEAVES)["cluster"].to_numpy())
-    return findings, labels, Tree(matrix, labels if findings.tree_leaves == "rows" else None)
+        return (
+            findings,
+            labels,
+            LabelledTree(matrix, read_columns(folder, _LEAVES)["cluster"].to_numpy()),
+        )
+    return (
+        findings,
+        labels,
+        LabelledTree(matrix, labels if findings.tree_leaves == "rows" else None),
+    )

@@ -22,7 +22,7 @@ _ROWS = "rows"
 Kind = Literal["number", "text", "date", "empty"]
 
 
-class Spelling(BaseModel, frozen=True):
+class NumberFormat(BaseModel, frozen=True):
     """How a column of text writes its numbers."""
 
     decimal: Literal[".", ","] = "."
@@ -31,7 +31,7 @@ class Spelling(BaseModel, frozen=True):
     is_truth: bool = False  # Words for true and false count as 1 and 0.
 
 
-class Intake(Record):
+class InputProfile(Record):
     """What was read."""
 
     source: str
@@ -45,16 +45,16 @@ class Intake(Record):
     id_column: str | None
     duplicate_ids: int = 0
     duplicate_examples: list[str] = Field(default=[])
-    spellings: dict[str, Spelling] = Field(default={})  # Those that are not plain.
+    spellings: dict[str, NumberFormat] = Field(default={})  # Those that are not plain.
     ends_in_totals: bool = False
 
 
-def write_intake(folder: Folder, intake: Intake) -> None:
+def write_profile(folder: Folder, intake: InputProfile) -> None:
     folder.write_text(_INTAKE, intake.model_dump_json(indent=1))
 
 
-def read_intake(folder: Folder) -> Intake:
-    return Intake.model_validate_json(folder.read_text(_INTAKE))
+def read_profile(folder: Folder) -> InputProfile:
+    return InputProfile.model_validate_json(folder.read_text(_INTAKE))
 
 
 def write_table(folder: Folder, name: str, table: pa.Table) -> None:

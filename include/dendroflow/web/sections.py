@@ -116,7 +116,7 @@ def _points(totals: Sequence[Total]) -> list[Point]:
 
 
 @dataclass
-class Night:
+class PublishedNight:
     """One published result of a table."""
 
     run: Run
@@ -133,17 +133,17 @@ class Night:
         return self.run.started
 
 
-class Table(NamedTuple):
+class TableTrends(NamedTuple):
     name: str
-    latest: Night
+    latest: PublishedNight
     series: dict[str, list[Point]]
     sizes: dict[int, list[Point]]
 
 
-def tables(history: RunSet) -> Iterator[Table]:
+def tables(history: RunSet) -> Iterator[TableTrends]:
     """Those with a schedule first, and then those that were clustered by hand."""
 
-    def place(table: tuple[str, dict[datetime, Night]]) -> tuple[bool, str]:
+    def place(table: tuple[str, dict[datetime, PublishedNight]]) -> tuple[bool, str]:
         return not any(night.run.is_scheduled for night in table[1].values()), table[0]
 
     for name, nights in sorted(_nights(history).items(), key=place):
@@ -153,13 +153,13 @@ def tables(history: RunSet) -> Iterator[Table]:
                 series[measure].append((day, value))
             for cluster, (_, size) in night.clusters.items():
                 sizes[cluster].append((day, size))
-        yield Table(name, nights[max(nights)], dict(series), dict(sizes))
+        yield TableTrends(name, nights[max(nights)], dict(series), dict(sizes))
 
 
-def _nights(history: RunSet) -> dict[str, dict[datetime, Night]]:
+def _nights(history: RunSet) -> dict[str, dict[datetime, PublishedNight]]:
     """Each table's results by date, of which a rerun replaces the earlier one."""
     found = {
-        (table, total.run.key): Night(total.run, {"k": total.value})
+        (table, total.run.key): PublishedNight(total.run, {"k": total.value})
         for (_, table), totals in history.totals("k", "dataset").items()
         for total in totals
     }
@@ -173,7 +173,7 @@ def _nights(history: RunSet) -> dict[str, dict[datetime, Night]]:
         for total in totals:
             if night := found.get((table, total.run.key)):
                 night.clusters[cluster] = name, total.value
-    by_table: dict[str, dict[datetime, Night]] = defaultdict(dict)
+    by_table: dict[str, dict[datetime, PublishedNight]] = defaultdict(dict)
     states = history.result_states()
     for (table, _), night in sorted(
         found.items(), key=lambda item: (item[1].day, item[1].run.started)

@@ -1,4 +1,4 @@
-"""Publishes a run in a process of its own: `python -m tests.pipelines.table.publisher kill|race RUN`."""
+"""A program that publishes a run in a process of its own. Its arguments: kill|race RUN."""
 
 import os
 import signal

@@ -10,7 +10,7 @@ import pytest
 from dendroflow.pipelines.table import prepare
 from dendroflow.pipelines.table.gates.checks import GateFailed
 from dendroflow.publishing import current
-from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.sources import drifting
 from dendroflow.storage.runs import RunFolder
 from tests.pipelines.table.support import day, groups, planned
@@ -127,8 +127,10 @@ def test_a_message_gives_before_and_after_in_the_columns_units(good, check):
 
 
 def test_a_model_without_a_reference_stops_them_too(good, check, monkeypatch):
-    save = Model.save
-    monkeypatch.setattr(Model, "save", lambda self, to: save(replace(self, reference=None), to))
+    save = TableModel.save
+    monkeypatch.setattr(
+        TableModel, "save", lambda self, to: save(replace(self, reference=None), to)
+    )
     assert good(shoppers(), 0).model.reference is None
     assert_stopped(check, shoppers(1), BAD_NIGHTS)
     assert_stopped(check, shoppers(), [(misalign, "moved_rows", "would change cluster")])

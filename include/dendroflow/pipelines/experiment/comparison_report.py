@@ -27,11 +27,11 @@ class Series(NamedTuple):
 
     title: str
     ours: Mapping[int, Cell]
-    published: Mapping[int, paper.Published]
+    published: Mapping[int, paper.PaperFigures]
     colour: int = 0
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     caption: str
     across: str
     series: list[Series]
@@ -65,7 +65,7 @@ class _Results:
 
     def _published(
         self, column: str, ours: Mapping[int, Cell], is_alike: bool
-    ) -> dict[int, paper.Published]:
+    ) -> dict[int, paper.PaperFigures]:
         values = paper.TABLES.get((self.source.known_as or "", column), {}) if is_alike else {}
         return {step: value for step, value in values.items() if step in ours}
 
@@ -83,12 +83,12 @@ class _Results:
         )
         return f"{known.title}, {size}{part}"
 
-    def table(self, series: list[Series], across: str, figures: tuple[int, int]) -> Table:
+    def table(self, series: list[Series], across: str, figures: tuple[int, int]) -> ReportTable:
         number = paper.FIGURES.get(self.source.known_as or "")
         name = (
             f"Figure {number}" if number in figures else "As in Figures {} and {}".format(*figures)
         )
-        return Table(self.caption, across, series, _figure(series, across), name)
+        return ReportTable(self.caption, across, series, _figure(series, across), name)
 
     def means(self) -> dict[str, tuple[float, float]]:
         """Each algorithm's mean cohesion and seconds a k, where it gave every k."""
@@ -133,7 +133,7 @@ def render(folder: RunFolder, run_id: str) -> str:
     )
 
 
-def _unreproduced(name: str) -> Table:
+def _unreproduced(name: str) -> ReportTable:
     titles = {
         "kmeans": "k-means",
         paper.BY_LIMIT: "k-means by iteration limit",
@@ -145,7 +145,9 @@ def _unreproduced(name: str) -> Table:
         if (name, column) in paper.TABLES
     ]
     known = KNOWN[name]
-    return Table(f"{known.title}, {known.rows:,} rows (Figure {paper.FIGURES[name]})", "k", series)
+    return ReportTable(
+        f"{known.title}, {known.rows:,} rows (Figure {paper.FIGURES[name]})", "k", series
+    )
 
 
 def _figure(all_series: list[Series], across: str) -> Markup:

@@ -2,7 +2,7 @@
 
 from pyspark.sql import SparkSession
 
-from dendroflow.pipelines.experiment import trials
+from dendroflow.pipelines.experiment import tree_trials, trials
 from dendroflow.pipelines.experiment.comparison_settings import AHC, SweepConfig
 from dendroflow.pipelines.experiment.sweeps import Cell, Sweep, cells, read_inputs
 from dendroflow.storage.records import Figure, Fit, Outcome
@@ -14,7 +14,7 @@ _INDEXES = ("silhouette", "davies_bouldin", "calinski_harabasz")
 
 def run(spark: SparkSession, config: SweepConfig, folder: RunFolder) -> Outcome:
     name = config.algorithm
-    sweeps = (trees if name == AHC else trials).run(spark, config, folder)
+    sweeps = (tree_trials if name == AHC else trials).run(spark, config, folder)
     outcome = Outcome()
     for source, sweep in zip(read_inputs(folder), sweeps, strict=True):
         outcome.fits.append(_fit(sweep, source.rows))

@@ -11,14 +11,14 @@ BY_LIMIT = "by limit"
 FIGURES = {"kddcup_10_percent": 2, "kddcup": 3, "covtype": 4, "ad": 5}
 
 
-class Published(NamedTuple):
+class PaperFigures(NamedTuple):
     cohesion: float
     seconds: float
 
 
-def _column(cohesions: str, seconds: str) -> dict[int, Published]:
+def _column(cohesions: str, seconds: str) -> dict[int, PaperFigures]:
     pairs = zip(STEPS, cohesions.split(), seconds.split(), strict=True)
-    return {step: Published(float(cohesion), float(time)) for step, cohesion, time in pairs}
+    return {step: PaperFigures(float(cohesion), float(time)) for step, cohesion, time in pairs}
 
 
 TABLES = {
@@ -55,5 +55,5 @@ TABLES = {
         "2.107 1.927 1.954 2.353 2.414 2.994 3.113 3.107 3.787 3.847",
     ),
     # From the conclusion, not a table.
-    ("kddcup_10_percent", "gaussian_mixture"): {10: Published(27.81, 973.058)},
+    ("kddcup_10_percent", "gaussian_mixture"): {10: PaperFigures(27.81, 973.058)},
 }

@@ -14,26 +14,26 @@ from dendroflow.pipelines.table.deciding import ClusterDecision, View, decide, d
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.pipelines.table.named_algorithm import fit_named_algorithm, mllib_candidates
-from dendroflow.pipelines.table.records import Admission, fit_folder, read_reference, renumbered
+from dendroflow.pipelines.table.records import InputCheck, fit_folder, read_reference, renumbered
 from dendroflow.pipelines.table.sample import Sample, draw_sample
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan, read_plan
-from dendroflow.publishing.model.drift import Census
+from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.outliers import write_outliers
-from dendroflow.publishing.model.table_model import Card, Extents, Model
+from dendroflow.publishing.model.table_model import ClusterBounds, ModelMetadata, TableModel
 from dendroflow.publishing.results import Result
 from dendroflow.spark.runner import SparkRunner, has_local_master
-from dendroflow.storage.findings import Cluster, Findings, Tree, write_findings
-from dendroflow.storage.inputs import read_intake, read_places, take_rows
+from dendroflow.storage.findings import Cluster, Findings, LabelledTree, write_findings
+from dendroflow.storage.inputs import read_places, read_profile, take_rows
 from dendroflow.storage.records import DataSet, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
 
-_Fitted = tuple[Model, Findings, Tree | None]
+_Fitted = tuple[TableModel, Findings, LabelledTree | None]
 
 
 def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
-    (dataset,), admission, started = folder.datasets(), Admission.read(folder), time.perf_counter()
+    (dataset,), admission, started = folder.datasets(), InputCheck.read(folder), time.perf_counter()
     before = Result(night.baseline) if night.baseline else None
     earlier = before.model if before and admission.drift is not None else None
     runner: Runner = Threads() if has_local_master(spark) else SparkRunner(spark)
@@ -85,7 +85,7 @@ def _still_stands(night: Night, before: Result) -> bool:
     return is_same_k and is_same_way and not night.afresh
 
 
-def _saved(night: Night, model: Model) -> _Fitted:
+def _saved(night: Night, model: TableModel) -> _Fitted:
     findings = Findings(
         table=night.title,
         refitted=False,
@@ -102,10 +102,10 @@ def _fit(
     night: Night,
     folder: RunFolder,
     sample: Sample,
-    earlier: Model | None,
+    earlier: TableModel | None,
     stands: bool,
 ) -> _Fitted:
-    (dataset,), plan, admission = folder.datasets(), read_plan(folder), Admission.read(folder)
+    (dataset,), plan, admission = folder.datasets(), read_plan(folder), InputCheck.read(folder)
     every = list(range(len(dataset.columns)))
     choices = [plan.measures, every] if plan.measures else [every]
     views = [View.of(sample.points, features, plan.is_measured) for features in choices]
@@ -129,11 +129,11 @@ def _fit(
             tree, findings.tree_of = named.tree, f"{named.algorithm} linkage"
             findings.tree_leaves = "micro-clusters" if named.is_summarised else "rows"
     if tree is None and matrix is not None:
-        tree = Tree(matrix, assigner.predict(decision.evaluation.rows))
+        tree = LabelledTree(matrix, assigner.predict(decision.evaluation.rows))
     findings.notes += _notes(len(sample.picks), dataset, plan, decision)
     points = np.ascontiguousarray(sample.points[:, decision.features])
     census, drift_since_scaling = _census(sample, earlier, admission)
-    card = Card(
+    card = ModelMetadata(
         plan=plan,
         features=decision.features,
         ids=list(range(assigner.k)),
@@ -143,19 +143,19 @@ def _fit(
         basis=decision.basis,
         drift_since_scaling=drift_since_scaling,
     )
-    extents = Extents.of(points, assigner.predict(points), assigner.k)
-    return Model(card, assigner, guide, extents, census), findings, tree
+    extents = ClusterBounds.of(points, assigner.predict(points), assigner.k)
+    return TableModel(card, assigner, guide, extents, census), findings, tree
 
 
 def _previous(
-    folder: RunFolder, sample: Sample, model: Model, admission: Admission
+    folder: RunFolder, sample: Sample, model: TableModel, admission: InputCheck
 ) -> PreviousClusters:
     card, labels = model.card, np.zeros(len(sample.picks), np.int64)
     if admission.keeps_scales:
         labels = model.guide.predict(sample.points[:, card.features])
     else:
         rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
-        points, accepted, _ = apply_plan(card.plan.reading(read_intake(folder).spellings), rows)
+        points, accepted, _ = apply_plan(card.plan.reading(read_profile(folder).spellings), rows)
         labels[accepted] = model.guide.predict(points[:, card.features])
     return PreviousClusters(
         labels,
@@ -167,13 +167,17 @@ def _previous(
     )
 
 
-def _census(sample: Sample, earlier: Model | None, admission: Admission) -> tuple[Census, float]:
+def _census(
+    sample: Sample, earlier: TableModel | None, admission: InputCheck
+) -> tuple[DriftHistogram, float]:
     """What later nights measure their drift by, and the drift that the scales have seen."""
     if not earlier or not admission.keeps_scales:
-        return Census.of(sample.points), 0.0
+        return DriftHistogram.of(sample.points), 0.0
     if not admission.has_drifted:
         return earlier.census, earlier.card.drift_since_scaling
-    return Census.of(sample.points), earlier.card.drift_since_scaling + (admission.drift or 0)
+    return DriftHistogram.of(sample.points), earlier.card.drift_since_scaling + (
+        admission.drift or 0
+    )
 
 
 def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: ClusterDecision) -> list[str]:

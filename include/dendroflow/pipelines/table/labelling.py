@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
-from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.storage.arrays import parts_of, read_columns
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import ROW, read_intake, row_parts
+from dendroflow.storage.inputs import ROW, read_profile, row_parts
 from dendroflow.storage.records import DataSet
 
 
@@ -22,15 +22,15 @@ class Labelled(NamedTuple):
     outliers: Floats
 
 
-def label_rows(folder: Folder, dataset: DataSet, model: Model, runner: Runner) -> Labelled:
+def label_rows(folder: Folder, dataset: DataSet, model: TableModel, runner: Runner) -> Labelled:
     sizes = {part: _length(folder, part) for part in row_parts(folder)}
-    shared = folder, dataset, model.reading(read_intake(folder).spellings), sizes
+    shared = folder, dataset, model.reading(read_profile(folder).spellings), sizes
     with repeatably():
         parts = list(runner.map(_label, shared, parts_of(folder, dataset)))
     return Labelled(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _label(shared: tuple[Folder, DataSet, Model, dict[str, int]], part: str) -> Labelled:
+def _label(shared: tuple[Folder, DataSet, TableModel, dict[str, int]], part: str) -> Labelled:
     folder, dataset, model, sizes = shared
     places, *features = read_columns(folder, part, [ROW, *dataset.columns]).columns
     points = np.column_stack(features)

@@ -14,12 +14,12 @@ from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.hashing import hash_rows
-from dendroflow.publishing.cluster_ids import Overlap, events, hand_on
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.cluster_ids import Overlap, assign_ids, events
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.model.table_model import NOWHERE
 from dendroflow.publishing.results import DamagedResult, Result
 from dendroflow.storage.findings import Changes, Flow
-from dendroflow.storage.inputs import read_ids, read_intake, read_places, take_rows
+from dendroflow.storage.inputs import read_ids, read_places, read_profile, take_rows
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.table_names import question_of
 
@@ -43,18 +43,18 @@ class Lineage(NamedTuple):
     note: str | None = None
 
 
-class Tonight:
+class RunLabels:
     """A run's rows, with their clusters numbered from 0."""
 
     def __init__(self, folder: RunFolder, labels: Ints) -> None:
         self.folder, self.labels, self.sizes = folder, labels, np.bincount(labels)
-        (self.dataset,), self.intake = folder.datasets(), read_intake(folder)
+        (self.dataset,), self.intake = folder.datasets(), read_profile(folder)
 
     @cached_property
     def row_ids(self) -> pa.ChunkedArray:
         return read_ids(self.folder, self.dataset)
 
-    def trace(self, history: History, baseline: Entry | None, night: Night) -> Lineage:
+    def trace(self, history: History, baseline: HistoryEntry | None, night: Night) -> Lineage:
         """IDs come from the baseline, or else from other results that hold the same groups."""
         question = question_of(night.recipe())
         overlaps = self._overlaps(history, baseline) if baseline else {}
@@ -68,10 +68,12 @@ class Tonight:
             overlaps = {kind: one for kind, one in overlaps.items() if one.association() > _RELATED}
         others = [each for each in _relatives(history, night.day, baseline) if each is not baseline]
         claims = chain(first, _inherited(overlaps), self._claims(history, others, not baseline))
-        ids = hand_on(len(self.sizes), claims, history.next_cluster)
+        ids = assign_ids(len(self.sizes), claims, history.next_cluster)
         return self._compared(baseline, overlaps, ids) if baseline else Lineage(ids)
 
-    def _compared(self, before: Entry, overlaps: dict[str, Overlap], ids: list[int]) -> Lineage:
+    def _compared(
+        self, before: HistoryEntry, overlaps: dict[str, Overlap], ids: list[int]
+    ) -> Lineage:
         changes = Changes(
             since=before.day,
             sizes_before={each.id: each.rows for each in before.clusters},
@@ -97,7 +99,7 @@ class Tonight:
         return Lineage(ids, changes)
 
     def _claims(
-        self, history: History, entries: list[Entry], may_split: bool = False
+        self, history: History, entries: list[HistoryEntry], may_split: bool = False
     ) -> Iterator[Claim]:
         """Lazily, since most nights have all their IDs from the baseline."""
         for entry in entries:
@@ -105,9 +107,9 @@ class Tonight:
             if may_split and entry.state == "published":
                 yield from _inherited(overlaps)
             else:
-                yield from (overlap.twins() for overlap in overlaps.values())
+                yield from (overlap.mutual_matches() for overlap in overlaps.values())
 
-    def _overlaps(self, history: History, entry: Entry) -> dict[str, Overlap]:
+    def _overlaps(self, history: History, entry: HistoryEntry) -> dict[str, Overlap]:
         """By the rows' IDs and by their places, as far as each is possible. The better is first."""
         if not entry.clusters:
             return {}
@@ -122,7 +124,7 @@ class Tonight:
                 return {"place": by_place}
         return {kind: overlap for kind, overlap in found.items() if overlap}
 
-    def _by_id(self, entry: Entry, result: Result) -> Overlap | None:
+    def _by_id(self, entry: HistoryEntry, result: Result) -> Overlap | None:
         if entry.fingerprint == self.intake.fingerprint:
             # In the same file, even the rows' numbers name them.
             is_comparable = entry.id_column == self.intake.id_column
@@ -141,7 +143,7 @@ class Tonight:
         cells = self._cells(entry, clusters.fill_null(NOWHERE).to_numpy(), self.labels)
         return self._overlap(entry, cells)
 
-    def _by_place(self, entry: Entry, result: Result) -> Overlap | None:
+    def _by_place(self, entry: HistoryEntry, result: Result) -> Overlap | None:
         picks, rows = self._some_rows
         try:
             places = result.model.place(rows, self.intake.spellings)
@@ -160,12 +162,12 @@ class Tonight:
         )
         return picks, take_rows(self.folder, read_places(self.folder, self.dataset)[picks])
 
-    def _cells(self, entry: Entry, then: Ints, now: Ints) -> np.ndarray:
+    def _cells(self, entry: HistoryEntry, then: Ints, now: Ints) -> np.ndarray:
         ids, k = [each.id for each in entry.clusters], len(self.sizes)
         keys = then[then != NOWHERE].astype(np.int64) * k + now[then != NOWHERE]
         return np.bincount(keys, minlength=(max(ids) + 1) * k).reshape(-1, k)[ids].astype(float)
 
-    def _overlap(self, entry: Entry, cells: np.ndarray, total: int | None = None) -> Overlap:
+    def _overlap(self, entry: HistoryEntry, cells: np.ndarray, total: int | None = None) -> Overlap:
         shares = entry.clusters
         sizes = np.array([each.rows for each in shares], dtype=float)
         sizes *= total / sizes.sum() if total else 1
@@ -181,10 +183,10 @@ def _keys(ids: pa.ChunkedArray) -> pa.Array:
 def _inherited(overlaps: dict[str, Overlap]) -> Iterator[Claim]:
     """The better overlap names the heirs. The other only saves a cluster that plainly goes on."""
     for number, overlap in enumerate(overlaps.values()):
-        yield overlap.twins() if number else overlap.heirs()
+        yield overlap.mutual_matches() if number else overlap.best_matches()
 
 
-def _relatives(history: History, day: date, baseline: Entry | None) -> list[Entry]:
+def _relatives(history: History, day: date, baseline: HistoryEntry | None) -> list[HistoryEntry]:
     """The other results that may have given one of tonight's groups an ID, the nearest first."""
     standing, since = history.standing, baseline.day if baseline else date.min
     later = [each for each in standing if each.day >= day][:2]

@@ -14,7 +14,7 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.table.deciding import ClusterDecision
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.storage.checkpoints import CheckpointFile
-from dendroflow.storage.findings import Tree
+from dendroflow.storage.findings import LabelledTree
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 
@@ -28,7 +28,7 @@ class NamedFit(NamedTuple):
     model: ClusterModel
     algorithm: str
     note: str
-    tree: Tree | None = None
+    tree: LabelledTree | None = None
     is_summarised: bool = False
 
 
@@ -104,4 +104,6 @@ def _cut_tree(
         f"{len(points):,} micro-clusters, so it is approximate" if is_summarised else "all rows"
     )
     note = f"The settings ask for {entry.title}, which drew the clusters from a tree of {extent}."
-    return NamedFit(model, night.tree.linkage, note, Tree(tree.matrix, labels), is_summarised)
+    return NamedFit(
+        model, night.tree.linkage, note, LabelledTree(tree.matrix, labels), is_summarised
+    )

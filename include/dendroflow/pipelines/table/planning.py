@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, tzinfo
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Night, Switches, TableConfig
 from dendroflow.publishing import registry
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import DamagedResult
 from dendroflow.storage.table_names import source_of
 
@@ -29,7 +29,7 @@ def plan_night(
     return Night.parse(config.for_day(day).model_dump() | switched | run)
 
 
-def baseline_of(history: History, day: date, *, may_skip_damaged: bool) -> Entry | None:
+def baseline_of(history: History, day: date, *, may_skip_damaged: bool) -> HistoryEntry | None:
     """The nearest earlier result. A table's first date, run again, follows its own."""
     for entry in history.predecessors(day):
         try:

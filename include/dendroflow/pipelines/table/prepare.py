@@ -8,13 +8,13 @@ from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.gates.comparison import Comparison
-from dendroflow.pipelines.table.records import Admission, write_reference
+from dendroflow.pipelines.table.records import InputCheck, write_reference
 from dendroflow.pipelines.table.sample import draw_sample
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.plan import read_plan
 from dendroflow.preparation.table_input import featurize, land
 from dendroflow.publishing.model.reference import Reference, sample_rows
-from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import Result
 from dendroflow.storage.inputs import rejects_file
 from dendroflow.storage.records import Outcome
@@ -36,9 +36,9 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
             before, sample, intake, plan, (night.day - before.manifest.day).days
         )
         changes = checks.schema_changes(night, before.manifest, intake)
-    admission = Admission()
+    admission = InputCheck()
     if comparison and not _is_same_table(night, comparison, changes):
-        comparison, admission = None, Admission(is_another_table=True)
+        comparison, admission = None, InputCheck(is_another_table=True)
     is_gated = comparison and not (night.accept or _is_same_input(night, comparison))
     gated = comparison if is_gated else None
     if gated:
@@ -70,13 +70,13 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
     return Outcome(datasets=[dataset])
 
 
-def _measure(night: Night, model: Model, points: Floats) -> Admission:
+def _measure(night: Night, model: TableModel, points: Floats) -> InputCheck:
     """Scales stay as long as they can, so that an unchanged row is the same point each night."""
     drift = model.census.drift(points)
     starts_again = night.afresh or bool(len(points) >= 2 * model.census.counts.sum())
     has_drifted = starts_again or drift > night.drift_limit
     rescales = starts_again or model.card.drift_since_scaling + drift > _RESCALE
-    return Admission(
+    return InputCheck(
         drift=drift, has_drifted=has_drifted, keeps_scales=not (has_drifted and rescales)
     )
 

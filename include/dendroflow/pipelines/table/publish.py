@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dendroflow.errors import InputError
-from dendroflow.pipelines.table.lineage import Tonight
+from dendroflow.pipelines.table.lineage import RunLabels
 from dendroflow.pipelines.table.planning import baseline_of
-from dendroflow.pipelines.table.records import Admission, fit_folder, night_of, renumbered
+from dendroflow.pipelines.table.records import InputCheck, fit_folder, night_of, renumbered
 from dendroflow.pipelines.table.report.page import render
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing import registry
 from dendroflow.publishing.figures import STAGE, figures
 from dendroflow.publishing.files import write_labels, write_probabilities
-from dendroflow.publishing.history import Entry, History
+from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.model.outliers import read_outliers
-from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import REJECTS, Manifest, Result, Share
 from dendroflow.publishing.retention import prune
 from dendroflow.storage.findings import read_findings, write_findings
-from dendroflow.storage.inputs import Intake, read_intake, rejects_file
+from dendroflow.storage.inputs import InputProfile, read_profile, rejects_file
 from dendroflow.storage.records import StageResult
 from dendroflow.storage.runs import REPORT, RunFolder
 
@@ -104,7 +104,7 @@ def _attempt(night: Night, folder: RunFolder, dag_id: str, run_id: str) -> Publi
 
 
 def _is_repeat(
-    night: Night, folder: RunFolder, seen: History, own: Entry, baseline: Entry | None
+    night: Night, folder: RunFolder, seen: History, own: HistoryEntry, baseline: HistoryEntry | None
 ) -> bool:
     follows_the_same = own is baseline or (
         night.is_named
@@ -115,10 +115,10 @@ def _is_repeat(
         return False
     version, published = folder.result("cluster").versions["dendroflow"], result.manifest
     then = published.fingerprint, published.config, published.versions["dendroflow"]
-    return then == (read_intake(folder).fingerprint, night.recipe(), version)
+    return then == (read_profile(folder).fingerprint, night.recipe(), version)
 
 
-def _built_on(night: Night, seen: History, baseline: Entry | None) -> Entry | None:
+def _built_on(night: Night, seen: History, baseline: HistoryEntry | None) -> HistoryEntry | None:
     """The baseline, unless the one that the model was fitted from has fallen since."""
     planned = seen.find(night.baseline)
     state = planned and seen.state_of(planned)
@@ -135,16 +135,16 @@ def _fill(
     night: Night,
     folder: RunFolder,
     seen: History,
-    baseline: Entry | None,
+    baseline: HistoryEntry | None,
     run: dict[str, Any],
 ) -> None:
     """Write every file of the result."""
-    admission = Admission.read(folder)
+    admission = InputCheck.read(folder)
     if admission.is_another_table:
         seen, baseline = History(table=night.name), None
     built_on = _built_on(night, seen, baseline)
     findings, labels, tree = read_findings(fit_folder(folder))
-    tonight, versions = Tonight(folder, labels), folder.result("cluster").versions
+    tonight, versions = RunLabels(folder, labels), folder.result("cluster").versions
     ids, changes, note = tonight.trace(seen, baseline, night)
     names = seen.names_with(night.names)
     for cluster, id_ in zip(findings.clusters, ids, strict=True):
@@ -162,7 +162,7 @@ def _fill(
     findings.notes += filter(None, [note, _check_names(night, seen, ids)])
     clusters = np.array(ids, np.int32)[labels]
     write_findings(folder, findings, clusters, *renumbered(tree, np.array(ids)))
-    model, intake = Model.load(fit_folder(folder)).with_ids(ids), tonight.intake
+    model, intake = TableModel.load(fit_folder(folder)).with_ids(ids), tonight.intake
     result.write_text(REPORT, render(folder, run["run_id"]))
     write_labels(result, tonight.row_ids, clusters, names, read_outliers(folder))
     write_probabilities(result, folder, tonight.dataset, model)
@@ -187,7 +187,7 @@ def _fill(
     result.seal(manifest)
 
 
-def _stale_since(seen: History, day: date, intake: Intake) -> date | None:
+def _stale_since(seen: History, day: date, intake: InputProfile) -> date | None:
     last = next((each for each in reversed(seen.standing) if each.day < day), None)
     known = {last.fingerprint, last.content_hash} - {""} if last else set()
     if last and known & {intake.fingerprint, intake.content_hash}:

@@ -7,7 +7,7 @@ import numpy as np
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing.model.reference import Reference
 from dendroflow.publishing.model.table_model import load_parts, save_parts
-from dendroflow.storage.findings import Tree
+from dendroflow.storage.findings import LabelledTree
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import RunFolder
@@ -15,7 +15,7 @@ from dendroflow.storage.runs import RunFolder
 _ADMISSION, _REFERENCE = "admission.json", "reference.npz"
 
 
-class Admission(Record):
+class InputCheck(Record):
     """How tonight's table stands to the result that it follows."""
 
     is_another_table: bool = False
@@ -47,7 +47,7 @@ def night_of(folder: RunFolder) -> Night:
     return Night.parse(folder.result("prepare").config)
 
 
-def renumbered(tree: Tree | None, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
+def renumbered(tree: LabelledTree | None, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
     """The tree's arguments to `write_findings`, with new numbers for its leaves' clusters."""
     return (tree.matrix, numbers[tree.clusters]) if tree else ()
 

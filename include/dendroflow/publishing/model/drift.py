@@ -18,7 +18,7 @@ _CHANCE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class DriftHistogram:
     """Counts rows in cells: regions around centres, each cut into a core, a rim and the beyond."""
 
     centres: Floats

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.preparation.apply import coded, logged, tamed
+from dendroflow.preparation.apply import coded, logged, soft_clip
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
 from dendroflow.sources.numbers import parse_numbers
 from dendroflow.storage.arrays import read_columns, write_columns
@@ -53,7 +53,7 @@ def read_outliers(run: Folder) -> Floats:
 
 def _clipped_off(column: Number, values: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        hidden = np.abs(logged(values, column.log_unit) - tamed(column, values)) / column.scale
+        hidden = np.abs(logged(values, column.log_unit) - soft_clip(column, values)) / column.scale
     return np.minimum(np.nan_to_num(hidden), _FARTHEST) / _DEVIATIONS_A_RADIUS
 
 

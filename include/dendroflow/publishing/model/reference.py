@@ -13,7 +13,7 @@ from dendroflow.preparation.hashing import hash_rows
 from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number
 from dendroflow.sources.numbers import as_text, find_missing, parse_numbers
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import Intake, read_rows, take_rows
+from dendroflow.storage.inputs import InputProfile, read_rows, take_rows
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 500_000
 _WORD_LETTERS = 100
@@ -27,7 +27,7 @@ class RowSample(NamedTuple):
     """Whether the IDs rise by one from row to row, as line numbers do."""
 
 
-def sample_rows(folder: Folder, intake: Intake) -> RowSample:
+def sample_rows(folder: Folder, intake: InputProfile) -> RowSample:
     """The landed rows whose IDs hash lowest, so that two nights draw the same ones."""
     count, name = intake.rows - intake.ends_in_totals, intake.id_column
     size = min(max(_MOST_CELLS // len(intake.columns), _LEAST_ROWS), _MOST_ROWS, count)

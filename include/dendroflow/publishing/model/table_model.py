@@ -10,14 +10,14 @@ from dendroflow.core.choice.rule import Basis
 from dendroflow.core.models import KINDS, ClusterModel, from_arrays, to_arrays
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.column_profiles import spellings_in
 from dendroflow.preparation.plan import Plan
-from dendroflow.preparation.survey import spellings_in
-from dendroflow.publishing.model.drift import Census
+from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.outliers import in_radii, outlier_scores
 from dendroflow.publishing.model.reference import Reference
 from dendroflow.sources.blocks import plain
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import Spelling
+from dendroflow.storage.inputs import NumberFormat
 from dendroflow.storage.records import Record
 
 CARD, ARRAYS = "model.json", "model.npz"
@@ -26,7 +26,7 @@ _USUAL_SHARE = 0.99
 
 
 @dataclass(frozen=True, eq=False)
-class Extents:
+class ClusterBounds:
     """A ball that holds nearly all of each cluster. A row beyond it is of a new kind."""
 
     centres: Floats
@@ -46,10 +46,10 @@ class Extents:
         return np.linalg.norm(points - self.centres[labels], axis=1) <= self.radii[labels]
 
 
-_KINDS = {**KINDS, "census": Census, "extents": Extents, "reference": Reference}
+_KINDS = {**KINDS, "census": DriftHistogram, "extents": ClusterBounds, "reference": Reference}
 
 
-class Card(Record):
+class ModelMetadata(Record):
     plan: Plan
     features: list[int]
     """Which of the plan's features the clusters were drawn in."""
@@ -64,13 +64,13 @@ class Card(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    card: Card
+class TableModel:
+    card: ModelMetadata
     assigner: ClusterModel
     guide: ClusterModel
     """The clusters that decided k. They are the assigner's own, unless an algorithm was named."""
-    extents: Extents
-    census: Census
+    extents: ClusterBounds
+    census: DriftHistogram
     reference: Reference | None = None
     """What the next night's gates compare with. Release 0.2.0 stored none."""
 
@@ -108,12 +108,12 @@ class Model:
         distances = np.maximum(from_cluster, self.census.distances(points))
         return outlier_scores(self.card.plan, rows, distances)
 
-    def reading(self, spellings: dict[str, Spelling]) -> Self:
+    def reading(self, spellings: dict[str, NumberFormat]) -> Self:
         """This model, for a file that spells its numbers in these ways."""
         plan = self.card.plan.reading(spellings)
         return replace(self, card=self.card.model_copy(update={"plan": plan}))
 
-    def place(self, rows: pa.Table, spellings: dict[str, Spelling]) -> Ints:
+    def place(self, rows: pa.Table, spellings: dict[str, NumberFormat]) -> Ints:
         """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
         prepared = apply_plan(self.card.plan.reading(spellings), rows)
         points = prepared.points[:, self.card.features]
@@ -125,7 +125,7 @@ class Model:
     def keeping(self, clusters: Ints) -> Self:
         """With only these of the assigner's labels, numbered in this order."""
         assigner, ids = self.assigner.keeping(clusters), [self.card.ids[at] for at in clusters]
-        extents = Extents(self.extents.centres[clusters], self.extents.radii[clusters])
+        extents = ClusterBounds(self.extents.centres[clusters], self.extents.radii[clusters])
         model = replace(self.with_ids(ids), assigner=assigner, extents=extents)
         if self.guide is not self.assigner:
             return model
@@ -146,7 +146,10 @@ class Model:
 
     @classmethod
     def load(cls, folder: Folder) -> Self:
-        card, parts = Card.model_validate_json(folder.read_text(CARD)), load_parts(folder, ARRAYS)
+        card, parts = (
+            ModelMetadata.model_validate_json(folder.read_text(CARD)),
+            load_parts(folder, ARRAYS),
+        )
         return cls(card, **{"guide": parts["assigner"]} | parts)
 
 

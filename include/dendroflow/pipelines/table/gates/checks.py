@@ -12,7 +12,7 @@ from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.model.reference import sample_rows
 from dendroflow.publishing.results import Manifest, Result
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import Intake
+from dendroflow.storage.inputs import InputProfile
 
 LEAST_BATCH = 20
 _NAMED = 5
@@ -26,14 +26,14 @@ class GateFailed(InputError):
         super().__init__(f"The gate {gate} failed: {reason}. Nothing was published.{way_out}")
 
 
-def check_ids(intake: Intake) -> None:
+def check_ids(intake: InputProfile) -> None:
     if intake.duplicate_ids:
         examples = _some([repr(each) for each in intake.duplicate_examples])
         reason = f"{intake.id_column} repeats in {intake.duplicate_ids:,} rows: {examples}"
         raise GateFailed("duplicate_ids", reason, can_accept=False)
 
 
-def schema_changes(night: Night, before: Manifest, intake: Intake) -> list[str]:
+def schema_changes(night: Night, before: Manifest, intake: InputProfile) -> list[str]:
     """Order is no change, nor is anything about a column that the settings leave out."""
     return list(_schema_changes(night, before.columns, intake.columns))
 
@@ -57,7 +57,7 @@ def check_schema(night: Night, changes: list[str]) -> None:
         raise GateFailed("schema_change", _some(changes))
 
 
-def check_rows(night: Night, before: Manifest, intake: Intake) -> None:
+def check_rows(night: Night, before: Manifest, intake: InputProfile) -> None:
     limit = night.gates.row_drop
     if limit and intake.rows < (1 - limit) * before.rows:
         raise GateFailed("row_drop", f"the input fell from {before.rows:,} to {intake.rows:,} rows")
@@ -98,7 +98,9 @@ def check_values(limits: Gates, comparison: Comparison) -> None:
         raise GateFailed(gate, _some(reasons, ". "))
 
 
-def check_batch(result: Result, folder: Folder, plan: Plan, intake: Intake, day: date) -> None:
+def check_batch(
+    result: Result, folder: Folder, plan: Plan, intake: InputProfile, day: date
+) -> None:
     """Hold the rows that `assign` has landed to the result's own gates on values."""
     if intake.rows < LEAST_BATCH:
         return

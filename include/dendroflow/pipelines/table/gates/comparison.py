@@ -20,9 +20,9 @@ from dendroflow.preparation.apply import Prepared, apply_plan
 from dendroflow.preparation.plan import Category, Feature, LeftOut, Plan
 from dendroflow.publishing.model.outliers import ODD
 from dendroflow.publishing.model.reference import Reference, RowSample
-from dendroflow.publishing.model.table_model import Model
+from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import Result
-from dendroflow.storage.inputs import Intake
+from dendroflow.storage.inputs import InputProfile
 
 _DEFAULTS = Gates.parse({})
 _OTHER_SIZE = 0.1
@@ -33,7 +33,7 @@ _ODD_ROWS = 0.25
 class Comparison:
     before: Result
     sample: RowSample
-    intake: Intake
+    intake: InputProfile
     plan: Plan
     """The later rows' own plan."""
     days: int
@@ -93,7 +93,7 @@ class Comparison:
         return count_moves(self.before.labels(), self.sample.rows[name], self._assigned["cluster"])
 
     @cached_property
-    def _model(self) -> Model:
+    def _model(self) -> TableModel:
         return self.before.model.reading(self.intake.spellings)
 
     @cached_property

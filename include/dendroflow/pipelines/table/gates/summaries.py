@@ -11,9 +11,9 @@ from dendroflow.core.rows import Floats
 from dendroflow.pipelines.table.gates import statistics as stats
 from dendroflow.pipelines.table.gates.changes import Fault, figure, quoted, summary
 from dendroflow.pipelines.table.gates.settings import Gates
-from dendroflow.preparation.apply import tamed
+from dendroflow.preparation.apply import soft_clip
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
-from dendroflow.publishing.model.drift import Census
+from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.reference import Reference
 
 _CLEAR_DRIFT = 0.1
@@ -25,7 +25,7 @@ _UNIT = 10
 @dataclass
 class Summaries:
     plan: Plan
-    census: Census
+    census: DriftHistogram
     now: Reference
     points: Floats | None
     """The features of the rows of `now`, if the plan can read them."""
@@ -151,7 +151,7 @@ class Summaries:
 
 
 def _scores(column: Number, values: Floats) -> Floats:
-    return (tamed(column, values) - column.centre) / column.scale
+    return (soft_clip(column, values) - column.centre) / column.scale
 
 
 def _greatest_share(column: Number, value: float) -> float:

@@ -16,7 +16,7 @@ from dendroflow.html.page import render_page
 from dendroflow.pipelines.table.report import wording
 from dendroflow.pipelines.table.report.profiles import (
     Profile,
-    Sample,
+    ProfileSample,
     Trait,
     draw_sample,
     profile,
@@ -26,8 +26,8 @@ from dendroflow.pipelines.table.report.projection import project
 from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
 from dendroflow.sources.numbers import as_text, is_date, is_numeric
 from dendroflow.storage.arrays import read_columns
-from dendroflow.storage.findings import Findings, Tree, read_findings
-from dendroflow.storage.inputs import TABLE, read_intake, rejects_file
+from dendroflow.storage.findings import Findings, LabelledTree, read_findings
+from dendroflow.storage.inputs import TABLE, read_profile, rejects_file
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 
@@ -47,7 +47,7 @@ _CURVES = 8
 
 def render(folder: RunFolder, run_id: str) -> str:
     findings, labels, tree = read_findings(folder)
-    intake, plan = read_intake(folder), read_plan(folder)
+    intake, plan = read_profile(folder), read_plan(folder)
     width = len(plan.feature_names)
     dataset = DataSet(name=TABLE, table=TABLE, columns=[], rows=len(labels), dimensions=width)
     sample = draw_sample(folder, dataset, plan, labels)
@@ -116,14 +116,14 @@ def _most_telling(profiles: dict[int, Profile], plan: Plan) -> list[str]:
     return sorted(totals, key=lambda name: -totals[name])[:_COMPARED_COLUMNS]
 
 
-def _holds_dates(sample: Sample, plan: Plan, name: str) -> bool:
+def _holds_dates(sample: ProfileSample, plan: Plan, name: str) -> bool:
     column = next(each for each in plan.columns if each.name == name)
     is_written = isinstance(column, Number) and column.spelling.is_date
     return is_written or is_date(sample.rows[name].type)
 
 
 def _typical(
-    sample: Sample,
+    sample: ProfileSample,
     plan: Plan,
     cluster: int,
     traits: list[Trait],
@@ -151,7 +151,7 @@ def _shortened(cell: Any, notation: wording.Notation | None) -> str:
     return wording.figure(float(text), notation=notation) if is_long else text
 
 
-def _dendrogram(tree: Tree, findings: Findings, colours: dict[int, str]) -> Markup:
+def _dendrogram(tree: LabelledTree, findings: Findings, colours: dict[int, str]) -> Markup:
     leaves = len(tree.matrix) + 1
     palette = pd.Series(colours, dtype=object)
     if tree.clusters is None or len(tree.clusters) != leaves:

@@ -21,7 +21,7 @@ _TYPICAL = 3
 
 
 @dataclass(frozen=True)
-class Sample:
+class ProfileSample:
     """Rows of every cluster, however small. `weights` says how many rows each stands for."""
 
     rows: pa.Table
@@ -54,7 +54,7 @@ class Profile(NamedTuple):
     usual: dict[str, float | tuple[str, float]]
 
 
-def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray) -> Sample:
+def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray) -> ProfileSample:
     ids, sizes = np.unique(labels, return_counts=True)
     budget = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // dataset.dimensions, 5000))
     quotas = np.minimum(sizes, np.maximum(sizes * budget // len(labels), _LEAST_EACH))
@@ -69,10 +69,10 @@ def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray
     weights = (sizes / quotas)[np.searchsorted(ids, labels[chosen])]
     measures = (rows[column.name] for column in plan.features if column.is_measured)
     gaps = sum((find_missing(each, plan.missing_words) for each in measures), np.zeros(len(rows)))
-    return Sample(rows, places, apply_plan(plan, rows).points, labels[chosen], weights, gaps)
+    return ProfileSample(rows, places, apply_plan(plan, rows).points, labels[chosen], weights, gaps)
 
 
-def profile(sample: Sample, plan: Plan) -> dict[int, Profile]:
+def profile(sample: ProfileSample, plan: Plan) -> dict[int, Profile]:
     profiles = {int(cluster): Profile({}, {}) for cluster in np.unique(sample.labels)}
     for column in plan.features:
         if isinstance(column, Number) and column.is_measured:
@@ -82,7 +82,7 @@ def profile(sample: Sample, plan: Plan) -> dict[int, Profile]:
     return profiles
 
 
-def typical_rows(sample: Sample, cluster: int) -> np.ndarray:
+def typical_rows(sample: ProfileSample, cluster: int) -> np.ndarray:
     """The places in the sample of the few different rows nearest to the cluster's median."""
     members = np.flatnonzero(sample.labels == cluster)
     points = sample.points[members]
@@ -106,7 +106,7 @@ def spelled_levels(
 
 
 def _describe_numbers(
-    sample: Sample, column: Number, plan: Plan, profiles: dict[int, Profile]
+    sample: ProfileSample, column: Number, plan: Plan, profiles: dict[int, Profile]
 ) -> None:
     values = parse_numbers(sample.rows[column.name], column.spelling, plan.missing_words).values
     order = np.argsort(values)[: np.isfinite(values).sum()]
@@ -142,7 +142,7 @@ def _describe_numbers(
 
 
 def _describe_levels(
-    sample: Sample, column: Number | Category, plan: Plan, profiles: dict[int, Profile]
+    sample: ProfileSample, column: Number | Category, plan: Plan, profiles: dict[int, Profile]
 ) -> None:
     _, names, levels = spelled_levels(sample.rows[column.name], column, plan)
     clusters = np.searchsorted(list(profiles), sample.labels)

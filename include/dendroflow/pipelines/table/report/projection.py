@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 from threadpoolctl import threadpool_limits
 
-from dendroflow.pipelines.table.report.profiles import Sample
+from dendroflow.pipelines.table.report.profiles import ProfileSample
 from dendroflow.preparation.plan import Plan
 
 DOTS = 3000
@@ -29,7 +29,7 @@ class Map(NamedTuple):
 
 
 @threadpool_limits.wrap(1)  # Products this small are quicker so, above all on a busy machine.
-def project(sample: Sample, plan: Plan) -> Map:
+def project(sample: ProfileSample, plan: Plan) -> Map:
     rng = np.random.default_rng(0)
     centred = sample.points - np.average(sample.points, axis=0, weights=sample.weights)
     scatter = (centred.T * sample.weights) @ centred

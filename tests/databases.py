@@ -1,3 +1,5 @@
+"""The fixtures for a PostgreSQL server, which all of a process's tests share."""
+
 import os
 import shutil
 import subprocess

@@ -16,7 +16,7 @@ from dendroflow.preparation.plan import MISSING_LEVEL, Category, Decision, Numbe
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources import numbers
 from dendroflow.sources.truths import PAIRS, TRUTHS, are_truths
-from dendroflow.storage.inputs import Kind, Spelling
+from dendroflow.storage.inputs import Kind, NumberFormat
 
 _SYMBOL = r"(?P<symbol>[$€£¥₹₩₽₺%])"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]|$)"
@@ -46,13 +46,13 @@ UNTYPED = Typed()
 
 
 @dataclass
-class Survey:
+class ColumnProfile:
     """One column of the sample."""
 
     name: str
     cells: pa.ChunkedArray
     missing_words: list[str]
-    spelling: Spelling = numbers.PLAIN
+    spelling: NumberFormat = numbers.PLAIN
     # A value that reads as two different numbers, where nothing says which.
     ambiguous: str | None = None
     # Which of the usual words for a missing value mean that here.
@@ -128,26 +128,31 @@ class Survey:
         return pc.mean(pc.match_substring_regex(self.text, pattern)).as_py() or 0
 
 
-def survey(
+def profile_columns(
     sample: pa.Table, settings: Preparation, earlier: Plan | None = None, typed: Typed = UNTYPED
-) -> list[Survey]:
-    columns = [Survey(name, sample[name], settings.missing_words) for name in sample.column_names]
+) -> list[ColumnProfile]:
+    columns = [
+        ColumnProfile(name, sample[name], settings.missing_words) for name in sample.column_names
+    ]
     precedents = {each.name: each for each in (earlier.columns if earlier else [])}
     _spell_numbers(columns, settings, precedents, typed)
     return [_with_words_read(each, precedents.get(each.name), typed) for each in columns]
 
 
-def spellings_in(rows: pa.Table, plan: Plan) -> dict[str, Spelling]:
+def spellings_in(rows: pa.Table, plan: Plan) -> dict[str, NumberFormat]:
     """How new rows write the plan's numbers. Where they leave a doubt, as the fitted rows did."""
     fitted = {each.name: each for each in plan.features if isinstance(each, Number)}
     names = (name for name in rows.column_names if name in fitted)
-    columns = [Survey(name, rows[name], plan.missing_words) for name in names]
+    columns = [ColumnProfile(name, rows[name], plan.missing_words) for name in names]
     _spell_numbers(columns, Preparation(), fitted, UNTYPED)
     return {each.name: each.spelling for each in columns}
 
 
 def _spell_numbers(
-    columns: list[Survey], settings: Preparation, earlier: Mapping[str, Decision], typed: Typed
+    columns: list[ColumnProfile],
+    settings: Preparation,
+    earlier: Mapping[str, Decision],
+    typed: Typed,
 ) -> None:
     """Where a column's numbers could have either decimal mark, the other columns settle it."""
     written = [each for each in columns if pa.types.is_string(each.cells.type) and len(each.given)]
@@ -166,7 +171,9 @@ def _spell_numbers(
         column.ambiguous = None if mark else doubtful
 
 
-def _with_words_read(column: Survey, earlier: Decision | None, typed: Typed) -> Survey:
+def _with_words_read(
+    column: ColumnProfile, earlier: Decision | None, typed: Typed
+) -> ColumnProfile:
     """Settles whether the column holds truth values, and which of its words mean missing."""
     kind, known = column.kind, earlier.truth_kind if earlier else None
     if kind in ("number", "text") and _holds_truths(column, were_truths=bool(known)):
@@ -184,7 +191,7 @@ def _with_words_read(column: Survey, earlier: Decision | None, typed: Typed) -> 
     return replace(column, usual_missing=usual)
 
 
-def _holds_truths(column: Survey, were_truths: bool) -> bool:
+def _holds_truths(column: ColumnProfile, were_truths: bool) -> bool:
     if pa.types.is_nested(column.cells.type):
         return False
     if not were_truths:
@@ -200,7 +207,7 @@ def _holds_truths(column: Survey, were_truths: bool) -> bool:
     return is_still or are_truths(filter(None, words))
 
 
-def _reading(column: Survey) -> tuple[Spelling, str | None, str | None]:
+def _reading(column: ColumnProfile) -> tuple[NumberFormat, str | None, str | None]:
     """The column's spelling, the decimal mark that it proves, and else a value that is in doubt."""
     text = column.text
     if (values := numbers.plain_floats(text)) is not None:
@@ -209,14 +216,14 @@ def _reading(column: Survey) -> tuple[Spelling, str | None, str | None]:
         if (np.abs(values[values != values.round()]) < 1).any():
             return numbers.PLAIN, ".", None
     elif column.share_matching(_ISO_DATE) >= _MOSTLY:
-        return Spelling(is_date=True), None, None
+        return NumberFormat(is_date=True), None, None
     text = pa.chunked_array([text.unique()])
     symbols = pc.extract_regex(text, _SYMBOL).drop_null().flatten()[0].to_pylist()
     symbol = max(sorted(set(symbols)), key=symbols.count, default="")
-    point = numbers.parse_numbers(text, Spelling(symbol=symbol)).values
-    comma = numbers.parse_numbers(text, Spelling(decimal=",", symbol=symbol)).values
+    point = numbers.parse_numbers(text, NumberFormat(symbol=symbol)).values
+    comma = numbers.parse_numbers(text, NumberFormat(decimal=",", symbol=symbol)).values
     as_point, as_comma = np.isfinite(point).sum(), np.isfinite(comma).sum()
-    spelling = Spelling(symbol=symbol)
+    spelling = NumberFormat(symbol=symbol)
     if max(as_point, as_comma) < _MOSTLY * len(text):
         return spelling, None, None
     if as_point != as_comma:

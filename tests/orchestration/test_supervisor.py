@@ -19,7 +19,7 @@ time.sleep(300)
 """
 PARENT = """
 import os, pathlib, sys, time
-from dendroflow.orchestration.keeper import Kept
+from dendroflow.orchestration.supervisor import Kept
 kept = Kept([sys.executable, "-c", sys.argv[1]], os.environ, pathlib.Path(sys.argv[2]))
 time.sleep(300)
 """

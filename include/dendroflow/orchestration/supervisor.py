@@ -17,7 +17,7 @@ import psutil
 _GRACE_SECONDS = 5
 
 
-class Kept:
+class SupervisedProcess:
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], log: Path) -> None:
         with log.open("a") as file:
             self._keeper = subprocess.Popen(
