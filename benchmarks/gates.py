@@ -17,10 +17,9 @@ import pandas as pd
 from gates_cases import ID, breakages, honest_changes, rfm, with_ids
 from tabulate import tabulate
 
-from dendroflow.cli.cluster import run_night
-from dendroflow.cli.session import spark_on_demand
 from dendroflow.pipelines.table import prepare
 from dendroflow.pipelines.table.gates.checks import GateFailed, check_batch
+from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.preparation.table_input import land
@@ -41,7 +40,7 @@ class Table:
 
     def publish(self, rows, day):
         def run(accept):
-            self.result = run_night(spark_on_demand(), self._night(rows, day, accept)).result
+            self.result = run_night(self._night(rows, day, accept)).result
 
         if failure := _failure(run, False):
             run(True)
@@ -51,7 +50,7 @@ class Table:
         return _failure(prepare.run, None, self._night(rows, day), self.folder)
 
     def assign(self, rows):
-        landed = land(None, self._night(rows, FIRST), self.folder, self.result.model.card.plan)
+        landed = land(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
         return _failure(check_batch, self.result, self.folder, *landed, FIRST)
 
     def _night(self, rows, day, accept=False):

@@ -58,8 +58,8 @@ def kdd():
     from pyspark.ml.feature import VectorAssembler
     from sklearn.cluster import MiniBatchKMeans
 
-    from dendroflow.cli.session import local_spark
     from dendroflow.spark.indexes import score_frame
+    from dendroflow.spark.session import local_spark
 
     numbers = pd.read_csv(KDD, header=None).select_dtypes("number").add_prefix("x")
     numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0)

@@ -24,7 +24,6 @@ from scipy.sparse import csr_array, triu
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
 
-from dendroflow.cli.session import local_spark
 from dendroflow.core.graphs import undirected
 from dendroflow.spark.jvm import end_jvm, fits
 from dendroflow.spark.jvm.vectors import cache, from_driver
@@ -32,6 +31,7 @@ from dendroflow.spark.mllib.algorithms.kmeans import summary_centres
 from dendroflow.spark.mllib.bisecting import by_level
 from dendroflow.spark.mllib.lda import Corpus
 from dendroflow.spark.mllib.power_iteration import GraphPartitioner
+from dendroflow.spark.session import local_spark
 
 ROUNDS = 2
 _used = {}  # By process, since Spark's Python workers end without adding theirs to a parent's.

@@ -15,13 +15,13 @@ from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_circles
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
-from dendroflow.cli.session import local_spark
 from dendroflow.core.graphs import modularity
 from dendroflow.pipelines.graph import power_iteration
 from dendroflow.pipelines.graph.edges import read_edges
 from dendroflow.pipelines.graph.settings import PowerIterationConfig
 from dendroflow.pipelines.topics import lda
 from dendroflow.pipelines.topics.settings import LdaConfig
+from dendroflow.spark.session import local_spark
 from dendroflow.storage.runs import RunFolder
 
 DATA = Path(__file__).parents[2] / "shared/data"
@@ -30,7 +30,7 @@ DATA = Path(__file__).parents[2] / "shared/data"
 def topics(spark, folder):
     archive = str(DATA / "text/bbc-fulltext.zip")
     for settings in [*({"ks": [5], "seed": seed} for seed in (1, 2, 3)), {}]:
-        outcome = lda.run(spark, LdaConfig(documents=archive, **settings), folder)
+        outcome = lda.run(LdaConfig(documents=archive, **settings), folder)
         found = pd.read_parquet(folder.path(lda.DOCUMENTS))
         value, (fit,) = nmi(found["id"].str.split("/").str[-2], found["topic"]), outcome.fits
         print(f"LDA {settings}: {fit.details['k']} topics, NMI {value:.3f}, {fit.seconds:.1f} s")
@@ -38,7 +38,7 @@ def topics(spark, folder):
 
 
 def clustered(spark, folder, **settings):
-    outcome = power_iteration.run(spark, PowerIterationConfig(**settings), folder)
+    outcome = power_iteration.run(PowerIterationConfig(**settings), folder)
     (fit,) = outcome.fits
     score = next(each.value for each in outcome.figures if each.measure == "modularity")
     about = f"modularity {score:.3f}, {fit.seconds:.1f} s, {fit.details['sources']}"

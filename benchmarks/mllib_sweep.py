@@ -19,13 +19,13 @@ from sklearn import cluster as sklearn
 from tabulate import tabulate
 
 from dendroflow.cli.arguments import numbers
-from dendroflow.cli.session import local_spark
 from dendroflow.pipelines.experiment import comparison_prepare, trials
 from dendroflow.pipelines.experiment.comparison_settings import TENS, ComparisonConfig, SweepConfig
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.spark.mllib.models import Centres
 from dendroflow.spark.mllib.points import Points
 from dendroflow.spark.mllib.scores import score_models
+from dendroflow.spark.session import local_spark
 from dendroflow.storage.arrays import read_points
 from dendroflow.storage.runs import RunFolder
 
@@ -93,7 +93,7 @@ def main():
     headers += ["scikit-learn, s", "its cohesion"]
     with local_spark(large_data=True, **HEAP) as spark, tempfile.TemporaryDirectory() as scratch:
         folder, config = RunFolder(scratch), ComparisonConfig(data=options.files, seed=1)
-        for dataset in run_stage("prepare", comparison_prepare.run, spark, config, folder).datasets:
+        for dataset in run_stage("prepare", comparison_prepare.run, config, folder).datasets:
             for row in compare(spark, folder, dataset, options):
                 print(tabulate([row], headers, floatfmt=".4g"), flush=True)
 

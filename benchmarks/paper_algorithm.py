@@ -12,8 +12,8 @@ import numpy as np
 from pyspark import RDD, SparkContext
 
 import dendroflow
-from dendroflow.cli.session import local_spark
 from dendroflow.sources.generator import Blobs
+from dendroflow.spark.session import local_spark
 
 CHECKPOINT_EVERY = 5
 # The paper's best setting: 8 partitions on 4 cores.

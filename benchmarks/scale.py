@@ -17,9 +17,9 @@ from benchmarks.local_cluster import SETTINGS, local_cluster
 from benchmarks.timing import own_peak_bytes, peak_memory, timed
 from benchmarks.tree_cases import case_rows, public_table
 from dendroflow import linkage
-from dendroflow.cli.session import local_spark
 from dendroflow.core.trees import build_tree
 from dendroflow.core.trees.cost import core_seconds
+from dendroflow.spark.session import local_spark
 
 
 def _one_tree(case, count):
@@ -114,11 +114,11 @@ def summarised(count=10_000_000):
     from dendroflow.storage.runs import RunFolder
 
     config = StudyConfig(true_ks=[7], dimensions=[20], points_per_cluster=-(-count // 7), seed=1)
-    with tempfile.TemporaryDirectory() as path, local_spark() as spark:
+    with tempfile.TemporaryDirectory() as path, local_spark():
         folder = RunFolder(path)
         with peak_memory() as everything, peak_memory(lambda each: each.name() == "java") as driver:
-            (dataset,) = run_stage("generate", generate.run, spark, config, folder).datasets
-            result = run_stage("ahc", ahc.run, spark, config, folder)
+            (dataset,) = run_stage("generate", generate.run, config, folder).datasets
+            result = run_stage("ahc", ahc.run, config, folder)
         found = read_partitions(folder, "ahc", dataset)[7]
         agreement = adjusted_rand_score(read_labels(folder, dataset), found)
     print(

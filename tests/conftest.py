@@ -39,7 +39,7 @@ def shared_data() -> Path:
 
 @pytest.fixture(scope="session")
 def spark():
-    from dendroflow.cli.session import local_spark
+    from dendroflow.spark.session import local_spark
 
     # Airflow turns on INFO, and Py4J would then log at exit to a stream that pytest has closed.
     logging.getLogger("py4j").setLevel(logging.WARNING)

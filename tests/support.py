@@ -87,5 +87,5 @@ def run_stages(spark, config, folder, names=("generate", "ahc", "mllib", "evalua
 
     for name in names:
         stage = import_module(f"dendroflow.pipelines.experiment.{name}").run
-        result = run_stage(name, stage, spark, config, folder)
+        result = run_stage(name, stage, config, folder)
     return result

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.local_cluster import local_cluster
-from dendroflow.orchestration.embedded import java_environment
+from dendroflow.spark.settings import java_environment
 from tests.service.support import PATIENCE, program, write_shops
 from tests.support import BIN, ROOT, free_port, kill_tree, missing, wait_for
 

@@ -13,7 +13,7 @@ import venv
 import pandas as pd
 import pytest
 
-from dendroflow.orchestration.embedded import java_environment
+from dendroflow.spark.settings import java_environment
 from tests.pipelines.table.support import groups
 from tests.support import ROOT
 

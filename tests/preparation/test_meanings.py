@@ -37,7 +37,7 @@ def landed(tmp_path):
             writers = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}
             writers[suffix](path, index=False)
         config = TableInput.parse({"source": str(path), "preparation": settings})
-        plan, intake = land(None, config, folder, earlier)
+        plan, intake = land(config, folder, earlier)
         return plan, intake, read_points(folder, featurize(folder, earlier or plan))
 
     return landed
@@ -144,7 +144,7 @@ def test_rs_row_names_are_the_ids(tmp_path, names, id_column):
     rows = [f'"{name}" {x}\n' for name, x in zip(names, X, strict=True)]
     (tmp_path / "t.txt").write_text("".join(['"x"\n', *rows]))
     folder = RunFolder(tmp_path / "run")
-    plan, intake = land(None, TableInput.parse({"source": str(tmp_path / "t.txt")}), folder)
+    plan, intake = land(TableInput.parse({"source": str(tmp_path / "t.txt")}), folder)
     ids = read_ids(folder, featurize(folder, plan)).to_pylist()
     assert (plan.used, intake.id_column) == (["x"], id_column)
     assert [*map(str, ids)] == [*map(str, names)]

@@ -37,7 +37,7 @@ def folder(tmp_path):
 
 def run(folder, path, plan=None, **settings):
     config = TableInput.parse({"source": str(path)} | settings)
-    return table_input.run(None, config, folder, plan).datasets[0]
+    return table_input.run(config, folder, plan).datasets[0]
 
 
 def saved(tmp_path, frame, tail="", **options):
@@ -161,9 +161,7 @@ def test_a_catalog_table_and_map_in_arrow_agree_with_a_file(spark, tmp_path, fol
     expected = read_points(folder, run(folder, saved(tmp_path, people)))
     frame = spark.createDataFrame(pa.Table.from_pandas(people))
     frame.createOrReplaceTempView("people")
-    (dataset,) = table_input.run(
-        spark, TableInput.parse({"source": {"table": "people"}}), folder
-    ).datasets
+    (dataset,) = table_input.run(TableInput.parse({"source": {"table": "people"}}), folder).datasets
     np.testing.assert_array_equal(read_points(folder, dataset), expected)
     assert read_ids(folder, dataset).to_pylist() == PEOPLE["id"].tolist()
     plan, names = read_plan(folder), list(people.columns)
@@ -175,7 +173,7 @@ def test_a_catalog_table_and_map_in_arrow_agree_with_a_file(spark, tmp_path, fol
     mapped = frame.toDF(*"abcd").mapInArrow(first_feature, "x double").toArrow()
     np.testing.assert_array_equal(mapped["x"], expected[:, 0])
     with pytest.raises(InputError, match="The table nobody cannot be read"):
-        table_input.run(spark, TableInput.parse({"source": {"table": "nobody"}}), folder)
+        table_input.run(TableInput.parse({"source": {"table": "nobody"}}), folder)
 
 
 def test_penguins_measurements_give_their_species(shared_data, folder):

@@ -8,14 +8,13 @@ import pandas as pd
 import pytest
 
 from dendroflow.cli import main
-from dendroflow.cli.cluster import run_night
-from dendroflow.cli.session import spark_on_demand
 from dendroflow.errors import InputError
+from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
+from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.publishing import current
 from dendroflow.publishing.cluster_ids import Overlap, events
-from dendroflow.publishing.repair import rename, withdraw
 from tests.pipelines.table.support import day, groups, names, run
 
 FIVE = {"a": 120, "b": 100, "c": 80, "d": 60, "e": 40}
@@ -109,7 +108,7 @@ def test_dated_files_of_one_source_share_a_history(night, tmp_path):
         return plan_night(config, None, day(number), Switches())
 
     groups().to_csv(tmp_path / f"s.{day(0)}.csv", index=False)
-    first = run_night(spark_on_demand(), planned(0, 3)).result
+    first = run_night(planned(0, 3)).result
     assert planned(1, 2).baseline == first.uri()
 
 

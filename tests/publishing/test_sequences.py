@@ -22,8 +22,8 @@ from hypothesis.stateful import (
 
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.publish import publish
+from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.publishing import current, registry
-from dendroflow.publishing.repair import rename, withdraw
 from tests.pipelines.table.support import (
     day,
     groups,

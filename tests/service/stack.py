@@ -16,7 +16,7 @@ from pathlib import Path
 import pyspark
 
 from dendroflow.home import shipped
-from dendroflow.orchestration.embedded import java_environment
+from dendroflow.spark.settings import java_environment
 from tests.service.support import PATIENCE, program
 from tests.support import BIN, ROOT, free_port, kill_tree, missing, wait_for
 

@@ -66,7 +66,7 @@ def connected(port, monkeypatch, tmp_path):
 def test_a_query_is_prepared_and_its_password_is_stored_nowhere(connected, tmp_path):
     folder = RunFolder(tmp_path / "run")
     config = TableInput.parse({"source": {"query": "SELECT * FROM people ORDER BY 1; "}})
-    (dataset,) = table_input.run(None, config, folder).datasets
+    (dataset,) = table_input.run(config, folder).datasets
     assert read_ids(folder, dataset).to_pylist() == [f"{n:05d}" for n in range(1, 301)]
     assert read_plan(folder).used == ["is_new", "spend"]
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
@@ -113,7 +113,7 @@ def test_a_query_without_a_database_says_how_to_give_one():
 def landed(tmp_path, columns):
     folder = RunFolder(tmp_path / "run")
     query = f"SELECT {columns} FROM generate_series(1, 60) AS n"
-    plan, _ = table_input.land(None, TableInput.parse({"source": {"query": query}}), folder)
+    plan, _ = table_input.land(TableInput.parse({"source": {"query": query}}), folder)
     return plan, pa.concat_tables(read_rows(folder))
 
 

@@ -15,7 +15,7 @@ HIVE_SITE = """<configuration><property><name>javax.jdo.option.ConnectionURL</na
 <value>jdbc:derby:;databaseName={}/store;create=true</value></property></configuration>"""
 SESSION = """
 import glob, os
-from dendroflow.cli.session import local_spark
+from dendroflow.spark.session import local_spark
 
 spark = local_spark("local[1]")
 spark.range(3).toArrow()
@@ -39,12 +39,12 @@ def test_it_takes_the_users_metastore_and_collector_and_keeps_its_scratch_privat
 
 
 def test_a_tables_name_is_never_taken_for_a_file(spark, tmp_path):
-    from dendroflow.sources.catalog import catalog_blocks
+    from dendroflow.spark.catalog import catalog_blocks
 
     (tmp_path / "t.csv").write_text("1,2\n3,4\n")
     name, folder = f"csv.`{tmp_path}/t.csv`", RunFolder(tmp_path / "run")
     with pytest.raises(InputError, match="not in Spark's catalog"):
-        list(catalog_blocks(spark, name, folder))
+        list(catalog_blocks(name, folder))
     # Spark would read this file, from its working directory.
     with pytest.raises(InputError, match="not in Spark's catalog"):
-        table_input.run(spark, TableInput(source={"table": "text.`README.md`"}), folder)
+        table_input.run(TableInput(source={"table": "text.`README.md`"}), folder)

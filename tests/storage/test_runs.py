@@ -43,9 +43,9 @@ def test_a_job_leaves_someone_elses_folder_as_it_is(spark, tmp_path, monkeypatch
     mine = fill(tmp_path / "mine", THEIRS)
     config = TableInput(source="absent.csv")
     with pytest.raises(InputError, match="not a run's folder"):
-        harness.run_stage("prepare", table_input.run, spark, config, RunFolder(mine))
+        harness.run_stage("prepare", table_input.run, config, RunFolder(mine))
     with pytest.raises(InputError, match="not a run's folder"):
-        table_input.run(None, config, RunFolder(mine))
+        table_input.run(config, RunFolder(mine))
     monkeypatch.setattr(harness, "exit_with", lambda pid: None)
     monkeypatch.setattr(sys, "argv", ["job", f"--folder={mine}", "--config={}"])
     with pytest.raises(SystemExit, match="not a run's folder"):
@@ -59,7 +59,7 @@ def test_a_source_inside_the_runs_folder_is_not_deleted(tmp_path):
     folder.write_text("t.csv", "x\n1\n")
     with pytest.raises(InputError, match="lies in the run's folder"):
         harness.run_stage(
-            "prepare", table_input.run, None, TableInput(source=f"{tmp_path}/*.csv"), folder
+            "prepare", table_input.run, TableInput(source=f"{tmp_path}/*.csv"), folder
         )
     assert folder.exists("t.csv")
 

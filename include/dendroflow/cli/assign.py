@@ -39,7 +39,7 @@ def run(options: Namespace) -> int:
     model, names = result.model, {each.id: each.name for each in result.manifest.clusters}
     now = datetime.now(UTC)
     with _working_folder(f"manual__{now.isoformat()}") as folder:
-        plan, intake = land(None, config, folder, earlier=model.card.plan)
+        plan, intake = land(config, folder, earlier=model.card.plan)
         if not options.accept:
             check_batch(result, folder, plan, intake, now.date())
         dataset, labelled = featurize(folder, model.card.plan), Folder(folder.uri("labelled"))

@@ -2,33 +2,22 @@
 
 import sys
 from argparse import Namespace
-from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-from pyspark.sql import SparkSession
-
 from dendroflow.cli.history import rebuilding_advice
 from dendroflow.cli.outputs import check_out, place_of, replace_files
 from dendroflow.cli.readers import tell_readers
-from dendroflow.cli.session import spark_on_demand
 from dendroflow.errors import InputError
-from dendroflow.pipelines.harness import run_stage
-from dendroflow.pipelines.table import cluster, prepare
+from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
-from dendroflow.pipelines.table.publish import Published, publish
-from dendroflow.pipelines.table.settings import Night, Switches, TableConfig, free_name
+from dendroflow.pipelines.table.publish import Published
+from dendroflow.pipelines.table.settings import Switches, TableConfig, free_name
 from dendroflow.publishing.results import REJECTS
-from dendroflow.reporting.collect import collect
-from dendroflow.storage.commands import command_lock
 from dendroflow.storage.findings import Changes
-from dendroflow.storage.runs import REPORT, RunFolder
+from dendroflow.storage.runs import REPORT
 from dendroflow.storage.table_names import checked_name
-from dendroflow.storage.tidy import RECORDS, drop_working_files, tidy_runs_beside
-
-DAG_ID = "cluster_command"
 
 
 class _Overrides(TableConfig):
@@ -42,7 +31,7 @@ def run(options: Namespace) -> int:
     switches = Switches(accept=options.accept, afresh=options.afresh)
     night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
     check_out(options.out, night.source)
-    published = run_night(spark_on_demand(), night)
+    published = run_night(night)
     replace_files(published.result, published.result.manifest.files, options.out)
     print(*_summary(published), f"Report: {options.out.resolve() / REPORT}", sep="\n")
     if night.is_named and published.is_current:
@@ -50,24 +39,6 @@ def run(options: Namespace) -> int:
     for warning in published.result.model.card.plan.warnings:
         print(f"dendroflow: {warning}", file=sys.stderr)
     return 0
-
-
-def run_night(session: AbstractContextManager[SparkSession], night: Night) -> Published:
-    run_id = f"manual__{datetime.now(UTC).isoformat()}"
-    folder = RunFolder.of(DAG_ID, run_id)
-    tidy_runs_beside(folder, night.keep_working_days)
-    with command_lock(folder):
-        try:
-            with session as spark:
-                for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
-                    run_stage(name, stage, spark, night, folder)
-                    pa.default_memory_pool().release_unused()
-            published = publish(DAG_ID, run_id)
-        finally:
-            # Nothing resumes a command. A failed gate may point to the rejects.
-            drop_working_files(folder, RECORDS | {"rejects"})
-    collect(DAG_ID, run_id)
-    return published
 
 
 def _config(options: Namespace) -> tuple[TableConfig, str | None]:

@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from tabulate import tabulate
 
+from dendroflow.pipelines.table.repair import history_of
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History, HistoryEntry
-from dendroflow.publishing.repair import history_of
 
 
 def run(options: Namespace) -> int:

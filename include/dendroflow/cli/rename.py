@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from dendroflow.cli.readers import tell_readers
+from dendroflow.pipelines.table.repair import rename
 from dendroflow.publishing import current
-from dendroflow.publishing.repair import rename
 
 
 def run(options: Namespace) -> int:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from dendroflow.cli.history import rebuilding_advice
 from dendroflow.cli.readers import tell_readers
-from dendroflow.publishing.repair import withdraw
+from dendroflow.pipelines.table.repair import withdraw
 
 
 def run(options: Namespace) -> int:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from dendroflow.home import ANYWHERE, ensure_private, home, make_private_folder,
 from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.orchestration.logs import remove_old
 from dendroflow.settings import Settings
+from dendroflow.spark.settings import java_environment
 from dendroflow.storage.commands import command_lock
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name
@@ -51,16 +51,6 @@ def airflow_environment(airflow: Path) -> dict[str, str]:
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
     }
     return defaults | inherited | fixed
-
-
-def java_environment() -> dict[str, str]:
-    """Points Spark at the Java that `make` installed, if it had to."""
-    installed_by_make = Path(sys.prefix) / "java"
-    if installed_by_make.exists():
-        return {"JAVA_HOME": str(installed_by_make)}
-    if not os.environ.get("JAVA_HOME") and not shutil.which("java"):
-        raise InputError("Spark needs Java 17 or later: put java on the PATH, or set JAVA_HOME")
-    return {}
 
 
 class EmbeddedRun:

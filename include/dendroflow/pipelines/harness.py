@@ -1,4 +1,7 @@
-"""Runs a stage: inside a given Spark session, or as the main program of a spark-submit job."""
+"""Runs a stage and commits its output: in this process, or as a spark-submit job.
+
+A stage is a function of settings and a run's folder. If it needs Spark, it calls `get_spark`.
+"""
 
 import argparse
 import json
@@ -14,7 +17,7 @@ from importlib.metadata import version
 from pathlib import PurePath
 from typing import TypeVar
 
-from pyspark.sql import SparkSession
+import pyspark
 
 import dendroflow
 from dendroflow.errors import InputError
@@ -26,17 +29,15 @@ from dendroflow.storage.records import Outcome, StageResult
 from dendroflow.storage.runs import RunFolder
 
 Config = TypeVar("Config", bound=Settings)
-Stage = Callable[[SparkSession, Config, RunFolder], Outcome]
+Stage = Callable[[Config, RunFolder], Outcome]
 
 
-def run_stage(
-    name: str, stage: Stage[Config], spark: SparkSession, config: Config, folder: RunFolder
-) -> StageResult:
+def run_stage(name: str, stage: Stage[Config], config: Config, folder: RunFolder) -> StageResult:
     """Run `stage`, and commit its output by writing its result file."""
     folder.begin(name)
     _check_inputs(config, folder)
     started = time.perf_counter()
-    outcome = stage(spark, config, folder)
+    outcome = stage(config, folder)
     result = StageResult(
         **dict(outcome),
         stage=name,
@@ -45,7 +46,7 @@ def run_stage(
         versions={
             "dendroflow": dendroflow.__version__,
             "python": platform.python_version(),
-            "spark": spark.version,
+            "spark": pyspark.__version__,
             "numpy": version("numpy"),
             "numba": version("numba"),
         },
@@ -83,8 +84,8 @@ def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
     try:
         folder.claim()
         config = model.parse(arguments.config)
-        with start_session({}) as spark:
-            run_stage(name, stage, spark, config, folder)
+        with start_session({}):
+            run_stage(name, stage, config, folder)
     except InputError as error:
         if folder.is_run():
             folder.refuse(name, str(error))

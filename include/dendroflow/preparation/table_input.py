@@ -5,7 +5,7 @@ Rows stream through this process a block at a time. Only a catalog table needs S
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 import pyarrow as pa
 
@@ -26,24 +26,19 @@ from dendroflow.storage.inputs import InputProfile, read_rows, write_profile
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
 
 def run(
-    spark: "SparkSession | None",
     config: TableInput,
     folder: RunFolder,
     plan: Plan | None = None,
     earlier: Plan | None = None,
 ) -> Outcome:
     """A given `plan` is applied as it is. The decisions of an `earlier` one are kept in a refit."""
-    fitted, _ = land(spark, config, folder, plan or earlier)
+    fitted, _ = land(config, folder, plan or earlier)
     return Outcome(datasets=[featurize(folder, plan or fitted)])
 
 
 def land(
-    spark: "SparkSession | None",
     config: TableInput,
     folder: RunFolder,
     earlier: Plan | None = None,
@@ -56,7 +51,7 @@ def land(
     files = find_files(source.path) if source.path else []
     with ThreadPoolExecutor(1) as background:
         digests = background.map(File.sha256, files)
-        blocks = read_blocks(files, source, keeps_gaps) if files else _query(spark, source, folder)
+        blocks = read_blocks(files, source, keeps_gaps) if files else _query(source, folder)
         landed = land_rows(folder, blocks, settings.missing_words)
     if not landed.rows:
         raise InputError(f"The input is empty: {title} has no rows")
@@ -68,7 +63,7 @@ def land(
     ids = _ids(folder, config, columns, landed.rows, earlier)
     if keeps_gaps and landed.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
-        return land(spark, config, folder, earlier, keeps_gaps=False)
+        return land(config, folder, earlier, keeps_gaps=False)
     intake = InputProfile(
         source=title,
         files=[file.path for file in files],
@@ -87,16 +82,13 @@ def land(
     return fit_plan(sample, settings, ids.column, earlier, columns, typed), intake
 
 
-def _query(spark: "SparkSession | None", source: Source, folder: RunFolder) -> Iterator[pa.Table]:
+def _query(source: Source, folder: RunFolder) -> Iterator[pa.Table]:
     # Imported late, since a file needs neither.
     if source.query:
         from dendroflow.sources.postgres import query_blocks
 
         return query_blocks(source.query)
-    from dendroflow.sources.catalog import catalog_blocks
-
-    assert spark is not None and source.table
-    return catalog_blocks(spark, source.table, folder)
+    return resolve_name("dendroflow.spark.catalog:catalog_blocks")(source.table, folder)
 
 
 def _ids(

@@ -1,12 +1,20 @@
 """A published result's rows in the reporting table."""
 
-from dendroflow.publishing.results import Manifest
-from dendroflow.storage.records import Figure
+from dendroflow.publishing.results import Manifest, Result
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.records import Figure, Outcome
+from dendroflow.storage.runs import REPORT
 
 STAGE = "publish"
 
 
-def figures(result: Manifest) -> list[Figure]:
+def recorded(result: Result, run: Folder) -> Outcome:
+    """Give a run the result's report, for the page, and return its figures."""
+    result.copy(REPORT, run)
+    return Outcome(figures=_figures(result.manifest))
+
+
+def _figures(result: Manifest) -> list[Figure]:
     values = {
         "night": int(f"{result.day:%Y%m%d}"),
         "k": len(result.clusters),

@@ -97,7 +97,7 @@ class AgglomerativeClustering(
         source = source_of(dataset, self.getFeaturesCol(), self._value("weightCol"), config.metric)
         folder = self._value("checkpointDir")
         checkpoints = Checkpoints(CheckpointFile(Folder(folder), "tree")) if folder else None
-        fitted = fit_tree(dataset.sparkSession, source, config, checkpoints, log.info)
+        fitted = fit_tree(source, config, checkpoints, log.info)
         model = AgglomerativeClusteringModel(
             fitted.tree.matrix, fitted.leaves, fitted.is_summarised
         )

@@ -16,11 +16,6 @@ _TASKS_PER_SLOT = 2  # Starting a Python task takes about 0.1 s.
 _MOST_PARTS_PER_TASK = 4  # A task's results stand in the executor's heap together.
 
 
-def has_local_master(spark: SparkSession) -> bool:
-    """Whether tasks would get the driver's own cores, which threads use with less overhead."""
-    return str(spark.sparkContext.master).partition("[")[0] == "local"
-
-
 class SparkRunner:
     """A pass is one job, unless it is too long for a checkpoint interval or reper_slot too much.
 

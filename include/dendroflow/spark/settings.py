@@ -1,5 +1,12 @@
 """The Spark settings that the DAGs, the tests and the benchmarks share."""
 
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from dendroflow.errors import InputError
+
 _EVERYWHERE = {
     "spark.log.level": "WARN",
     "spark.ui.showConsoleProgress": "false",
@@ -33,3 +40,13 @@ def spark_settings(master: str, *, large_data: bool = False) -> dict[str, str]:
     if not is_local(master):
         return dict(_EVERYWHERE)
     return _EVERYWHERE | _ONE_MACHINE | ({} if large_data else _SMALL_DATA)
+
+
+def java_environment() -> dict[str, str]:
+    """Points Spark at the Java that `make` installed, if it had to."""
+    installed_by_make = Path(sys.prefix) / "java"
+    if installed_by_make.exists():
+        return {"JAVA_HOME": str(installed_by_make)}
+    if not os.environ.get("JAVA_HOME") and not shutil.which("java"):
+        raise InputError("Spark needs Java 17 or later: put java on the PATH, or set JAVA_HOME")
+    return {}

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 from pyspark import RDD
-from pyspark.sql import SparkSession
 
 from dendroflow.core.rows import Floats
 from dendroflow.core.trees import Checkpoints
+from dendroflow.spark.session import get_spark
 from dendroflow.spark.summary import Rows
 from dendroflow.spark.tree_settings import TreeConfig
 from dendroflow.spark.trees import FittedTree, TreeInput, fit_tree
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 
 
 def fit_stored_tree(
-    spark: SparkSession,
     folder: RunFolder,
     dataset: DataSet,
     config: TreeConfig,
@@ -36,13 +35,13 @@ def fit_stored_tree(
     def load() -> Rows:
         return _unweighted(read_points(folder, dataset))
 
-    chunks = partial(stored_chunks, spark, folder, dataset)
+    chunks = partial(stored_chunks, folder, dataset)
     source = TreeInput(dataset.rows, len(dataset.columns), chunks, load)
-    return fit_tree(spark, source, config, checkpoints, tell, stop_at)
+    return fit_tree(source, config, checkpoints, tell, stop_at)
 
 
-def stored_chunks(spark: SparkSession, folder: RunFolder, dataset: DataSet) -> RDD[Rows]:
-    context, parts = spark.sparkContext, parts_of(folder, dataset)
+def stored_chunks(folder: RunFolder, dataset: DataSet) -> RDD[Rows]:
+    context, parts = get_spark().sparkContext, parts_of(folder, dataset)
     tasks = context.parallelize(parts, min(len(parts), 4 * context.defaultParallelism))
     return tasks.map(partial(read_part, folder, dataset)).map(_unweighted)
 

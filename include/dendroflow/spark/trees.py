@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pyspark import RDD
-from pyspark.sql import SparkSession
 
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Progress, Tree, build_tree
 from dendroflow.core.trees.cost import core_seconds, peak_gigabytes
-from dendroflow.spark.runner import SparkRunner, has_local_master
+from dendroflow.spark.runner import SparkRunner
+from dendroflow.spark.session import get_spark, has_cluster
 from dendroflow.spark.summary import Rows, summarise
 from dendroflow.spark.tree_settings import TreeConfig
 
@@ -37,7 +37,6 @@ class FittedTree(NamedTuple):
 
 
 def fit_tree(
-    spark: SparkSession,
     source: TreeInput,
     config: TreeConfig,
     checkpoints: Checkpoints | None,
@@ -50,8 +49,7 @@ def fit_tree(
     if leaves is None:
         leaves = summarise(source.chunks(), source.rows, config.metric, config.micro_clusters)
         seconds = core_seconds(leaves.points, config.linkage, config.metric)
-    has_cluster = not has_local_master(spark)
-    is_long = has_cluster and seconds >= DISTRIBUTE_FROM_CORE_SECONDS
+    is_long = has_cluster() and seconds >= DISTRIBUTE_FROM_CORE_SECONDS
     is_distributed = is_long if config.distributed is None else config.distributed
     tree = build_tree(
         leaves.points,
@@ -59,7 +57,7 @@ def fit_tree(
         config.metric,
         weights=leaves.weights,
         stop_at=min(stop_at, len(leaves.points)),
-        runner=SparkRunner(spark) if is_distributed else Threads(),
+        runner=SparkRunner(get_spark()) if is_distributed else Threads(),
         checkpoints=checkpoints,
         progress=_throttled(log),
     )

@@ -29,13 +29,13 @@ SMALL |= {"iterations": 3, "iteration_limits": [], "algorithms": ["kmeans"], "se
 
 def prepared(spark, folder, **settings):
     return run_stage(
-        "prepare", comparison_prepare.run, spark, ComparisonConfig(**SMALL | settings), folder
+        "prepare", comparison_prepare.run, ComparisonConfig(**SMALL | settings), folder
     )
 
 
 def swept(spark, folder, algorithm, **changes):
     config = SweepConfig(**folder.result("prepare").config | changes, algorithm=algorithm)
-    run_stage(algorithm, comparison_sweep.run, spark, config, folder)
+    run_stage(algorithm, comparison_sweep.run, config, folder)
     return cells(folder, algorithm, read_inputs(folder)[0], config.over_k())
 
 

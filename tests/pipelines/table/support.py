@@ -2,16 +2,14 @@
 
 import os
 import time
-from contextlib import nullcontext
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
-from dendroflow.cli.cluster import run_night
-from dendroflow.cli.session import spark_on_demand
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.table import cluster, prepare
+from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.sources.drifting import FIRST_NIGHT
@@ -47,16 +45,14 @@ def planned(folder, table, number, name="t", accept=False, afresh=False, **setti
     return plan_night(config, name, day(number), Switches(accept=accept, afresh=afresh))
 
 
-def run(folder, table, number, spark=None, **settings):
+def run(folder, table, number, **settings):
     """The result of one night."""
-    session = nullcontext(spark) if spark else spark_on_demand()
-    return run_night(session, planned(folder, table, number, **settings)).result
+    return run_night(planned(folder, table, number, **settings)).result
 
 
 def until_publishing(night, run_id):
-    with spark_on_demand() as spark:
-        for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
-            run_stage(name, stage, spark, night, RunFolder.of("dag", run_id))
+    for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
+        run_stage(name, stage, night, RunFolder.of("dag", run_id))
 
 
 def labels(result):

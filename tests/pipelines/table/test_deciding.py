@@ -28,7 +28,7 @@ def test_a_wider_range_is_advised_only_if_nobody_chose_the_range(settings, k):
 def test_a_saved_bisecting_model_descends_its_tree(tmp_path, spark):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["x", "y"])
     table["id"] = [f"r{row}" for row in range(400)]
-    result = run(tmp_path, table, 0, spark, k=5, algorithm="mllib_bisecting_kmeans")
+    result = run(tmp_path, table, 0, k=5, algorithm="mllib_bisecting_kmeans")
     assert isinstance(result.model.assigner, Descent)
     assigned = result.model.assign(table)["cluster"].to_pylist()
     assert (assigned, len(set(assigned))) == (labels(result)[table["id"]].tolist(), 5)

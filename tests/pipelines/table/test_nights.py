@@ -172,13 +172,13 @@ def test_ahc_cuts_the_exact_tree_of_all_rows(night):
 
 def test_a_tree_past_its_budget_is_marked_as_summarised(night, spark):
     tree = {"micro_clusters": 50, "budget_gigabytes": 0.01}
-    result = night(groups(), 0, spark=spark, algorithm="ahc", tree=tree)
+    result = night(groups(), 0, algorithm="ahc", tree=tree)
     assert ids_by_group(result) == {"a": 0, "b": 1, "c": 2}
     assert any("50 micro-clusters, so it is approximate" in note for note in result.manifest.notes)
 
 
 def test_mllibs_mixture_gives_probabilities(night, spark):
-    result = night(groups(), 0, spark=spark, algorithm="mllib_gaussian_mixture")
+    result = night(groups(), 0, algorithm="mllib_gaussian_mixture")
     shares = pd.read_parquet(result.path("probabilities.parquet")).set_index("id")
     assert ids_by_group(result) == {"a": 0, "b": 1, "c": 2}
     assert shares.idxmax(axis=1).tolist() == [f"cluster_{each}" for each in labels(result)]
@@ -191,7 +191,7 @@ def test_mllibs_fits_compete_on_request(night, spark, monkeypatch):
     table = pd.concat(
         [groups(), pd.DataFrame({"x": [60, -50], "y": 0, "z": 0, "id": ["y1", "y2"]})]
     )
-    result = night(table, 0, spark=spark, mllib=True, k=3, preparation={"limits": {"x": [-99, 99]}})
+    result = night(table, 0, mllib=True, k=3, preparation={"limits": {"x": [-99, 99]}})
     assert result.manifest.algorithm.startswith("mllib_")
     assert len(set(ids_by_group(result).values())) == 3
 

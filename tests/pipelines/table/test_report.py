@@ -50,7 +50,7 @@ FINDINGS = Findings(
 def report(tmp_path, findings=FINDINGS, table=SHOP, clusters=CLUSTERS, tail=""):
     (tmp_path / "shop.csv").write_text(table.to_csv(index=False) + tail)
     folder, config = RunFolder(tmp_path / "run"), TableInput(source=str(tmp_path / "shop.csv"))
-    (dataset,) = table_input.run(None, config, folder).datasets
+    (dataset,) = table_input.run(config, folder).datasets
     tree = hierarchy.ward(read_points(folder, dataset)) if findings.curves else None
     write_findings(folder, findings, clusters[read_places(folder, dataset)], tree)
     return render(folder, HOSTILE)

@@ -9,13 +9,12 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from dendroflow.cli.cluster import run_night
-from dendroflow.cli.session import spark_on_demand
 from dendroflow.home import reporting_url
+from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
+from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.publishing import current, registry
-from dendroflow.publishing.repair import rename, withdraw
 from dendroflow.publishing.results import DamagedResult, Result, table_folder
 from dendroflow.reporting import table as tables
 from tests.pipelines.table.support import age, day, events, groups, ids_by_group, names
@@ -84,7 +83,7 @@ def test_a_stored_history_without_a_name_goes_on_at_another_k(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     groups(a=40, b=30, c=25).to_csv("shop.csv", index=False)
     night = plan_night(TableConfig(source="shop.csv", k=3), None, day(1), Switches())
-    result = run_night(spark_on_demand(), night).result
+    result = run_night(night).result
     assert names(result)[ids_by_group(result)["c"]] == "Seas"
 
 

@@ -25,7 +25,7 @@ def check(tmp_path):
     def run(table, number=1, **settings):
         night = planned(tmp_path, table, number, **QUICK | settings)
         try:
-            prepare.run(None, night, RunFolder.of("dag", "check"))
+            prepare.run(night, RunFolder.of("dag", "check"))
         except GateFailed as failure:
             return str(failure)
         return ""

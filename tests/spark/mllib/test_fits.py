@@ -27,7 +27,7 @@ def test_candidates_find_clusters_in_centred_wide_rows(spark, folder, store, alg
     rows, truth = make_blobs(900, 40, centers=3, cluster_std=3, random_state=0)
     rows = np.vstack([rows, rows[:200]])
     rows -= rows.mean(axis=0)
-    found = propose(spark, folder, store(rows, 400), algorithm, [3], seed=1, most_rows=600)
+    found = propose(folder, store(rows, 400), algorithm, [3], seed=1, most_rows=600)
     assert adjusted_rand_score(truth, found[3].predict(rows[:900])) == 1
 
 
@@ -41,7 +41,7 @@ def test_a_bisecting_candidate_descends_the_tree_as_mllib_does(spark, folder, st
     model = BisectingKMeans(k=4, seed=1).fit(frame.coalesce(1))
     theirs = [row.prediction for row in model.transform(frame).collect()]
     assert adjusted_rand_score(theirs, plain.assign(rows)) == 1
-    found = propose(spark, folder, dataset, "bisecting_kmeans", [4], seed=1)[4]
+    found = propose(folder, dataset, "bisecting_kmeans", [4], seed=1)[4]
     np.testing.assert_array_equal(found.predict(rows), quick.assign(rows))
 
 

@@ -32,8 +32,8 @@ class AlgorithmEntry(NamedTuple):
 
     rows: `(rows, ks, seed)`, yielding models or labels. A row labelled -1 joins the nearest.
     fitter: `(fitter, ks)`, yielding the same, to share work with other fits on those rows.
-    spark: `(spark, folder, dataset, ks=, seed=, most_rows=)`, giving a model by k.
-    tree: `(spark, folder, dataset, tree_config, checkpoints)`, giving a tree to cut at any k.
+    spark: `(folder, dataset, ks=, seed=, most_rows=)`, giving a model by k.
+    tree: `(folder, dataset, tree_config, checkpoints)`, giving a tree to cut at any k.
     """
     options: Mapping[str, Any] = {}
     """Further keyword arguments of that function."""

@@ -13,6 +13,7 @@ from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Tree, build_tree, cut
 from dendroflow.errors import InputError
 from dendroflow.pipelines.finished import FinishedFits, checkpoint_folder
+from dendroflow.spark.session import get_spark
 from dendroflow.spark.stored_trees import fit_stored_tree, stored_chunks
 from dendroflow.spark.summary import micro_cluster_of_each_row
 from dendroflow.spark.tasks import by_size, spread
@@ -30,7 +31,8 @@ from dendroflow.storage.runs import RunFolder
 ALGORITHM = "ahc"
 
 
-def run(spark: SparkSession, config: ClusteringConfig, folder: RunFolder) -> Outcome:
+def run(config: ClusteringConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     finished = FinishedFits(folder, ALGORITHM, config)
     small, large = by_size(finished.pending())
     spread(spark, lambda dataset: finished.add(_fit_small(config, folder, dataset)), small)
@@ -62,10 +64,10 @@ def _fit_large(
     started = time.perf_counter()
     with _blaming(dataset):
         checkpoints = _checkpoints(config, folder, dataset)
-        fitted = fit_stored_tree(spark, folder, dataset, config, checkpoints, config.stop_at)
+        fitted = fit_stored_tree(folder, dataset, config, checkpoints, config.stop_at)
     cuts, details = _cuts(config, dataset, fitted.tree), {}
     if fitted.is_summarised:
-        chunks = stored_chunks(spark, folder, dataset)
+        chunks = stored_chunks(folder, dataset)
         leaves = micro_cluster_of_each_row(chunks, fitted.leaves, config.metric)
         cuts = {k: labels[leaves] for k, labels in cuts.items()}
         details["summarised_as"] = fitted.tree.rows

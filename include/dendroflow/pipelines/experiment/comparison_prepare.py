@@ -19,6 +19,7 @@ from dendroflow.sources.numbers import to_numbers
 from dendroflow.sources.tables import read_table
 from dendroflow.sources.uci import KNOWN, KnownSet, downloaded, known_as
 from dendroflow.spark.jvm.vectors import SPARSE_BELOW
+from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import spread
 from dendroflow.storage.arrays import parts_of, read_columns, read_part, write_columns, write_part
 from dendroflow.storage.inputs import count_rejects, rejects_file
@@ -28,7 +29,8 @@ from dendroflow.storage.runs import RunFolder, safe_name
 Landed = tuple[DataSet, Input]
 
 
-def run(spark: SparkSession, config: ComparisonConfig, folder: RunFolder) -> Outcome:
+def run(config: ComparisonConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     folder.start_over()
     paths = [*map(Path, config.data), *(downloaded(KNOWN[name]) for name in config.download)]
     landed = [_land(spark, config, folder, *each) for each in _named(paths).items()]
@@ -91,7 +93,7 @@ def _prepare_own(
     given = TableInput.parse({"source": str(path), "preparation": {"ignore": config.ignore}})
     # Landing a table empties its folder, so each gets its own.
     own = RunFolder(folder.uri(f"inputs/{name}"))
-    plan, intake = table_input.land(spark, given, own)
+    plan, intake = table_input.land(given, own)
     dataset = table_input.featurize(own, plan, name)
     folder.make("tables")
     folder.fs.mv(own.path(f"tables/{name}"), folder.path(f"tables/{name}"), recursive=True)

@@ -1,10 +1,9 @@
 """One algorithm at each k and iteration limit, on each data set."""
 
-from pyspark.sql import SparkSession
-
 from dendroflow.pipelines.experiment import tree_trials, trials
 from dendroflow.pipelines.experiment.comparison_settings import AHC, SweepConfig
 from dendroflow.pipelines.experiment.sweeps import Cell, Sweep, cells, read_inputs
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.records import Figure, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
 
@@ -12,7 +11,8 @@ _MEASURES = ("plain_cohesion", "cohesion", "actual_k", "fitted_rows", "bic")
 _INDEXES = ("silhouette", "davies_bouldin", "calinski_harabasz")
 
 
-def run(spark: SparkSession, config: SweepConfig, folder: RunFolder) -> Outcome:
+def run(config: SweepConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     name = config.algorithm
     sweeps = (tree_trials if name == AHC else trials).run(spark, config, folder)
     outcome = Outcome()

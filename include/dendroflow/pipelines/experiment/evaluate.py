@@ -15,7 +15,7 @@ from dendroflow.core.runner import Runner, Threads
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.spark.indexes import COLLECT_VALUES, score_frame
-from dendroflow.spark.runner import SparkRunner, has_local_master
+from dendroflow.spark.session import default_runner, get_spark
 from dendroflow.spark.stored_frames import partitioned_frame
 from dendroflow.spark.tasks import by_size, spread
 from dendroflow.storage.arrays import (
@@ -41,7 +41,8 @@ Partitions = dict[Hashable, np.ndarray]
 """Labels, by algorithm and requested k."""
 
 
-def run(spark: SparkSession, config: StudyConfig, folder: RunFolder) -> Outcome:
+def run(config: StudyConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     fits = [fit for stage in CLUSTERING_STAGES for fit in folder.result(stage).fits]
     algorithms = list(dict.fromkeys(fit.algorithm for fit in fits))
     evaluate = partial(_evaluate, config, folder, algorithms)
@@ -113,7 +114,7 @@ def _evaluate(
 def _runner(spark: SparkSession | None) -> Runner:
     if spark is None:
         return Threads(1)
-    return Threads() if has_local_master(spark) else SparkRunner(spark)
+    return default_runner()
 
 
 def _thinned(folder: RunFolder, dataset: DataSet, step: int) -> np.ndarray:

@@ -14,13 +14,15 @@ from dendroflow.pipelines.experiment.labelled import (
 )
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.sources.generator import BLOCK_ROWS, Blobs
+from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import spread
 from dendroflow.storage.arrays import reference_names, write_part
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
 
 
-def run(spark: SparkSession, config: StudyConfig, folder: RunFolder) -> Outcome:
+def run(config: StudyConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     folder.start_over()
     if config.data:
         return Outcome(datasets=_land_tables(Path(config.data), config, folder))

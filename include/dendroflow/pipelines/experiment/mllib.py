@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from dendroflow.pipelines.finished import FinishedFits
 from dendroflow.spark.mllib.bisecting import bisect, by_level
 from dendroflow.spark.mllib.points import Points
+from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import by_size
 from dendroflow.spark.tree_settings import ClusteringConfig
 from dendroflow.storage.arrays import write_partitions
@@ -21,7 +22,8 @@ ITERATIONS = 20  # MLlib's default.
 CONCURRENT_FITS = 4
 
 
-def run(spark: SparkSession, config: ClusteringConfig, folder: RunFolder) -> Outcome:
+def run(config: ClusteringConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     finished = FinishedFits(folder, ALGORITHM, config)
     small, large = by_size(finished.pending())
 

@@ -37,7 +37,7 @@ def run(spark: SparkSession, config: SweepConfig, folder: RunFolder) -> list[Swe
     )
     # Compiled code loads outside any tree's time.
     linkage(np.random.default_rng(0).random((_WARM_UP_ROWS, 3)), config.linkage)
-    fits = zip(folder.datasets(), ahc.run(spark, cuts, folder).fits, strict=True)
+    fits = zip(folder.datasets(), ahc.run(cuts, folder).fits, strict=True)
     return [_sweep(spark, config, folder, dataset, fit) for dataset, fit in fits]
 
 

@@ -11,14 +11,13 @@ from scipy.sparse import csr_array
 
 from dendroflow.core.graphs import MOST_EDGES, neighbour_graph
 from dendroflow.core.rows import Ints, distinct_rows
-from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
 from dendroflow.pipelines.graph.edges import read_edges
 from dendroflow.pipelines.graph.settings import PowerIterationConfig
 from dendroflow.preparation import table_input
 from dendroflow.preparation.settings import TableInput
 from dendroflow.spark.mllib.power_iteration import UNLABELLED, GraphPartitioner
-from dendroflow.spark.runner import SparkRunner, has_local_master
+from dendroflow.spark.session import default_runner, get_spark
 from dendroflow.storage.arrays import read_columns, read_points, write_columns
 from dendroflow.storage.inputs import read_ids, rejects_file
 from dendroflow.storage.records import Figure, Fit, Outcome
@@ -36,7 +35,8 @@ class _Input(NamedTuple):
     notes: list[str]
 
 
-def run(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) -> Outcome:
+def run(config: PowerIterationConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     name = Path(config.edges or config.table or "").name
     given = _from_edges(config) if config.edges else _from_table(spark, config, folder)
     edges = given.graph.nnz // 2
@@ -88,7 +88,7 @@ def _from_edges(config: PowerIterationConfig) -> _Input:
 
 def _from_table(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) -> _Input:
     table = TableInput.parse({"source": config.table, "preparation": {"ignore": config.ignore}})
-    (dataset,) = table_input.run(spark, table, folder).datasets
+    (dataset,) = table_input.run(table, folder).datasets
     if dataset.rows * config.neighbours > 2 * MOST_EDGES:
         raise InputError(
             f"{dataset.rows:,} rows with {config.neighbours} neighbours each give over "
@@ -97,7 +97,7 @@ def _from_table(spark: SparkSession, config: PowerIterationConfig, folder: RunFo
     distinct = distinct_rows(read_points(folder, dataset), np.ones(dataset.rows))
     if len(distinct.points) < 2:
         raise InputError("all the rows are alike")
-    runner = Threads() if has_local_master(spark) else SparkRunner(spark)
+    runner = default_runner()
     graph, sigma = neighbour_graph(distinct.points, config.neighbours, config.sigma, runner)
     note = f"Each distinct row is linked to its {config.neighbours} nearest, with σ = {sigma:.3g}."
     return _Input(graph, read_ids(folder, dataset).combine_chunks(), distinct.inverse, [note])

@@ -27,6 +27,7 @@ from dendroflow.sources.files import tables_below
 from dendroflow.sources.numbers import to_numbers
 from dendroflow.sources.tables import is_empty_part, read_table
 from dendroflow.spark.mllib.algorithms.kmeans import summary_centres
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import write_columns
 from dendroflow.storage.records import Figure, Fit, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
@@ -37,7 +38,8 @@ _SHOWN_FILES = 100
 _FILES = "path string, modificationTime timestamp, length long, content binary"
 
 
-def run(spark: SparkSession, config: StreamConfig, folder: RunFolder) -> Outcome:
+def run(config: StreamConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     source = Path(config.folder or "").resolve()
     if not source.is_dir():
         raise InputError(f"folder: {config.folder} is not a folder")

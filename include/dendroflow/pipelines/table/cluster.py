@@ -5,11 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from pyspark.sql import SparkSession
 
 from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.choice.previous import PreviousClusters
-from dendroflow.core.runner import Runner, Threads
 from dendroflow.pipelines.table.deciding import ClusterDecision, View, decide, describe
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
@@ -23,7 +21,7 @@ from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.outliers import write_outliers
 from dendroflow.publishing.model.table_model import ClusterBounds, ModelMetadata, TableModel
 from dendroflow.publishing.results import Result
-from dendroflow.spark.runner import SparkRunner, has_local_master
+from dendroflow.spark.session import default_runner
 from dendroflow.storage.findings import Cluster, Findings, LabelledTree, write_findings
 from dendroflow.storage.inputs import read_places, read_profile, take_rows
 from dendroflow.storage.records import DataSet, Fit, Outcome
@@ -32,18 +30,18 @@ from dendroflow.storage.runs import RunFolder
 _Fitted = tuple[TableModel, Findings, LabelledTree | None]
 
 
-def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
+def run(night: Night, folder: RunFolder) -> Outcome:
     (dataset,), admission, started = folder.datasets(), InputCheck.read(folder), time.perf_counter()
     before = Result(night.baseline) if night.baseline else None
     earlier = before.model if before and admission.drift is not None else None
-    runner: Runner = Threads() if has_local_master(spark) else SparkRunner(spark)
+    runner = default_runner()
     stands = before is not None and earlier is not None and _still_stands(night, before)
     with repeatably():
         if earlier and stands and not admission.has_drifted and night.refit == "on_drift":
             model, findings, tree = _saved(night, earlier)
         else:
             sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
-            model, findings, tree = _fit(spark, night, folder, sample, earlier, stands)
+            model, findings, tree = _fit(night, folder, sample, earlier, stands)
     labels, outliers = label_rows(folder, dataset, model, runner)
     sizes = np.bincount(labels, minlength=model.assigner.k)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
@@ -98,7 +96,6 @@ def _saved(night: Night, model: TableModel) -> _Fitted:
 
 
 def _fit(
-    spark: SparkSession,
     night: Night,
     folder: RunFolder,
     sample: Sample,
@@ -114,14 +111,14 @@ def _fit(
         was_whole = len(earlier.card.features) == len(earlier.card.plan.feature_names)
         views = [views[-1 if was_whole else 0]]
         previous = _previous(folder, sample, earlier, admission)
-    propose = partial(mllib_candidates, spark, night, folder, dataset)
+    propose = partial(mllib_candidates, night, folder, dataset)
     decision = decide(night, views, previous, propose)
     findings, matrix = describe(night, decision, dataset.rows)
     findings.is_carried_on = decision.is_kept
     guide = assigner = decision.model
     tree = None
     if night.algorithm != "auto" and guide.k > 1:
-        named = fit_named_algorithm(spark, night, folder, dataset, decision)
+        named = fit_named_algorithm(night, folder, dataset, decision)
         assigner, findings.algorithm = named.model, named.algorithm
         findings.clusters = [Cluster(id=at) for at in range(assigner.k)]
         findings.notes.append(named.note)

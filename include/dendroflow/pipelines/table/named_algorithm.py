@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from pyspark.sql import SparkSession
 
 from dendroflow.core.algorithms import ALGORITHMS
 from dendroflow.core.algorithms.fitter import MODEL_ROWS
@@ -38,7 +37,6 @@ def with_features(dataset: DataSet, features: list[int]) -> DataSet:
 
 
 def mllib_candidates(
-    spark: SparkSession,
     night: Night,
     folder: RunFolder,
     dataset: DataSet,
@@ -54,22 +52,22 @@ def mllib_candidates(
         for name, entry in ALGORITHMS.items()
         if entry.takes == "spark"
         for k, model in entry.load()(
-            spark, folder, dataset, ks=ks, seed=night.seed, most_rows=_CANDIDATE_ROWS
+            folder, dataset, ks=ks, seed=night.seed, most_rows=_CANDIDATE_ROWS
         ).items()
     }
 
 
 def fit_named_algorithm(
-    spark: SparkSession, night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
+    night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
 ) -> NamedFit:
     name, k, found = night.algorithm, chosen.model.k, chosen.evaluation
     entry, dataset = ALGORITHMS[name], with_features(dataset, chosen.features)
     if entry.takes == "tree":
-        return _cut_tree(spark, night, folder, dataset, chosen)
+        return _cut_tree(night, folder, dataset, chosen)
     if entry.takes == "spark":
         from dendroflow.spark.mllib.candidates import MIXTURE_ROWS
 
-        model = entry.load()(spark, folder, dataset, ks=[k], seed=night.seed).get(k)
+        model = entry.load()(folder, dataset, ks=[k], seed=night.seed).get(k)
         is_sampled = isinstance(model, Gaussians) and dataset.rows > MIXTURE_ROWS
     else:
         fit = found.fitter.fit(name, k)
@@ -82,7 +80,7 @@ def fit_named_algorithm(
 
 
 def _cut_tree(
-    spark: SparkSession, night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
+    night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
 ) -> NamedFit:
     name, entry = night.algorithm, ALGORITHMS[night.algorithm]
     checkpoints = Checkpoints(CheckpointFile(folder, f"checkpoints/{name}"))
@@ -91,7 +89,7 @@ def _cut_tree(
     least = dataset.rows * min(_LEAST_SHARE, smallest / 2)
     try:
         tree, (points, weights), is_summarised, _ = entry.load()(
-            spark, folder, dataset, night.tree, checkpoints
+            folder, dataset, night.tree, checkpoints
         )
         labels = cut(tree.matrix, chosen.model.k, min_size=least, weights=weights)
     except ValueError as error:

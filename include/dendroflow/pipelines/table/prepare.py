@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from pyspark.sql import SparkSession
-
 from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
 from dendroflow.pipelines.table.gates import checks
@@ -24,11 +22,11 @@ _MOST = 0.5
 _RESCALE = 0.25
 
 
-def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
+def run(night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike else None
-    plan, intake = land(spark, night, folder, earlier=model.card.plan if model else None)
+    plan, intake = land(night, folder, earlier=model.card.plan if model else None)
     sample = sample_rows(folder, intake)
     comparison, changes = None, []
     if before:
@@ -44,7 +42,7 @@ def run(spark: SparkSession, night: Night, folder: RunFolder) -> Outcome:
     if gated:
         checks.check_schema(night, changes)
     if model and (changes or admission.is_another_table):
-        model, (plan, intake) = None, land(spark, night, folder)
+        model, (plan, intake) = None, land(night, folder)
         sample = sample_rows(folder, intake)
     checks.check_ids(intake)
     if gated:

@@ -1,20 +1,20 @@
 """The last step of a night: IDs, the report, a whole new folder, and then one transaction."""
 
 import logging
-import time
 from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dendroflow.errors import InputError
+from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.table.lineage import RunLabels
 from dendroflow.pipelines.table.planning import baseline_of
 from dendroflow.pipelines.table.records import InputCheck, fit_folder, night_of, renumbered
 from dendroflow.pipelines.table.report.page import render
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing import registry
-from dendroflow.publishing.figures import STAGE, figures
+from dendroflow.publishing.figures import STAGE, recorded
 from dendroflow.publishing.files import write_labels, write_probabilities
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.model.outliers import read_outliers
@@ -23,7 +23,7 @@ from dendroflow.publishing.results import REJECTS, Manifest, Result, Share
 from dendroflow.publishing.retention import prune
 from dendroflow.storage.findings import read_findings, write_findings
 from dendroflow.storage.inputs import InputProfile, read_profile, rejects_file
-from dendroflow.storage.records import StageResult
+from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import REPORT, RunFolder
 
 _FROM_FINDINGS = {
@@ -53,25 +53,20 @@ class Published(NamedTuple):
 
 
 def publish(dag_id: str, run_id: str) -> Published:
-    folder, started = RunFolder.of(dag_id, run_id), time.perf_counter()
-    night, versions = night_of(folder), folder.result("cluster").versions
+    folder, done = RunFolder.of(dag_id, run_id), list[Published]()
+    folder.result("cluster")
     if not folder.exists("fit"):
         raise InputError("This run's working files have been cleaned up: run it again from prepare")
-    folder.begin(STAGE)
-    while not (published := _attempt(night, folder, dag_id, run_id)):
-        log.info("Another run of %s published first. Comparing with its result", night.name)
-    published.result.copy(REPORT, folder)
-    folder.commit(
-        StageResult(
-            stage=STAGE,
-            seconds=time.perf_counter() - started,
-            figures=figures(published.result.manifest),
-            config=night.model_dump(mode="json"),
-            versions=versions,
-        )
-    )
-    prune(night.name, night.keep_results, published.result)
-    return published
+
+    def stage(night: Night, folder: RunFolder) -> Outcome:
+        while not (published := _attempt(night, folder, dag_id, run_id)):
+            log.info("Another run of %s published first. Comparing with its result", night.name)
+        done.append(published)
+        return recorded(published.result, folder)
+
+    run_stage(STAGE, stage, night := night_of(folder), folder)
+    prune(night.name, night.keep_results, done[0].result)
+    return done[0]
 
 
 def commit(result: Result, seen: History) -> History | None:

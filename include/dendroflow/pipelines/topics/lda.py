@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
 from dendroflow.pipelines.topics.documents import count_words, read_documents
 from dendroflow.pipelines.topics.settings import LdaConfig
 from dendroflow.spark.mllib.lda import Corpus, Topics, coherence
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import write_columns
 from dendroflow.storage.records import Figure, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
@@ -23,7 +23,8 @@ DOCUMENTS = "documents.parquet"
 TOPICS = "topics.parquet"
 
 
-def run(spark: SparkSession, config: LdaConfig, folder: RunFolder) -> Outcome:
+def run(config: LdaConfig, folder: RunFolder) -> Outcome:
+    spark = get_spark()
     path = Path(config.documents or "")
     ids, texts, notes = read_documents(path, config.column, config.id, config.encoding)
     counts, words = count_words(texts, config.vocabulary, config.stop_words)

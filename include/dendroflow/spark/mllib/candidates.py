@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-from pyspark.sql import SparkSession
-
 from dendroflow.core.models import ClusterModel, Nearest
 from dendroflow.spark.mllib.algorithms import Request, definition
 from dendroflow.spark.mllib.budget import FitError, refusal, time_limit
 from dendroflow.spark.mllib.models import Mixture, Model, Splits
 from dendroflow.spark.mllib.points import Points
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import DataSet
 
@@ -22,7 +21,6 @@ log = logging.getLogger(__name__)
 
 
 def propose(
-    spark: SparkSession,
     folder: Folder,
     dataset: DataSet,
     algorithm: str,
@@ -32,9 +30,9 @@ def propose(
 ) -> dict[int, ClusterModel]:
     """A model for each requested k whose fit ended within its budget."""
     chosen, models = definition(algorithm), {}
-    fit, cores = chosen.quick or chosen.plain, spark.sparkContext.defaultParallelism
+    fit, cores = chosen.quick or chosen.plain, get_spark().sparkContext.defaultParallelism
     seconds = SAMPLE_BUDGET_SECONDS if most_rows else BUDGET_SECONDS
-    with Points(spark, folder, dataset, most_rows) as points:
+    with Points(get_spark(), folder, dataset, most_rows) as points:
         for k in ks:
             request = Request(k, ITERATIONS, seed, max(ks), MIXTURE_ROWS)
             cost = chosen.cost(points, request)

@@ -2,16 +2,16 @@
 
 from datetime import UTC, date, datetime
 
-from dendroflow import __version__
 from dendroflow.errors import InputError
+from dendroflow.pipelines.harness import run_stage
 from dendroflow.publishing import registry
-from dendroflow.publishing.figures import STAGE, figures
+from dendroflow.publishing.figures import STAGE, recorded
 from dendroflow.publishing.files import write_labels_csv
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.report_names import with_names
 from dendroflow.publishing.results import LABELS_CSV, MANIFEST, Result
 from dendroflow.reporting.collect import collect
-from dendroflow.storage.records import StageResult
+from dendroflow.settings import Settings
 from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.storage.table_names import MAX_NAME_LENGTH, is_table_name
 
@@ -102,15 +102,5 @@ def _record(copy: Result) -> None:
     """As a run of the table's DAG, so that the reporting table and the page have the new names."""
     manifest = copy.manifest
     folder = RunFolder.of(manifest.dag_id, manifest.run_id)
-    folder.begin(STAGE)
-    copy.copy(REPORT, folder)
-    folder.commit(
-        StageResult(
-            stage=STAGE,
-            seconds=(datetime.now(UTC) - manifest.written_at).total_seconds(),
-            figures=figures(manifest),
-            config=manifest.config,
-            versions={"dendroflow": __version__},
-        )
-    )
+    run_stage(STAGE, lambda _, run: recorded(copy, run), Settings(), folder)
     collect(manifest.dag_id, manifest.run_id)

@@ -15,8 +15,8 @@ from benchmarks.page import Everyone
 from dendroflow.cli import main
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.publish import publish
+from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.publishing import current, registry
-from dendroflow.publishing.repair import rename, withdraw
 from dendroflow.publishing.results import DamagedResult, Result, table_folder
 from dendroflow.reporting import table as tables
 from dendroflow.web.app import create_app

@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 
 from dendroflow.errors import InputError
 from dendroflow.sources.blocks import block_rows, plain, regrouped
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import write_table
@@ -16,8 +17,9 @@ from dendroflow.storage.inputs import write_table
 _EXPORT = "export"
 
 
-def catalog_blocks(spark: SparkSession, name: str, folder: Folder) -> Iterator[pa.Table]:
+def catalog_blocks(name: str, folder: Folder) -> Iterator[pa.Table]:
     """Tasks write their rows to the folder, so that the driver holds a block at a time."""
+    spark = get_spark()
     try:
         # Asked first, since `table` would go on to read csv.name as a file.
         if not spark.catalog.tableExists(name):

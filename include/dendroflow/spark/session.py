@@ -1,0 +1,59 @@
+"""The process's Spark session. Work that never asks for it starts no JVM."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from dendroflow.core.runner import Runner, Threads
+from dendroflow.spark.jvm import end_jvm
+from dendroflow.spark.jvm.session import start_session
+from dendroflow.spark.runner import SparkRunner
+from dendroflow.spark.settings import is_local, java_environment, spark_settings
+
+
+def get_spark() -> SparkSession:
+    """The job's session, or else a local one that starts now."""
+    return _active() or local_spark(large_data=True)
+
+
+def local_spark(
+    master: str = "local[*]", *, large_data: bool = False, **extra: str
+) -> SparkSession:
+    """A session with the settings that the DAGs' jobs get."""
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    os.environ |= java_environment()
+    settings: dict[str, str] = spark_settings(master, large_data=large_data) | extra
+    return start_session({"spark.master": master} | settings)
+
+
+@contextmanager
+def ending_new_session() -> Iterator[None]:
+    """If the block starts a session, its JVM ends with it, and gives its memory back."""
+    before = _active()
+    try:
+        yield
+    finally:
+        if not before and (started := _active()):
+            started.stop()
+            end_jvm()
+
+
+def has_cluster() -> bool:
+    """False if tasks would get the driver's own cores, which threads use with less overhead."""
+    spark = _active()
+    return spark is not None and not is_local(str(spark.sparkContext.master))
+
+
+def default_runner() -> Runner:
+    return SparkRunner(get_spark()) if has_cluster() else Threads()
+
+
+def _active() -> SparkSession | None:
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
