@@ -47,7 +47,7 @@ class Table:
         return failure
 
     def check(self, rows, day):
-        return _failure(prepare.run, None, self._night(rows, day), self.folder)
+        return _failure(prepare.run, self._night(rows, day), self.folder)
 
     def assign(self, rows):
         landed = land(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
