@@ -5,6 +5,8 @@ from pkgutil import resolve_name
 
 import pytest
 
+from tests.pipelines.table.support import groups
+
 PUBLIC = [
     "dendroflow:Clusterer",
     "dendroflow:choose_k",
@@ -15,15 +17,39 @@ PUBLIC = [
     "dendroflow.core.indexes:linear_indexes",
     "dendroflow.core.runner:Threads",
     "dendroflow.core.trees:Checkpoints",
+    "dendroflow.storage.checkpoints:CheckpointFile",
+    "dendroflow.storage.folder:Folder",
 ]
+ON_A_PUBLISHED_TABLE = ["dendroflow.publishing:current", "dendroflow.reporting.collect:collect"]
+ON_SPARK = [
+    "dendroflow.spark.indexes:score_frame",
+    "dendroflow.spark.ml:AgglomerativeClustering",
+    "dendroflow.spark.pairs:linkage_of_pairs",
+    "dendroflow.spark.runner:SparkRunner",
+]
+
+
+def check_example(name, **given):
+    """An example may take nothing for granted but the name that it shows, and `given`."""
+    public = resolve_name(name)
+    names = {public.__name__: public} | given
+    example = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_runs_as_shown(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    public = resolve_name(name)
-    # An example may take nothing for granted but the name that it shows.
-    names = {public.__name__: public}
-    example = doctest.DocTestParser().get_doctest(public.__doc__, names, name, None, None)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
+    check_example(name)
+
+
+@pytest.mark.parametrize("name", ON_A_PUBLISHED_TABLE)
+def test_the_example_runs_on_a_published_table(name, night):
+    night(groups(), 0, name="customers")
+    check_example(name)
+
+
+@pytest.mark.parametrize("name", ON_SPARK)
+def test_the_example_runs_on_spark(name, spark):
+    check_example(name, spark=spark)

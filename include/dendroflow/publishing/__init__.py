@@ -8,7 +8,15 @@ from dendroflow.reporting.table import rows_as_stored
 
 
 def current(table: str) -> Result:
-    """The table's current result. It stays whole and the same, whatever is published later."""
+    """The table's current result. It stays whole and the same, whatever is published later.
+
+    Example:
+        >>> result = current("customers")
+        >>> result.labels().column_names
+        ['id', 'cluster', 'outlier']
+        >>> [(each.id, each.rows) for each in result.manifest.clusters]
+        [(0, 120), (1, 90), (2, 60)]
+    """
     if table not in (folders := current_folders(table)):
         known = ", ".join(current_folders())
         hint = f" These have: {known}" if known else ""

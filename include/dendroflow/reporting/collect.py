@@ -15,7 +15,14 @@ _BLANK_VALUES = {"size": None, "state": "success", "error": None}
 
 
 def collect(dag_id: str, run_id: str, url: str | None = None) -> int:
-    """Upsert all that the run's folder holds, and return the number of rows. Idempotent."""
+    """Upsert all that the run's folder holds, and return the number of rows. Idempotent.
+
+    Example:
+        >>> from dendroflow.publishing import current
+        >>> run = current("customers").manifest
+        >>> collect(run.dag_id, run.run_id) > 0
+        True
+    """
     folder = RunFolder.of(dag_id, run_id)
     with transaction(url) as connection:
         # Read under the lock, so that an older view of the folder never replaces a newer one.

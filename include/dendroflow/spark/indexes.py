@@ -45,6 +45,11 @@ def score_frame(
         truth: A column of true labels. Adds `ari` and `nmi`.
 
     Linear-time indexes and the sampled silhouette never bring the table to the driver.
+
+    Example:
+        >>> frame = spark.createDataFrame([(0, 0), (2, 0), (10, 1), (12, 1)], ["x", "k2"])
+        >>> score_frame(frame, ["x"], ["k2"], "calinski_harabasz").to_dict()
+        {'calinski_harabasz': {'k2': 50.0}}
     """
     metric = metric_name(metric)
     names = list(INDEXES) if indexes is None else index_names(indexes)

@@ -84,7 +84,14 @@ class AgglomerativeClustering(
     DefaultParamsReadable["AgglomerativeClustering"],
     DefaultParamsWritable,
 ):
-    """Builds the tree of a DataFrame's rows. `explainParams()` lists the keyword arguments."""
+    """Builds the tree of a DataFrame's rows. `explainParams()` lists the keyword arguments.
+
+    Example:
+        >>> frame = spark.createDataFrame([([0.0],), ([1.0],), ([5.0],)], ["features"])
+        >>> model = AgglomerativeClustering(k=2).fit(frame)
+        >>> [row.prediction for row in model.transform(frame).collect()]
+        [0, 0, 1]
+    """
 
     def __init__(self, **params: Any) -> None:
         super().__init__()

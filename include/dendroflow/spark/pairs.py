@@ -24,6 +24,12 @@ def linkage_of_pairs(pairs: DataFrame, method: str = "average", **options: Any) 
     """The tree of a table whose three columns are two IDs and their distance.
 
     Every pair must be there, in either direction or in both. `options` go to `linkage`.
+
+    Example:
+        >>> pairs = spark.createDataFrame([("a", "b", 1), ("a", "c", 5), ("b", "c", 4)])
+        >>> ids, tree = linkage_of_pairs(pairs)
+        >>> ids, tree[:, 2].tolist()
+        (['a', 'b', 'c'], [1.0, 4.5])
     """
     if len(pairs.columns) != 3:
         raise ValueError(f"give the columns (i, j, distance), not {pairs.columns}")

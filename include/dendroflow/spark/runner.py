@@ -17,9 +17,14 @@ _MOST_PARTS_PER_TASK = 4  # A task's results stand in the executor's heap togeth
 
 
 class SparkRunner:
-    """A pass is one job, unless it is too long for a checkpoint interval or reper_slot too much.
+    """A pass is one job, unless it is too long for a checkpoint interval or returns too much.
 
     The executors need Dendroflow installed: Numba cannot cache code that is shipped in a zip.
+
+    Example:
+        >>> from dendroflow import linkage
+        >>> linkage([[0], [1], [5]], runner=SparkRunner(spark))[:, 2].tolist()
+        [1.0, 4.5]
     """
 
     def __init__(self, spark: SparkSession) -> None:

@@ -16,6 +16,13 @@ class CheckpointFile:
 
     Arrays are streamed both ways, so a checkpoint never stands in memory twice. The engine puts
     its format version and the input's fingerprint among them.
+
+    Example:
+        >>> import numpy as np
+        >>> from dendroflow.storage.folder import Folder
+        >>> CheckpointFile(Folder("work"), "tree").save({"merges": np.arange(3)})
+        >>> CheckpointFile(Folder("work"), "tree").load()
+        {'merges': array([0, 1, 2])}
     """
 
     def __init__(self, folder: Folder, name: str) -> None:

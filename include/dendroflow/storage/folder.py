@@ -18,6 +18,15 @@ _OBJECT_STORES = {"s3", "gs", "abfs", "oss"}
 
 
 class Folder:
+    """A path on a disk, or any URI that fsspec opens.
+
+    Example:
+        >>> folder = Folder("work")
+        >>> folder.write_text("notes/first.txt", "hello")
+        >>> folder.names("notes"), folder.read_text("notes/first.txt")
+        (['first.txt'], 'hello')
+    """
+
     def __init__(self, uri: str | os.PathLike[str]) -> None:
         # Other processes write here too, so an object store's listing is never kept.
         self.fs, self._root = fsspec.url_to_fs(os.fspath(uri), use_listings_cache=False)
