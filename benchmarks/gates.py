@@ -22,7 +22,7 @@ from dendroflow.pipelines.table.gates.checks import GateFailed, check_batch
 from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
-from dendroflow.preparation.table_input import land
+from dendroflow.preparation.table_input import ingest
 from dendroflow.sources import drifting
 from dendroflow.storage.runs import RunFolder
 
@@ -50,7 +50,7 @@ class Table:
         return _failure(prepare.run, self._night(rows, day), self.folder)
 
     def assign(self, rows):
-        landed = land(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
+        landed = ingest(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
         return _failure(check_batch, self.result, self.folder, *landed, FIRST)
 
     def _night(self, rows, day, accept=False):

@@ -19,9 +19,10 @@ from pathlib import Path
 from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.linalg import Vectors
 
-from dendroflow.pipelines.experiment.labelled import find_tables, read_labelled
+from dendroflow.pipelines.experiment.labelled import read_labelled
 from dendroflow.pipelines.experiment.mllib import CONCURRENT_FITS
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
+from dendroflow.sources.files import find_tables
 from dendroflow.spark.session import local_spark
 
 PAPER_DATA = Path(__file__).parents[2] / "shared/data/index-study"

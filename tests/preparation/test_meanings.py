@@ -12,7 +12,7 @@ from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.settings import TableInput
-from dendroflow.preparation.table_input import featurize, land
+from dendroflow.preparation.table_input import featurize, ingest
 from dendroflow.storage.arrays import read_points
 from dendroflow.storage.inputs import read_ids
 from dendroflow.storage.runs import RunFolder
@@ -37,7 +37,7 @@ def landed(tmp_path):
             writers = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}
             writers[suffix](path, index=False)
         config = TableInput.parse({"source": str(path), "preparation": settings})
-        plan, intake = land(config, folder, earlier)
+        plan, intake = ingest(config, folder, earlier)
         return plan, intake, read_points(folder, featurize(folder, earlier or plan))
 
     return landed
@@ -144,7 +144,7 @@ def test_rs_row_names_are_the_ids(tmp_path, names, id_column):
     rows = [f'"{name}" {x}\n' for name, x in zip(names, X, strict=True)]
     (tmp_path / "t.txt").write_text("".join(['"x"\n', *rows]))
     folder = RunFolder(tmp_path / "run")
-    plan, intake = land(TableInput.parse({"source": str(tmp_path / "t.txt")}), folder)
+    plan, intake = ingest(TableInput.parse({"source": str(tmp_path / "t.txt")}), folder)
     ids = read_ids(folder, featurize(folder, plan)).to_pylist()
     assert (plan.used, intake.id_column) == (["x"], id_column)
     assert [*map(str, ids)] == [*map(str, names)]

@@ -14,8 +14,7 @@ from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.landing import SAMPLE_ROWS
 from dendroflow.preparation.plan import read_plan
 from dendroflow.preparation.settings import TableInput
-from dendroflow.sources.generator import BLOCK_ROWS
-from dendroflow.storage.arrays import parts_of, read_columns, read_part, read_points
+from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_part, read_points
 from dendroflow.storage.inputs import read_ids, read_places, read_profile, rejects_file
 from dendroflow.storage.runs import RunFolder
 

@@ -11,7 +11,7 @@ import xlsxwriter
 
 from dendroflow.errors import InputError
 from dendroflow.sources.files import find_files
-from dendroflow.sources.settings import FileFormat, Source
+from dendroflow.sources.settings import ReadOptions, Source
 from dendroflow.sources.tables import read_blocks, read_table
 
 ROWS = [["id", "size", "kind"], ["007", 1.5, "é"], ["008", 2, None]]
@@ -41,8 +41,8 @@ def test_of_two_tables_in_a_workbook_one_must_be_named(tmp_path):
     with pytest.raises(InputError, match="'old', 'new' all hold tables"):
         read_table(path)
     with pytest.raises(InputError, match="no sheet 'next', only 'old', 'new'"):
-        read_table(path, FileFormat(sheet="next"))
-    assert read_table(path, FileFormat(sheet="new")).to_pydict() == AS_TEXT
+        read_table(path, ReadOptions(sheet="next"))
+    assert read_table(path, ReadOptions(sheet="new")).to_pydict() == AS_TEXT
 
 
 def test_json_lines_keep_ids_and_strays_and_spread_records(tmp_path):
@@ -61,7 +61,7 @@ def test_another_encoding_is_read_once_it_is_named(tmp_path, encoding):
     (tmp_path / "t.txt").write_text("id\tsize\tkind\n007\t1.5\té\n008\t2\t\n", encoding)
     with pytest.raises(InputError, match=r"not utf-8 text.*source\.encoding"):
         read_table(tmp_path / "t.txt")
-    assert read_table(tmp_path / "t.txt", FileFormat(encoding=encoding)).to_pydict() == AS_TEXT
+    assert read_table(tmp_path / "t.txt", ReadOptions(encoding=encoding)).to_pydict() == AS_TEXT
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_other_packings_and_a_json_array(tmp_path, name, content):
 
 def test_the_settings_overrule_the_sniffer(tmp_path):
     (tmp_path / "t.txt").write_text("# who knows whom, and more\nann:bob\nbob:cy\n")
-    table = read_table(tmp_path / "t.txt", FileFormat(header=False, delimiter=":", comment="#"))
+    table = read_table(tmp_path / "t.txt", ReadOptions(header=False, delimiter=":", comment="#"))
     assert table.to_pydict() == {"column_1": ["ann", "bob"], "column_2": ["bob", "cy"]}
 
 

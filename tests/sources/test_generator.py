@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dendroflow.sources.generator import BLOCK_ROWS, Blobs
+from dendroflow.sources.generator import Blobs
+from dendroflow.storage.arrays import BLOCK_ROWS
 
 
 def test_clusters_are_normal_around_distinct_corners():

@@ -113,7 +113,7 @@ def test_a_query_without_a_database_says_how_to_give_one():
 def landed(tmp_path, columns):
     folder = RunFolder(tmp_path / "run")
     query = f"SELECT {columns} FROM generate_series(1, 60) AS n"
-    plan, _ = table_input.land(TableInput.parse({"source": {"query": query}}), folder)
+    plan, _ = table_input.ingest(TableInput.parse({"source": {"query": query}}), folder)
     return plan, pa.concat_tables(read_rows(folder))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from dendroflow.errors import InputError
 from dendroflow.sources.numbers import to_numbers
-from dendroflow.sources.settings import FileFormat
+from dendroflow.sources.settings import ReadOptions
 from dendroflow.sources.tables import read_table
 
 CLEAN = "id,size,cost\n007,1.5,-1200.5\n008,2.25,30\n009,3,4.5\n"
@@ -113,7 +113,7 @@ def test_one_column_with_decimal_commas_is_not_taken_for_two(tmp_path):
     path.write_text("height\n1,5\n2\n-3,25\n")
     with pytest.raises(InputError, match="one column with decimal commas"):
         read_table(path)
-    assert read_table(path, FileFormat(delimiter=";")).to_pydict() == {
+    assert read_table(path, ReadOptions(delimiter=";")).to_pydict() == {
         "height": ["1,5", "2", "-3,25"]
     }
 

@@ -13,7 +13,7 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.table.gates.checks import check_batch
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.preparation.settings import TableInput
-from dendroflow.preparation.table_input import featurize, land
+from dendroflow.preparation.table_input import featurize, ingest
 from dendroflow.publishing import current
 from dendroflow.publishing.files import write_labels, write_probabilities
 from dendroflow.publishing.model.outliers import ODD
@@ -39,7 +39,7 @@ def run(options: Namespace) -> int:
     model, names = result.model, {each.id: each.name for each in result.manifest.clusters}
     now = datetime.now(UTC)
     with _working_folder(f"manual__{now.isoformat()}") as folder:
-        plan, intake = land(config, folder, earlier=model.card.plan)
+        plan, intake = ingest(config, folder, earlier=model.card.plan)
         if not options.accept:
             check_batch(result, folder, plan, intake, now.date())
         dataset, labelled = featurize(folder, model.card.plan), Folder(folder.uri("labelled"))

@@ -8,6 +8,7 @@ from dendroflow.preparation.apply import coded, logged, soft_clip
 from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number
 from dendroflow.preparation.roles import MAX_LEVELS
+from dendroflow.preparation.scaling import mean_and_scale
 from dendroflow.preparation.settings import Preparation, Transform
 
 MAX_CHOSEN_LEVELS = 100
@@ -148,10 +149,10 @@ def _soften(number: Number, low: float, high: float) -> None:
 
 def _standardise(number: Number, values: np.ndarray) -> None:
     shaped = soft_clip(number, values)
-    number.centre = float(shaped.mean())
+    number.centre, deviation = mean_and_scale(shaped)
     if number.is_flag:
         # Its two ends lie as far apart as two levels of a category.
         number.scale = float(np.ptp(shaped) / np.sqrt(2)) or 1.0
     else:
         farthest = np.abs(shaped - number.centre).max()
-        number.scale = float(max(shaped.std(), farthest / _FARTHEST)) or 1.0
+        number.scale = float(max(deviation, farthest / _FARTHEST)) or 1.0

@@ -10,8 +10,8 @@ from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import LeftOut, Plan
 from dendroflow.sources.blocks import ahead, regrouped
-from dendroflow.sources.generator import BLOCK_ROWS
 from dendroflow.storage import inputs as stored
+from dendroflow.storage.arrays import BLOCK_ROWS
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import ID, ROW, TABLE, InputProfile
 from dendroflow.storage.records import DataSet

@@ -3,11 +3,7 @@
 Rows stream through this process a block at a time. Only a catalog table needs Spark.
 """
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pkgutil import resolve_name
-
-import pyarrow as pa
 
 from dendroflow.errors import InputError
 from dendroflow.preparation.column_profiles import ColumnProfile, Typed, profile_columns
@@ -18,10 +14,9 @@ from dendroflow.preparation.ids import Ids, count_ids, find_ids
 from dendroflow.preparation.landing import fingerprint, land_rows, missing_shares, sample_rows
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.settings import TableInput
-from dendroflow.sources.files import File, find_files
+from dendroflow.sources.files import File
 from dendroflow.sources.numbers import PLAIN
-from dendroflow.sources.settings import Source
-from dendroflow.sources.tables import read_blocks
+from dendroflow.sources.tables import format_of, read_source
 from dendroflow.storage.inputs import InputProfile, read_rows, write_profile
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
@@ -34,11 +29,11 @@ def run(
     earlier: Plan | None = None,
 ) -> Outcome:
     """A given `plan` is applied as it is. The decisions of an `earlier` one are kept in a refit."""
-    fitted, _ = land(config, folder, plan or earlier)
+    fitted, _ = ingest(config, folder, plan or earlier)
     return Outcome(datasets=[featurize(folder, plan or fitted)])
 
 
-def land(
+def ingest(
     config: TableInput,
     folder: RunFolder,
     earlier: Plan | None = None,
@@ -48,22 +43,21 @@ def land(
     folder.start_over()
     source, settings = config.source, config.preparation
     title = source.path or source.table or source.query or ""
-    files = find_files(source.path) if source.path else []
+    files, blocks = read_source(source, folder, keeps_gaps)
     with ThreadPoolExecutor(1) as background:
         digests = background.map(File.sha256, files)
-        blocks = read_blocks(files, source, keeps_gaps) if files else _query(source, folder)
         landed = land_rows(folder, blocks, settings.missing_words)
     if not landed.rows:
         raise InputError(f"The input is empty: {title} has no rows")
 
     hashes = hash_rows(read_rows(folder))
     sample, ends_in_totals = sample_rows(folder, landed, hashes)
-    typed = Typed(landed.typed_numbers, all(file.format in ("parquet", "json") for file in files))
+    typed = Typed(landed.typed_numbers, all(format_of(file).gives != "cells" for file in files))
     columns = profile_columns(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, landed.rows, earlier)
     if keeps_gaps and landed.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
-        return land(config, folder, earlier, keeps_gaps=False)
+        return ingest(config, folder, earlier, keeps_gaps=False)
     intake = InputProfile(
         source=title,
         files=[file.path for file in files],
@@ -80,15 +74,6 @@ def land(
     )
     write_profile(folder, intake)
     return fit_plan(sample, settings, ids.column, earlier, columns, typed), intake
-
-
-def _query(source: Source, folder: RunFolder) -> Iterator[pa.Table]:
-    # Imported late, since a file needs neither.
-    if source.query:
-        from dendroflow.sources.postgres import query_blocks
-
-        return query_blocks(source.query)
-    return resolve_name("dendroflow.spark.catalog:catalog_blocks")(source.table, folder)
 
 
 def _ids(

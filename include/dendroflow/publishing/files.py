@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from dendroflow.core.models import Gaussians
 from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import LABELS, LABELS_CSV, PROBABILITIES
-from dendroflow.reporting.export import inert
+from dendroflow.reporting.export import escape_formula
 from dendroflow.storage.arrays import parts_of, read_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import ID
@@ -41,7 +41,7 @@ def write_labels_csv(
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     text.write("id,cluster,name\n")
     writer.writerows(
-        (inert(id_), cluster, inert(names.get(cluster, "")))
+        (escape_formula(id_), cluster, escape_formula(names.get(cluster, "")))
         for id_, cluster in zip(ids.to_pylist(), clusters.tolist(), strict=True)
     )
     # Without the mark, Excel reads other letters in the machine's own encoding.

@@ -14,9 +14,9 @@ _FORMULA_STARTS = tuple("=+-@\t\r")
 def write_csv(file: IO[str], rows: Iterable[sa.Row]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(report.columns.keys())
-    writer.writerows(map(inert, row) for row in rows)
+    writer.writerows(map(escape_formula, row) for row in rows)
 
 
-def inert(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """Keep a spreadsheet from running a name or an error message as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

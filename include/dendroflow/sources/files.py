@@ -8,25 +8,22 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import PurePosixPath
-from typing import IO, Literal, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
 
 from dendroflow.errors import InputError
+from dendroflow.sources import FORMATS, SCHEMES
 from dendroflow.sources.lakes import committed
-from dendroflow.sources.listing import entry_at, matches, real_path, walk
+from dendroflow.sources.listing import entries, entry_at, is_hidden, matches, real_path, walk
 from dendroflow.sources.unpacking import PACKINGS, opened
 
 log = logging.getLogger(__name__)
 
-Format = Literal["text", "json", "workbook", "parquet"]
-_FORMATS: dict[str, Format] = {
-    **dict.fromkeys([".csv", ".tsv", ".txt"], "text"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "json"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-}
+Location = str | Path
+"""A local path or a URI."""
 # Files that may well hold rows, but that a folder is not read for.
 _OTHER_DATA = re.compile(
     r"\.(orc|avro|feather|arrow|sav|dta|sas7bdat|rds|tab|psv"
@@ -56,9 +53,12 @@ class File(NamedTuple):
         return self._unpacked_name.stem
 
     @property
-    def format(self) -> Format | None:
+    def format(self) -> str | None:
+        """Its key in `FORMATS`."""
         suffix = self._unpacked_name.suffix.lower()
-        return "text" if self.is_part and not suffix else _FORMATS.get(suffix)
+        if self.is_part and not suffix:
+            return "text"
+        return next((name for name, it in FORMATS.items() if suffix in it.suffixes.split()), None)
 
     @property
     def is_part(self) -> bool:
@@ -68,6 +68,9 @@ class File(NamedTuple):
     def _unpacked_name(self) -> PurePosixPath:
         name = PurePosixPath(self.name)
         return name.with_suffix("") if self.packing else name
+
+    def is_folder(self) -> bool:
+        return bool((entry := entry_at(self.fs, self.path)) and entry.is_folder)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -91,22 +94,28 @@ class File(NamedTuple):
             return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
-def find_files(place: str) -> list[File]:
-    """The file of this name, else the tables below this folder, else the glob's matches."""
+def locate(location: Location) -> File:
+    """The file system and path that a location stands for. Nothing need be there."""
+    uri = str(location)
+    if "://" not in uri and not uri.startswith("file:"):
+        return File(LocalFileSystem(), str(Path(make_path_posix(uri))))
+    if code := SCHEMES.get(scheme := uri.partition("://")[0]):
+        fsspec.register_implementation(scheme, code, clobber=True)
     try:
-        fs, path = fsspec.url_to_fs(place)
+        return File(*fsspec.url_to_fs(uri))
     except (ImportError, ValueError) as error:
-        raise InputError(f"{place} cannot be opened: {error}") from None
-    return files_at(fs, path, place)
+        raise InputError(f"{uri} cannot be opened: {error}") from None
 
 
-def files_at(fs: fsspec.AbstractFileSystem, path: str, title: str | None = None) -> list[File]:
+def find_files(location: Location) -> list[File]:
+    """The file of this name, else the tables below this folder, else the glob's matches."""
+    fs, path = locate(location)
     # A last ** stands for its folder.
     path = re.sub(r"(?<=.)/\*\*$", "", path)
     if (named := entry_at(fs, path)) and not named.is_folder:
         return [File(fs, path)]
     if not (found := [named] if named else matches(fs, path)):
-        raise InputError(f"There is no file {title or path}")
+        raise InputError(f"There is no file {location}")
     files = []
     for entry in found:
         if entry.is_folder:
@@ -114,16 +123,38 @@ def files_at(fs: fsspec.AbstractFileSystem, path: str, title: str | None = None)
     matched = committed(fs, (entry.path for entry in found if not entry.is_folder))
     files = sorted([*files, *(File(fs, each) for each in matched)], key=lambda file: file.path)
     if not files:
-        raise InputError(f"{title or path} holds no table")
+        raise InputError(f"{location} holds no table")
     return _once_each(files)
+
+
+def find_tables(location: Location) -> dict[str, str]:
+    """Where each table of a folder is, by file name without its suffix. Spark's parts make one."""
+    fs, folder = top = locate(location)
+    if not top.is_folder():
+        raise InputError(f"The data folder {location} is not a folder")
+    listed = entries(fs, folder, lambda name: not is_hidden(name))
+    paths = committed(fs, (each.path for each in listed if not each.is_folder))
+    named = {file: file.stem for file in _tables_among([File(fs, path) for path in paths])}
+    for file in (File(fs, each.path) for each in listed if each.is_folder):
+        if file.format or entries(fs, file.path, lambda name: name.startswith("part-")):
+            named[file] = file.stem if file.format else file.name
+        else:
+            log.warning("Not read, since it is a folder without Spark's parts: %s", file.path)
+    tables: dict[str, File] = {}
+    for file, name in sorted(named.items()):
+        if tables.setdefault(name, file) != file:
+            raise InputError(f"{tables[name].name} and {file.name} would both be named {name}")
+    if not tables:
+        raise InputError(f"The data folder {location} holds no table")
+    return {name: f"{str(location).removesuffix('/')}/{file.name}" for name, file in tables.items()}
 
 
 def tables_below(fs: fsspec.AbstractFileSystem, folder: str, is_named: bool = True) -> list[File]:
     below = (each.path for each in walk(fs, folder, is_named=is_named) if not each.is_folder)
-    return _once_each(tables_among([File(fs, path) for path in committed(fs, below)]))
+    return _once_each(_tables_among([File(fs, path) for path in committed(fs, below)]))
 
 
-def tables_among(files: Sequence[File]) -> list[File]:
+def _tables_among(files: Sequence[File]) -> list[File]:
     """The files of a folder that are read. Rows are never passed over without a word."""
     files = [file for file in files if not file.name.lower().startswith("readme")]
     others = [file for file in files if not file.format]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-BLOCK_ROWS = 65_536
+from dendroflow.storage.arrays import BLOCK_ROWS
+
 _CENTRES, _SIGNAL, _NOISE = range(3)
 
 

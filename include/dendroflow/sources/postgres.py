@@ -17,6 +17,7 @@ from dendroflow.errors import InputError
 from dendroflow.sources.blocks import plain, tables_of
 from dendroflow.sources.header import check_names
 from dendroflow.sources.settings import SOURCE_URL
+from dendroflow.storage.folder import Folder
 
 # SQLSTATE classes that may pass: the connection, a rollback, resources, a lock, an operator, I/O.
 _PASSING_STATES = ("08", "40", "53", "55P03", "57", "58")
@@ -54,7 +55,7 @@ class _Column(NamedTuple):
         return _CONVERSIONS.get(self.type, other).format(alias)
 
 
-def query_blocks(query: str) -> Iterator[pa.Table]:
+def query_blocks(query: str, _: Folder | None = None) -> Iterator[pa.Table]:
     """Streams the result, in a read-only transaction on the database that the environment names."""
     url = os.environ.get(SOURCE_URL, "")
     if not url.startswith(("postgresql://", "postgres://")):

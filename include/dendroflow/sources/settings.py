@@ -8,18 +8,19 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from dendroflow.settings import DataPath, Settings
+from dendroflow.sources import DATABASES
 
 # The environment variable that holds the URL of a query's database.
 SOURCE_URL = "DENDROFLOW_SOURCE_URL"
-_PLACES = ("path", "table", "query")
+_PLACES = ("path", *DATABASES)
 # Spark also takes parquet.`/a/path` and IDENTIFIER(…) for a table's name.
 _NAME_PART = r"(\w+|`[^`/\\:]+`)"
 _TABLE_NAME = re.compile(rf"{_NAME_PART}(\.{_NAME_PART})*")
 _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 
 
-class FileFormat(Settings):
-    """What to say of a file that cannot be read unaided."""
+class ReadOptions(Settings):
+    """Overrides for what the readers detect in a file."""
 
     sheet: str | None = Field(
         default=None, description="A workbook's sheet. Empty: the one with a table."
@@ -55,7 +56,7 @@ class FileFormat(Settings):
             raise ValueError(f"{encoding!r} is no known encoding") from None
 
 
-class Source(FileFormat):
+class Source(ReadOptions):
     """Files, a catalog table or a query. `{date}` and `{date:%Y%m%d}` stand for the run's date."""
 
     path: DataPath | None = Field(default=None, description="A file, a folder of files, or a glob.")

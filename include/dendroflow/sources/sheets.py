@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
@@ -18,22 +18,25 @@ from python_calamine import (
 
 from dendroflow.errors import InputError
 from dendroflow.sources.blocks import block_rows, marked_typed
+from dendroflow.sources.files import File
+from dendroflow.sources.settings import ReadOptions
 from dendroflow.sources.unpacking import check_unpacked_size, decoding
 
 # A sheet with less than this share of the fullest one's cells is taken for notes.
 _NOTES_SHARE = 0.25
 
 
-def sheet_cells(file: IO[bytes], name: str | None) -> Iterator[pa.Table]:
+def sheet_cells(file: File, options: ReadOptions) -> Iterator[pa.Table]:
     """All cells of one sheet as text, header included."""
-    with decoding():
-        members = ZipFile(file).infolist() if is_zipfile(file) else []
-    check_unpacked_size(sum(each.file_size for each in members), file.seek(0, os.SEEK_END))
-    file.seek(0)
-    try:
-        sheet = _choose(CalamineWorkbook.from_filelike(file), name)
-    except CalamineError as error:
-        raise InputError(f"it is no readable workbook ({error})") from None
+    with file.open() as stream:
+        with decoding():
+            members = ZipFile(stream).infolist() if is_zipfile(stream) else []
+        check_unpacked_size(sum(each.file_size for each in members), stream.seek(0, os.SEEK_END))
+        stream.seek(0)
+        try:
+            sheet = _choose(CalamineWorkbook.from_filelike(stream), options.sheet)
+        except CalamineError as error:
+            raise InputError(f"it is no readable workbook ({error})") from None
     if not sheet.height:
         return
     rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True)

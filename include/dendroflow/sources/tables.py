@@ -2,48 +2,56 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pkgutil import resolve_name
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from fsspec.implementations.local import LocalFileSystem
 
 from dendroflow.errors import InputError
-from dendroflow.sources.blocks import block_rows, marked_typed, plain, typed_columns
-from dendroflow.sources.files import File, files_at
+from dendroflow.sources import DATABASES, FORMATS, Format
+from dendroflow.sources.blocks import marked_typed, plain, typed_columns
+from dendroflow.sources.files import File, Location, find_files
 from dendroflow.sources.header import check_names, under_header
 from dendroflow.sources.numbers import as_text, is_numeric
-from dendroflow.sources.settings import FileFormat
-from dendroflow.sources.sheets import sheet_cells
-from dendroflow.sources.text import delimited_cells, json_records
+from dendroflow.sources.settings import ReadOptions, Source
 from dendroflow.sources.unpacking import decoding
+from dendroflow.storage.folder import Folder
 
-UNAIDED = FileFormat()
+DEFAULT_OPTIONS = ReadOptions()
 _REASON_LETTERS = 400
 
 
-def read_table(path: Path, form: FileFormat = UNAIDED) -> pa.Table:
+def read_table(location: Location, options: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
     """A file's or folder's rows. All but Parquet give strings, with nulls for empty cells.
 
     Titles above the header and empty rows and columns are dropped. A column without a name is
     called `column_N`, counting from 1.
     """
-    return pa.concat_tables(read_blocks(files_at(LocalFileSystem(), str(path.absolute())), form))
+    return pa.concat_tables(read_blocks(find_files(location), options))
+
+
+def read_source(
+    source: Source, work: Folder, keeps_gaps: bool
+) -> tuple[list[File], Iterator[pa.Table]]:
+    """The files of a table's `source`, if it has any, and its rows."""
+    if source.path:
+        return (files := find_files(source.path)), read_blocks(files, source, keeps_gaps)
+    key = next(key for key in DATABASES if getattr(source, key))
+    return [], resolve_name(DATABASES[key])(getattr(source, key), work)
 
 
 def read_blocks(
-    files: Sequence[File], form: FileFormat = UNAIDED, keeps_gaps: bool = False
+    files: Sequence[File], options: ReadOptions = DEFAULT_OPTIONS, keeps_gaps: bool = False
 ) -> Iterator[pa.Table]:
     """The rows of all the files, in blocks of one schema. At least one block comes.
 
     With `keeps_gaps`, a row of empty cells amid the data of a text file or sheet stays.
     """
     files = [file for file in files if not is_empty_part(file)] or files[:1]
-    schema, keys = _shared_schema(files), _keys_of_parts(files, form)
+    schema, keys = _shared_schema(files, options), _keys_of_parts(files, options)
     names = keys
     for file in files:
-        with blamed_on(file, form):
-            for read in _blocks(file, form, keeps_gaps):
+        with naming_file_in_errors(file, options):
+            for read in _blocks(file, options, keeps_gaps):
                 block = plain(read)
                 check_names(block.column_names)
                 for key in {*keys} - {*block.column_names}:
@@ -61,19 +69,19 @@ def is_empty_part(file: File) -> bool:
     """Spark leaves one for a task without rows. Any other empty file may be a failed export."""
     if not file.is_part or file.format not in ("text", "json"):
         return False
-    with blamed_on(file), file.open_text("latin-1") as text:
+    with naming_file_in_errors(file), file.open_text("latin-1") as text:
         return not text.read(1)
 
 
 @contextmanager
-def blamed_on(file: File, form: FileFormat = UNAIDED) -> Iterator[None]:
+def naming_file_in_errors(file: File, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[None]:
     """Names the file in the faults of its content."""
     try:
         yield
     except UnicodeError:
         raise InputError(
-            f"{file.name} is not {form.encoding} text. Save it as UTF-8, or name its encoding in "
-            "source.encoding: Excel on Windows writes cp1252, or utf-16 for 'Unicode text'"
+            f"{file.name} is not {options.encoding} text. Save it as UTF-8, or name its encoding "
+            "in source.encoding: Excel on Windows writes cp1252, or utf-16 for 'Unicode text'"
         ) from None
     except InputError as error:
         reason = " ".join(str(error).split())
@@ -84,22 +92,20 @@ def blamed_on(file: File, form: FileFormat = UNAIDED) -> Iterator[None]:
         raise InputError(f"{file.name} cannot be read: {reason}") from None
 
 
-def _blocks(file: File, form: FileFormat, keeps_gaps: bool) -> Iterator[pa.Table]:
-    if file.format == "parquet":
-        with file.open() as stream, decoding():
-            parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-            yield parquet.schema_arrow.empty_table()
-            for batch in parquet.iter_batches(block_rows(len(parquet.schema)), use_threads=False):
-                yield pa.Table.from_batches([batch])
-    elif file.format == "workbook":
-        with file.open() as stream:
-            yield from under_header(sheet_cells(stream, form.sheet), form.header, keeps_gaps)
-    else:
-        with file.open_text(form.encoding) as text:
-            if file.format == "json":
-                yield from json_records(text)
-            else:
-                yield from under_header(delimited_cells(text, form), form.header, keeps_gaps)
+def format_of(file: File) -> Format:
+    """A file that the user names is delimited text, unless its suffix says otherwise."""
+    return FORMATS[file.format or "text"]
+
+
+def _blocks(file: File, options: ReadOptions, keeps_gaps: bool = False) -> Iterator[pa.Table]:
+    entry = format_of(file)
+    blocks = resolve_name(entry.code)(file, options)
+    return under_header(blocks, options.header, keeps_gaps) if entry.gives == "cells" else blocks
+
+
+def _schema(file: File, options: ReadOptions) -> pa.Schema:
+    with naming_file_in_errors(file, options):
+        return plain(next(_blocks(file, options))).schema
 
 
 def _all_text(block: pa.Table, typed: set[str]) -> pa.Table:
@@ -108,25 +114,18 @@ def _all_text(block: pa.Table, typed: set[str]) -> pa.Table:
     return marked_typed(text, typed | numbers)
 
 
-def _keys_of_parts(files: Sequence[File], form: FileFormat) -> list[str]:
+def _keys_of_parts(files: Sequence[File], options: ReadOptions) -> list[str]:
     """The columns of Spark's JSON, which has no key for a null, so that a part may lack one."""
     if len(files) < 2 or not all(file.is_part and file.format == "json" for file in files):
         return []
-    keys: list[str] = []
-    for file in files:
-        with blamed_on(file, form):
-            keys += next(_blocks(file, form, keeps_gaps=False)).column_names
-    return list(dict.fromkeys(keys))
+    return list(dict.fromkeys(key for file in files for key in _schema(file, options).names))
 
 
-def _shared_schema(files: Sequence[File]) -> pa.Schema | None:
+def _shared_schema(files: Sequence[File], options: ReadOptions) -> pa.Schema | None:
     """Types that fit every file, or None if only text does."""
-    if any(file.format != "parquet" for file in files):
+    if any(format_of(file).gives != "typed" for file in files):
         return None
-    schemas = []
-    for file in files:
-        with blamed_on(file), file.open() as stream, decoding():
-            schemas.append(plain(pq.read_schema(stream).empty_table()).schema)
+    schemas = [_schema(file, options) for file in files]
     if len({frozenset(schema.names) for schema in schemas}) > 1:
         return None
     try:

@@ -14,7 +14,8 @@ import pyarrow as pa
 from dendroflow.errors import InputError
 from dendroflow.sources import dialects
 from dendroflow.sources.blocks import block_rows, marked_typed, plain, tables_of
-from dendroflow.sources.settings import FileFormat
+from dendroflow.sources.files import File
+from dendroflow.sources.settings import ReadOptions
 
 MAX_ROW_BYTES = 16_000_000
 _TOO_LONG = f"is longer than {MAX_ROW_BYTES // 10**6} MB, which is the limit"
@@ -29,14 +30,19 @@ _PIECE, _OPENING_LINES = 2**20, 20
 _PASSING = ("IO Error", "Out of Memory Error", "INTERRUPT Error")
 
 
-def delimited_cells(text: IO[str], form: FileFormat) -> Iterator[pa.Table]:
+def delimited_file(file: File, options: ReadOptions) -> Iterator[pa.Table]:
+    with file.open_text(options.encoding) as text:
+        yield from delimited_cells(text, options)
+
+
+def delimited_cells(text: IO[str], options: ReadOptions) -> Iterator[pa.Table]:
     """All cells, header included, in the dialect that DuckDB sniffs.
 
     Where lines end in empty cells, those are empty strings, and nulls fill up the shorter rows.
     """
     opening = list(islice(iter(partial(text.readline, _PIECE), ""), _OPENING_LINES))
-    delimiter = form.delimiter
-    if opening and form.header is not False:
+    delimiter = options.delimiter
+    if opening and options.header is not False:
         if found := dialects.row_names_delimiter(opening, delimiter):
             opening[0], delimiter = f"{dialects.ROW_NAMES}{found}{opening[0]}", found
         elif dialects.is_split_by_spaces(opening[0]):
@@ -44,10 +50,10 @@ def delimited_cells(text: IO[str], form: FileFormat) -> Iterator[pa.Table]:
     with _copied(_within_limit(chain(opening, _pieces(text)))) as (database, copy):
 
         def read(delimiter: str | None, null: str = "") -> duckdb.DuckDBPyRelation:
-            given = [_path(copy), form.comment or "", null, *filter(None, [delimiter])]
+            given = [_path(copy), options.comment or "", null, *filter(None, [delimiter])]
             return database.sql(_CSV.format(", delim = ?" if delimiter else ""), params=given)
 
-        dialects.check_ends(copy, delimiter is None and form.header is not False)
+        dialects.check_ends(copy, delimiter is None and options.header is not False)
         cells = read(delimiter)
         if delimiter is None and (
             delimiter := dialects.missed_delimiter(cells.limit(100).fetchall())
@@ -62,11 +68,11 @@ def delimited_cells(text: IO[str], form: FileFormat) -> Iterator[pa.Table]:
         yield from tables_of(cells.to_arrow_reader(block_rows(len(cells.columns))))
 
 
-def json_records(text: IO[str]) -> Iterator[pa.Table]:
+def json_records(file: File, options: ReadOptions) -> Iterator[pa.Table]:
     """A column for each key of any line."""
-    with _copied(_pieces(text)) as (database, copy):
-        options = "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"
-        found = database.sql(_JSON.format(options), params=[_path(copy)])
+    with file.open_text(options.encoding) as text, _copied(_pieces(text)) as (database, copy):
+        flags = "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"
+        found = database.sql(_JSON.format(flags), params=[_path(copy)])
         types = dict(zip(found.columns, found.types, strict=True))
         columns = {name: _text_type(kind) for name, kind in types.items()}
         records = database.sql(_JSON.format("columns = ?"), params=[_path(copy), columns])

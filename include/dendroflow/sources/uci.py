@@ -72,9 +72,9 @@ KNOWN = {
 }
 
 
-def known_as(path: Path) -> str | None:
+def known_as(file_name: str) -> str | None:
     """The set that a file of this name would hold."""
-    matches = (name for name, each in KNOWN.items() if re.match(each.pattern, path.name.lower()))
+    matches = (name for name, each in KNOWN.items() if re.match(each.pattern, file_name.lower()))
     return next(matches, None)
 
 

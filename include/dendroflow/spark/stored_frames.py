@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from dendroflow.sources.generator import BLOCK_ROWS
-from dendroflow.storage.arrays import parts_of, read_columns, read_partitions
+from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_partitions
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 

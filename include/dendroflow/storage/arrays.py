@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import DataSet
 
+BLOCK_ROWS = 65_536
+"""In each part of a stored table but the last."""
 LABEL = "label"
 NOISE = -1
 _FORMAT = {"dendroflow.format": "1"}

@@ -5,9 +5,9 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.labelled import (
     LabelledTable,
     count_distinct_centres,
-    find_tables,
     read_labelled,
 )
+from dendroflow.sources.files import find_tables
 from dendroflow.sources.generator import Blobs
 
 

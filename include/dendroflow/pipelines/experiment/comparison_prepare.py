@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,73 +12,68 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 from dendroflow.pipelines.experiment.sweeps import GENERATED, Input, write_inputs
 from dendroflow.preparation import table_input
+from dendroflow.preparation.scaling import shift_part, unit_variance, unit_variance_block
 from dendroflow.preparation.settings import TableInput
-from dendroflow.sources.generator import BLOCK_ROWS, Blobs
-from dendroflow.sources.numbers import to_numbers
+from dendroflow.sources.files import locate
+from dendroflow.sources.generator import Blobs
 from dendroflow.sources.tables import read_table
 from dendroflow.sources.uci import KNOWN, KnownSet, downloaded, known_as
 from dendroflow.spark.jvm.vectors import SPARSE_BELOW
 from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import spread
-from dendroflow.storage.arrays import parts_of, read_columns, read_part, write_columns, write_part
+from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_part, write_part
 from dendroflow.storage.inputs import count_rejects, rejects_file
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
 
-Landed = tuple[DataSet, Input]
+_Prepared = tuple[DataSet, Input]
 
 
 def run(config: ComparisonConfig, folder: RunFolder) -> Outcome:
     spark = get_spark()
     folder.start_over()
-    paths = [*map(Path, config.data), *(downloaded(KNOWN[name]) for name in config.download)]
-    landed = [_land(spark, config, folder, *each) for each in _named(paths).items()]
-    datasets, inputs = zip(*landed or [_generate(spark, config, folder)], strict=True)
+    paths = [*config.data, *(str(downloaded(KNOWN[name])) for name in config.download)]
+    read = [_read(spark, config, folder, *each) for each in _named(paths).items()]
+    datasets, inputs = zip(*read or [_generate(spark, config, folder)], strict=True)
     write_inputs(folder, list(inputs))
     return Outcome(datasets=list(datasets))
 
 
-def _named(paths: list[Path]) -> dict[str, Path]:
-    named: dict[str, Path] = {}
+def _named(paths: list[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
     for path in paths:
-        stem = re.sub(r"\.data|(\.\w+)?\.gz$|\.\w+$", "", path.name.lower()) or "data"
+        stem = re.sub(r"\.data|(\.\w+)?\.gz$|\.\w+$", "", locate(path).name.lower()) or "data"
         name = safe_name(stem.replace(".", "_"))
         if named.setdefault(name, path) != path:
             raise InputError(f"{named[name]} and {path} would both be called {name}: rename one")
     return named
 
 
-def _land(
-    spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: Path
-) -> Landed:
-    folder.tell(f"reading {path.name}")
-    known = known_as(path)
+def _read(
+    spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: str
+) -> _Prepared:
+    file_name = locate(path).name
+    folder.tell(f"reading {file_name}")
+    known = known_as(file_name)
     table = read_table(path) if known else None
     # A table of another shape only shares the name.
     if known and table is not None and table.num_columns == KNOWN[known].cells:
-        dataset, notes = _standardise(folder, name, path, table, KNOWN[known])
+        dataset, notes = _prepare_known(folder, name, file_name, table, KNOWN[known])
     else:
         known, (dataset, notes) = None, _prepare_own(spark, config, folder, name, path)
     if dataset.rows < 3:
-        raise InputError(f"{path.name}: {dataset.rows} rows are too few to cluster")
-    return _described(dataset, path.name, notes, known)
+        raise InputError(f"{file_name}: {dataset.rows} rows are too few to cluster")
+    return _described(dataset, file_name, notes, known)
 
 
-def _standardise(
-    folder: RunFolder, name: str, path: Path, table: pa.Table, known: KnownSet
+def _prepare_known(
+    folder: RunFolder, name: str, file_name: str, table: pa.Table, known: KnownSet
 ) -> tuple[DataSet, list[str]]:
-    """z-scores, but for the centring, which moves no distance and would fill in the zeros."""
     used = [each for at, each in enumerate(table.column_names[:-1]) if at not in known.words]
-    points, imputed = np.empty((len(table), len(used)), order="F"), 0
-    for column, values in zip(used, points.T, strict=True):
-        try:
-            values[:] = to_numbers(table, column)
-        except InputError as error:
-            raise InputError(f"{path.name}: {error}") from None
-        missing = ~np.isfinite(values)
-        values[missing] = 0 if missing.all() else values[~missing].mean()
-        values /= values.std(ddof=1) if np.ptp(values) else 1
-        imputed += int(missing.sum())
+    try:
+        points, imputed = unit_variance(table, used)
+    except InputError as error:
+        raise InputError(f"{file_name}: {error}") from None
     for part, start in enumerate(range(0, len(points), BLOCK_ROWS)):
         _write(folder, name, part, points[start : start + BLOCK_ROWS])
     notes = [f"its {len(used):,} numeric columns, each divided by its standard deviation"]
@@ -88,19 +82,19 @@ def _standardise(
 
 
 def _prepare_own(
-    spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: Path
+    spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: str
 ) -> tuple[DataSet, list[str]]:
-    given = TableInput.parse({"source": str(path), "preparation": {"ignore": config.ignore}})
-    # Landing a table empties its folder, so each gets its own.
+    given = TableInput.parse({"source": path, "preparation": {"ignore": config.ignore}})
+    # Ingesting a table empties its folder, so each gets its own.
     own = RunFolder(folder.uri(f"inputs/{name}"))
-    plan, intake = table_input.land(given, own)
+    plan, profile = table_input.ingest(given, own)
     dataset = table_input.featurize(own, plan, name)
     folder.make("tables")
     folder.fs.mv(own.path(f"tables/{name}"), folder.path(f"tables/{name}"), recursive=True)
     own.remove("rows")
     _restore_zeros(spark, folder, dataset)
     notes = [f"prepared as a nightly table is, from {len(plan.used):,} of its columns"]
-    if unused := [column for column in intake.columns if column not in plan.used]:
+    if unused := [column for column in profile.columns if column not in plan.used]:
         notes.append(f"left out: {', '.join(unused[:20])}{', …' * (len(unused) > 20)}")
     if rejects := count_rejects(own, dataset):
         notes.append(f"{rejects:,} rows rejected, which {own.uri(rejects_file(name))} lists")
@@ -112,19 +106,12 @@ def _restore_zeros(spark: SparkSession, folder: RunFolder, dataset: DataSet) -> 
     parts = parts_of(folder, dataset)
     first = read_part(folder, dataset, parts[0])
     usual = np.quantile(first, 0.5, axis=0, method="lower")
-
-    def shift(part: str) -> None:
-        table = read_columns(folder, part)
-        columns = {name: table[name] for name in table.column_names}
-        for name, value in zip(dataset.columns, usual, strict=True):
-            columns[name] = columns[name].to_numpy() - value
-        write_columns(folder, part, columns)
-
     if (first != usual).mean() < SPARSE_BELOW:
-        spread(spark, shift, parts)
+        origins = dict(zip(dataset.columns, usual, strict=True))
+        spread(spark, partial(shift_part, folder, origins), parts)
 
 
-def _generate(spark: SparkSession, config: ComparisonConfig, folder: RunFolder) -> Landed:
+def _generate(spark: SparkSession, config: ComparisonConfig, folder: RunFolder) -> _Prepared:
     clusters = config.generated_clusters
     size = -(-config.generated_rows // clusters)
     blobs = Blobs(clusters, config.generated_columns, config.seed or 0, size)
@@ -134,8 +121,7 @@ def _generate(spark: SparkSession, config: ComparisonConfig, folder: RunFolder) 
 
 
 def _write_block(folder: RunFolder, blobs: Blobs, number: int) -> None:
-    deviations = np.sqrt(blobs.centres().var(axis=0) + blobs.sigma**2)
-    _write(folder, GENERATED, number, blobs.block(number)[0] / deviations)
+    _write(folder, GENERATED, number, unit_variance_block(blobs, number))
 
 
 def _write(folder: RunFolder, table: str, part: int, points: Floats) -> None:
@@ -149,7 +135,9 @@ def _dataset(name: str, rows: int, width: int) -> DataSet:
     return DataSet(name=name, table=name, columns=_column_names(width), rows=rows, dimensions=width)
 
 
-def _described(dataset: DataSet, origin: str, notes: list[str], known: str | None = None) -> Landed:
+def _described(
+    dataset: DataSet, origin: str, notes: list[str], known: str | None = None
+) -> _Prepared:
     shape = {"rows": dataset.rows, "columns": len(dataset.columns)}
     return dataset, Input(dataset=dataset.name, origin=origin, known_as=known, notes=notes, **shape)
 

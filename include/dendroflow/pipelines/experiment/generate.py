@@ -1,22 +1,18 @@
 """The study's first stage: generate or read labelled tables, and project them into data sets."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from pyspark.sql import SparkSession
 
 from dendroflow.errors import InputError
-from dendroflow.pipelines.experiment.labelled import (
-    count_distinct_centres,
-    find_tables,
-    read_labelled,
-)
+from dendroflow.pipelines.experiment.labelled import count_distinct_centres, read_labelled
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
-from dendroflow.sources.generator import BLOCK_ROWS, Blobs
+from dendroflow.sources.files import find_tables, locate
+from dendroflow.sources.generator import Blobs
 from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import spread
-from dendroflow.storage.arrays import reference_names, write_part
+from dendroflow.storage.arrays import BLOCK_ROWS, reference_names, write_part
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
 
@@ -25,7 +21,7 @@ def run(config: StudyConfig, folder: RunFolder) -> Outcome:
     spark = get_spark()
     folder.start_over()
     if config.data:
-        return Outcome(datasets=_land_tables(Path(config.data), config, folder))
+        return Outcome(datasets=_read_tables(config.data, config, folder))
     return Outcome(datasets=_generate_tables(spark, config, folder))
 
 
@@ -66,13 +62,13 @@ def _columns(names: list[str], points: np.ndarray, references: np.ndarray) -> di
     return dict(zip(names, [*points.T, *references], strict=True))
 
 
-def _land_tables(source: Path, config: StudyConfig, folder: RunFolder) -> list[DataSet]:
+def _read_tables(source: str, config: StudyConfig, folder: RunFolder) -> list[DataSet]:
     datasets = []
     for stem, path in find_tables(source).items():
         name, table = safe_name(stem), read_labelled(path, config.noise_label)
         rows, width = table.points.shape
         if not config.ks(rows):
-            raise InputError(f"{path.name}: {rows} rows are too few for k = {config.k_min}")
+            raise InputError(f"{locate(path).name}: {rows} rows are too few for k = {config.k_min}")
         for part, start in enumerate(range(0, rows, BLOCK_ROWS)):
             block = slice(start, start + BLOCK_ROWS)
             columns = _columns(

@@ -1,25 +1,19 @@
 """Tables whose true clusters are known: the study's input."""
 
-import logging
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from fsspec.implementations.local import LocalFileSystem
 from scipy.sparse.csgraph import connected_components
 
 from dendroflow.errors import InputError
-from dendroflow.sources.files import File, tables_among
-from dendroflow.sources.lakes import committed
-from dendroflow.sources.listing import entries, is_hidden
+from dendroflow.preparation.scaling import to_points
+from dendroflow.sources.files import Location, locate
 from dendroflow.sources.numbers import MISSING_AMONG_WORDS, to_numbers, to_words
 from dendroflow.sources.tables import read_table
 from dendroflow.storage.arrays import NOISE
-
-log = logging.getLogger(__name__)
 
 MAX_CLASSES = 1000
 _FURTHER_LABEL = re.compile(r"label_\d+", re.IGNORECASE)
@@ -61,39 +55,13 @@ def count_distinct_centres(centres: np.ndarray, errors: np.ndarray) -> int:
     return connected_components(np.array(coincide), directed=False)[0]
 
 
-def find_tables(folder: Path) -> dict[str, Path]:
-    """The folder's tables, by file name without its suffix. Spark's parts make one table."""
-    if not folder.is_dir():
-        raise InputError(f"The data folder {folder} is not a folder")
-    fs = LocalFileSystem()
-    listed = entries(fs, str(folder.absolute()), lambda name: not is_hidden(name))
-    paths = committed(fs, (each.path for each in listed if not each.is_folder))
-    files = tables_among([File(fs, path) for path in paths])
-    named = [(file.stem, file) for file in files]
-    for file in (File(fs, each.path) for each in listed if each.is_folder):
-        if file.format:
-            named.append((file.stem, file))
-        elif any(Path(file.path).glob("part-*")):
-            named.append((file.name, file))
-        else:
-            log.warning("Not read, since it is a folder without Spark's parts: %s", file.path)
-    tables: dict[str, Path] = {}
-    for name, file in sorted(named, key=lambda each: each[1].path):
-        if name in tables:
-            raise InputError(f"{tables[name].name} and {file.name} would both be named {name}")
-        tables[name] = folder / file.name
-    if not tables:
-        raise InputError(f"The data folder {folder} holds no table")
-    return tables
-
-
-def read_labelled(path: Path, noise_label: str | None = None) -> LabelledTable:
-    table = read_table(path)
+def read_labelled(location: Location, noise_label: str | None = None) -> LabelledTable:
+    table = read_table(location)
     try:
         references = [_labels(table, name, noise_label) for name in _label_columns(table)]
         return LabelledTable(_points(table), np.stack(references))
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
+        raise InputError(f"{locate(location).name}: {error}") from None
 
 
 def _label_columns(table: pa.Table) -> list[str]:
@@ -133,7 +101,7 @@ def _points(table: pa.Table) -> np.ndarray:
     names = [name for name in table.column_names if not _NOT_A_FEATURE.fullmatch(name)]
     if not names:
         raise InputError("it has no column to cluster")
-    points = np.column_stack([to_numbers(table, name) for name in names])
+    points = to_points(table, names)
     if not np.isfinite(points).all():
         row, column = np.argwhere(~np.isfinite(points))[0]
         raise InputError(

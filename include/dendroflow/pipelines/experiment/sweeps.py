@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from dendroflow.reporting.export import escape_formula
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import RunFolder
 
@@ -124,8 +125,7 @@ def as_csv(rows: Sequence[Cell]) -> str:
     file = io.StringIO()
     writer = csv.DictWriter(file, list(Cell.model_fields), lineterminator="\n")
     writer.writeheader()
-    # A spreadsheet would run a file's name that starts like a formula.
-    writer.writerows(row.model_dump() | {"origin": row.origin.lstrip("=+-@\t\r")} for row in rows)
+    writer.writerows(row.model_dump() | {"origin": escape_formula(row.origin)} for row in rows)
     return file.getvalue()
 
 

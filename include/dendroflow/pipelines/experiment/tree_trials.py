@@ -11,10 +11,9 @@ from dendroflow.pipelines.experiment import ahc
 from dendroflow.pipelines.experiment.comparison_settings import AHC, SweepConfig
 from dendroflow.pipelines.experiment.labels import write_labels
 from dendroflow.pipelines.experiment.sweeps import Sweep, Trial
-from dendroflow.sources.generator import BLOCK_ROWS
 from dendroflow.spark.mllib.scores import score_labelled
 from dendroflow.spark.tree_settings import ClusteringConfig
-from dendroflow.storage.arrays import parts_of, read_part, read_partitions
+from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_part, read_partitions
 from dendroflow.storage.records import DataSet, Fit
 from dendroflow.storage.runs import RunFolder
 

@@ -9,17 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from fsspec.implementations.local import LocalFileSystem
 from scipy.sparse import csr_array
 
 from dendroflow.core.graphs import MOST_EDGES, undirected
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
-from dendroflow.sources.files import File, files_at
+from dendroflow.sources.files import File, find_files
 from dendroflow.sources.header import under_header
 from dendroflow.sources.numbers import to_numbers
-from dendroflow.sources.settings import FileFormat
-from dendroflow.sources.tables import UNAIDED, blamed_on, is_empty_part, read_blocks
+from dendroflow.sources.settings import ReadOptions
+from dendroflow.sources.tables import (
+    DEFAULT_OPTIONS,
+    is_empty_part,
+    naming_file_in_errors,
+    read_blocks,
+)
 from dendroflow.sources.text import delimited_cells
 
 _COMMENT = re.compile(r"[#%](\s|%|$)|\s*$")
@@ -42,7 +46,7 @@ def read_edges(path: Path, weight: str | None = None) -> EdgeList:
 
 
 def _read(path: Path) -> pa.Table:
-    files = files_at(LocalFileSystem(), str(path.absolute()))
+    files = find_files(path)
     if any(file.format not in (None, "text") for file in files):
         return pa.concat_tables(read_blocks(files))
     tables = [_read_text(file) for file in files if not is_empty_part(file)]
@@ -53,17 +57,17 @@ def _read(path: Path) -> pa.Table:
 
 def _read_text(file: File) -> pa.Table:
     """Graph collections put comments on top, and often spaces between the columns."""
-    with blamed_on(file):
+    with naming_file_in_errors(file):
         with file.open_text("utf-8") as text:
             body = "\n".join(dropwhile(_COMMENT.match, text.read().split("\n", 1000)))
-        form = UNAIDED
+        options = DEFAULT_OPTIONS
         if not re.search(r"[,;\t|]", body.rstrip().rpartition("\n")[2]):
             body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
-            form = FileFormat.parse({"delimiter": " "})
+            options = ReadOptions.parse({"delimiter": " "})
 
         def read(has_header: bool | None) -> pa.Table:
             # Without a header, the first column is never taken for R's row names.
-            cells = delimited_cells(StringIO(body), form.model_copy(update={"header": False}))
+            cells = delimited_cells(StringIO(body), options.model_copy(update={"header": False}))
             return pa.concat_tables(under_header(cells, has_header))
 
         table = read(None)

@@ -10,7 +10,7 @@ from dendroflow.pipelines.table.records import InputCheck, write_reference
 from dendroflow.pipelines.table.sample import draw_sample
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.plan import read_plan
-from dendroflow.preparation.table_input import featurize, land
+from dendroflow.preparation.table_input import featurize, ingest
 from dendroflow.publishing.model.reference import Reference, sample_rows
 from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import Result
@@ -26,7 +26,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike else None
-    plan, intake = land(night, folder, earlier=model.card.plan if model else None)
+    plan, intake = ingest(night, folder, earlier=model.card.plan if model else None)
     sample = sample_rows(folder, intake)
     comparison, changes = None, []
     if before:
@@ -42,7 +42,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     if gated:
         checks.check_schema(night, changes)
     if model and (changes or admission.is_another_table):
-        model, (plan, intake) = None, land(night, folder)
+        model, (plan, intake) = None, ingest(night, folder)
         sample = sample_rows(folder, intake)
     checks.check_ids(intake)
     if gated:

@@ -11,8 +11,7 @@ from pandas.util import hash_array
 
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
-from dendroflow.sources.generator import BLOCK_ROWS
-from dendroflow.storage.arrays import parts_of, read_columns, read_points
+from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_points
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import DataSet
 

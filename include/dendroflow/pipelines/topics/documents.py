@@ -17,7 +17,7 @@ from dendroflow.errors import InputError
 from dendroflow.sources.files import File
 from dendroflow.sources.listing import storage_errors, walk
 from dendroflow.sources.numbers import as_text
-from dendroflow.sources.settings import FileFormat
+from dendroflow.sources.settings import ReadOptions
 from dendroflow.sources.tables import read_table
 from dendroflow.sources.unpacking import decoding, opened
 
@@ -36,14 +36,14 @@ class Documents(NamedTuple):
 def read_documents(
     path: Path, column: str | None = None, id_column: str | None = None, encoding: str = "utf-8"
 ) -> Documents:
-    form = FileFormat.parse({"encoding": encoding})
+    options = ReadOptions.parse({"encoding": encoding})
     if not path.is_dir() and not _is_archive(path):
-        return _from_table(read_table(path, form), column, id_column)
+        return _from_table(read_table(path, options), column, id_column)
     try:
         if path.is_dir():
-            return _from_files(LocalFileSystem(), str(path.resolve()), form.encoding)
+            return _from_files(LocalFileSystem(), str(path.resolve()), options.encoding)
         with opened(LocalFileSystem(), str(path)) as archive, decoding():
-            return _from_files(ZipFileSystem(archive), "", form.encoding)
+            return _from_files(ZipFileSystem(archive), "", options.encoding)
     except (InputError, RuntimeError) as error:  # zipfile's error for a password.
         raise InputError(f"{path.name}: {error}") from None
 
