@@ -18,7 +18,7 @@ from pyspark.ml.feature import VectorAssembler
 from sklearn import cluster as sklearn
 from tabulate import tabulate
 
-from dendroflow.cli.arguments import numbers
+from dendroflow.cli.options import numbers
 from dendroflow.pipelines.experiment import comparison_prepare, trials
 from dendroflow.pipelines.experiment.comparison_settings import TENS, ComparisonConfig, SweepConfig
 from dendroflow.pipelines.harness import run_stage

@@ -7,10 +7,10 @@ The run's folder gets `topics.parquet` and `documents.parquet`. Airflow's `repor
 report's address.
 """
 
-from dendroflow.orchestration.single_fit import algorithm_dag
+from dendroflow.orchestration.single_job import single_job_dag
 from dendroflow.pipelines.topics.settings import LdaConfig
 
-dag = algorithm_dag(
+dag = single_job_dag(
     "lda_topics",
     "lda",
     LdaConfig.parse({}),

@@ -6,10 +6,10 @@ of the rows of `table`, and picks the k with the highest modularity.
 The run's folder gets `labels.parquet`. Airflow's `report` task returns the report's address.
 """
 
-from dendroflow.orchestration.single_fit import algorithm_dag
+from dendroflow.orchestration.single_job import single_job_dag
 from dendroflow.pipelines.graph.settings import PowerIterationConfig
 
-dag = algorithm_dag(
+dag = single_job_dag(
     "power_iteration",
     "power_iteration",
     PowerIterationConfig.parse({}),

@@ -7,11 +7,11 @@ A YAML file in the `streams` folder of the configuration folder makes a DAG that
 schedule. The `report` task returns the address of the run's report.
 """
 
-from dendroflow.orchestration.single_fit import algorithm_dag, scheduled_streams
+from dendroflow.orchestration.single_job import scheduled_streams, single_job_dag
 from dendroflow.pipelines.stream.settings import StreamConfig
 
 about = {"description": "Streaming k-means over files as they arrive", "doc_md": __doc__}
-dag = algorithm_dag(
+dag = single_job_dag(
     "streaming_kmeans",
     "streaming_kmeans",
     StreamConfig.parse({}),

@@ -86,15 +86,20 @@ def data_folders() -> list[str]:
     ] or [str(home() / "data")]
 
 
+def base_folder() -> str:
+    """Where the relative paths of forms and YAML files start: the first data folder."""
+    return next((each for each in data_folders() if each != ANYWHERE), str(home() / "data"))
+
+
 def inside_data_folders(path: str) -> str:
     """`path`, a file, folder, glob or URI from a form, if it stays inside the data folders.
 
-    A relative path is taken from the first data folder, and comes back absolute.
+    A relative path comes back absolute.
     """
     folders = data_folders()
     if ANYWHERE in folders:
         return path
-    path = absolute(path, folders[0])
+    path = absolute(path, base_folder())
     if _DETOUR.search(path) or not any(_holds(folder, path) for folder in folders):
         raise InputError(
             f"{path} is outside the data folders ({', '.join(folders)}). Move the data there, "

@@ -12,7 +12,7 @@ def exit_with(ancestor: int) -> None:
 
     Killing an Airflow task reaches at most Spark's JVM. A Python driver that is busy outside a
     Spark call would run on beside its retry. The death of any process between the two breaks the
-    line of parents, so one check covers the task and the JVM.
+    chain of parents, so one check covers the task and the JVM.
     """
 
     def watch() -> None:
@@ -22,4 +22,4 @@ def exit_with(ancestor: int) -> None:
         finally:
             os._exit(1)
 
-    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+    threading.Thread(target=watch, name="parent_watchdog", daemon=True).start()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dendroflow.cli import compare, following, main
+from dendroflow.cli import compare, dag_run, main
 from dendroflow.cli.outputs import check_out, replace_files
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
@@ -35,7 +35,7 @@ def no_airflow(monkeypatch):
     def start(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(following, "EmbeddedRun", start)
+    monkeypatch.setattr(dag_run, "EmbeddedRun", start)
 
 
 def written(tmp_path, **files):

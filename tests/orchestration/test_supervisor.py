@@ -19,8 +19,9 @@ time.sleep(300)
 """
 PARENT = """
 import os, pathlib, sys, time
-from dendroflow.orchestration.supervisor import Kept
-kept = Kept([sys.executable, "-c", sys.argv[1]], os.environ, pathlib.Path(sys.argv[2]))
+from dendroflow.orchestration.supervisor import SupervisedProcess
+command = [sys.executable, "-c", sys.argv[1]]
+server = SupervisedProcess(command, os.environ, pathlib.Path(sys.argv[2]))
 time.sleep(300)
 """
 

@@ -1,4 +1,7 @@
-"""The `dendroflow` command. A subcommand's module loads only when it runs, so --help is quick."""
+"""The `dendroflow` command. A subcommand is the module of its name, with `add_options` and `run`.
+
+To keep --help quick, only the chosen module loads, and it imports its pipeline inside `run`.
+"""
 
 import argparse
 import signal
@@ -6,22 +9,36 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from pkgutil import iter_modules
 
 from dendroflow import __version__
-from dendroflow.cli import options
 from dendroflow.errors import InputError
+
+COMMANDS = {
+    "assign": "label new rows with a saved model, without a refit",
+    "cluster": "cluster one table, and write its labels and a report",
+    "compare": "run the mllib_comparison DAG: time and cohesion of MLlib's algorithms and AHC",
+    "current": "print the folder of a table's current result",
+    "example": "write the drifting example table, a CSV file a night from 2025-01-01",
+    "graph": "run the power_iteration DAG: cluster a graph, or a table by its nearest neighbours",
+    "history": "list a table's results by date, and check their files",
+    "install": "add the DAGs and the plugin to an Airflow of your own",
+    "rename": "name a cluster in the current result and all later ones, without a run",
+    "report": "print timings and hits from the reporting table",
+    "stream": "run the streaming_kmeans DAG: move the centres by a folder's new files, and stop",
+    "study": "run the index_study DAG: which validity index finds the true number of clusters?",
+    "topics": "run the lda_topics DAG: find the topics of some documents",
+    "up": "start Airflow's scheduler and web UI on loopback, until Ctrl-C",
+    "withdraw": "take a date's result back, and tell its readers; nothing is deleted",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    given = _parser().parse_args(argv)
-    if find_spec("airflow") is None:
-        sys.exit("dendroflow: the command needs the extra `service`: pip install '.[service]'")
+    options = _parse(sys.argv[1:] if argv is None else argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    from sqlalchemy.exc import OperationalError  # Too slow for --help.
+    from sqlalchemy.exc import OperationalError
 
     try:
-        return import_module(f"dendroflow.cli.{given.command}").run(given)
+        return options.action(options)
     except (InputError, OSError) as error:
         print(f"dendroflow: {error}", file=sys.stderr)
         return 2
@@ -34,14 +51,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="dendroflow", description="Cluster tables, and say how many clusters they hold."
     )
     parser.add_argument("--version", action="version", version=f"dendroflow {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in iter_modules(options.__path__):
-        command = import_module(f"{options.__name__}.{module.name}")
-        about = command.ABOUT
-        command.add_to(commands.add_parser(module.name, help=about, description=about))
-    return parser
+    for name, about in COMMANDS.items():
+        commands.add_parser(name, help=about, description=about)
+    if argv and argv[0] in COMMANDS:
+        if find_spec("airflow") is None:
+            sys.exit("dendroflow: the command needs the extra `service`: pip install '.[service]'")
+        module, chosen = import_module(f"{__name__}.{argv[0]}"), commands.choices[argv[0]]
+        module.add_options(chosen)
+        chosen.set_defaults(action=module.run)
+    return parser.parse_args(argv)

@@ -1,23 +1,22 @@
 """`dendroflow cluster`: a nightly table's stages in this process, with no Airflow."""
 
 import sys
-from argparse import Namespace
-from datetime import UTC, datetime
+from argparse import ArgumentParser, Namespace
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dendroflow.cli.history import rebuilding_advice
-from dendroflow.cli.outputs import check_out, place_of, replace_files
-from dendroflow.cli.readers import tell_readers
+from dendroflow.cli.options import add_out_and_config, described_by, place_of, span
 from dendroflow.errors import InputError
-from dendroflow.pipelines.table.night import run_night
-from dendroflow.pipelines.table.planning import plan_night
-from dendroflow.pipelines.table.publish import Published
-from dendroflow.pipelines.table.settings import Switches, TableConfig, free_name
-from dendroflow.publishing.results import REJECTS
-from dendroflow.storage.findings import Changes
-from dendroflow.storage.runs import REPORT
+from dendroflow.pipelines.table.settings import Switches, TableConfig, TableForm, free_name
+from dendroflow.preparation.settings import Preparation
+from dendroflow.sources.settings import Source
 from dendroflow.storage.table_names import checked_name
+
+if TYPE_CHECKING:
+    from dendroflow.pipelines.table.publish import Published
+    from dendroflow.storage.findings import Changes
 
 
 class _Overrides(TableConfig):
@@ -26,7 +25,36 @@ class _Overrides(TableConfig):
     source: dict[str, Any] | str = ""  # type: ignore[assignment]
 
 
+def add_options(parser: ArgumentParser) -> None:
+    add = described_by(TableForm, parser.add_argument)
+    add("file", metavar="FILE", help="A table, a folder or glob of them, or a table's YAML file.")
+    add("--id", metavar="COLUMN")
+    add("--k", type=span, metavar="N|A..B")
+    add("--algorithm", metavar="NAME")
+    add("--seed", type=int, metavar="N")
+    add_out_and_config(parser)
+    group = parser.add_argument_group("reading and preparing")
+    add = described_by(Preparation, group.add_argument)
+    add("--use", nargs="+", metavar="COLUMN")
+    add("--ignore", nargs="+", metavar="COLUMN")
+    add("--decimal", choices=[".", ","], metavar="MARK")
+    add = described_by(Source, group.add_argument)
+    add("--sheet")
+    add("--encoding")
+    add = described_by(TableForm, parser.add_argument_group("from run to run").add_argument)
+    add("--name")
+    add("--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="Default: today, in UTC.")
+    add("--accept", action="store_true")
+    add("--afresh", action="store_true")
+
+
 def run(options: Namespace) -> int:
+    from dendroflow.cli.outputs import check_out, replace_files
+    from dendroflow.cli.readers import tell_readers
+    from dendroflow.pipelines.table.night import run_night
+    from dendroflow.pipelines.table.planning import plan_night
+    from dendroflow.storage.runs import REPORT
+
     config, name = _config(options)
     switches = Switches(accept=options.accept, afresh=options.afresh)
     night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
@@ -66,7 +94,9 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
     return TableConfig.parse(values), name
 
 
-def _summary(published: Published) -> list[str]:
+def _summary(published: "Published") -> list[str]:
+    from dendroflow.publishing.results import REJECTS
+
     result = published.result.manifest
     k, rows = len(result.clusters), result.rows - result.rejected_rows
     lines = [f"{k} clusters in {rows:,} rows:" if k > 1 else f"One cluster of {rows:,} rows:"]
@@ -86,7 +116,7 @@ def _summary(published: Published) -> list[str]:
     return [*lines, *rebuilding_advice(published.history), f"Table: {result.table}"]
 
 
-def _changes(changes: Changes) -> str:
+def _changes(changes: "Changes") -> str:
     def ids(clusters: list[int]) -> str:
         return " and ".join(", ".join(map(str, clusters)).rsplit(", ", 1))
 

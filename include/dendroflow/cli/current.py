@@ -1,11 +1,15 @@
 """`dendroflow current`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from dendroflow.publishing import current, current_folders
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("table", nargs="?", metavar="TABLE", help="Default: list every table.")
 
 
 def run(options: Namespace) -> int:
+    from dendroflow.publishing import current, current_folders
+
     if options.table:
         result = current(options.table)
         result.check()

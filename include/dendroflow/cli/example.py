@@ -1,17 +1,25 @@
 """`dendroflow example`."""
 
 import filecmp
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dendroflow.cli.options import count
 from dendroflow.errors import InputError
-from dendroflow.sources.drifting import FIRST_NIGHT, write_night
-from dendroflow.storage.folder import Folder
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--nights", type=count, metavar="N", default=14, help="Default: 14.")
+    add("--out", type=Path, metavar="DIR", default="example", help="Default: example.")
 
 
 def run(options: Namespace) -> int:
+    from dendroflow.sources.drifting import FIRST_NIGHT, write_night
+    from dendroflow.storage.folder import Folder
+
     # No marker lists these files, since readers would then skip their folder.
     out = options.out.resolve()
     with TemporaryDirectory() as scratch:

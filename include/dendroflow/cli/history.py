@@ -1,29 +1,39 @@
 """`dendroflow history`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from dendroflow.pipelines.table.repair import history_of
-from dendroflow.publishing import registry
-from dendroflow.publishing.history import History, HistoryEntry
+from dendroflow.cli.options import count
+
+if TYPE_CHECKING:
+    from dendroflow.publishing.history import History, HistoryEntry
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("table", nargs="?", metavar="NAME", help="Default: every table.")
+    parser.add_argument("--last", type=count, metavar="N", help="Only the N latest. Default: all.")
 
 
 def run(options: Namespace) -> int:
+    from dendroflow.pipelines.table.repair import history_of
+    from dendroflow.publishing import registry
+
     histories = [history_of(options.table)] if options.table else registry.load_all()
     pages = ["\n".join(_listing(each, options.last)) for each in histories]
     print("\n\n".join(pages) or "No table has a result yet. Try: dendroflow cluster FILE")
     return 0
 
 
-def rebuilding_advice(history: History) -> list[str]:
+def rebuilding_advice(history: "History") -> list[str]:
     if not (days := list(map(str, history.outdated_days))):
         return []
     listed = ", ".join(days if len(days) <= 5 else [*days[:2], "…", days[-1]])
     return [f"Built on a withdrawn or replaced result: {listed}. Run each again, in order."]
 
 
-def _listing(history: History, last: int | None) -> list[str]:
+def _listing(history: "History", last: int | None) -> list[str]:
     # A result that gave way to a renamed copy is the same result.
     entries = list({each.original: each for each in history.entries}.values())
     entries.sort(key=lambda each: (history.is_named and each.day, each.number))
@@ -40,7 +50,7 @@ def _listing(history: History, last: int | None) -> list[str]:
     return [f"Table: {history.table}", table, *faults, *rebuilding_advice(history)]
 
 
-def _state(history: History, entry: HistoryEntry, is_damaged: bool) -> str:
+def _state(history: "History", entry: "HistoryEntry", is_damaged: bool) -> str:
     marks = {
         "current": entry is history.current,
         entry.state: entry.state != "published" or entry is not history.current,

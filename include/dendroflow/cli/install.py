@@ -1,18 +1,25 @@
 """`dendroflow install`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from dendroflow.cli.outputs import check_replaceable, replace_files
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
-from dendroflow.storage.folder import Folder
 
 _NEXT = """\
 Restart Airflow, create the connection, and unpause the DAGs that you want:
   airflow connections add dendroflow_spark --conn-type spark --conn-host spark://HOST:7077"""
 
 
+def add_options(parser: ArgumentParser) -> None:
+    about = "The folder that holds Airflow's dags/ and plugins/, such as $AIRFLOW_HOME."
+    parser.add_argument("folder", type=Path, help=about)
+
+
 def run(options: Namespace) -> int:
+    from dendroflow.cli.outputs import check_replaceable, replace_files
+    from dendroflow.storage.folder import Folder
+
     folder = options.folder.expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")

@@ -32,11 +32,6 @@ Written = dict[str, str | None]
 """The SHA-256 of each file that we wrote. None: its copy was cut off, or format 1 lists it."""
 
 
-def place_of(text: str) -> str:
-    """A path, glob or URI from the command line, as any working directory would find it."""
-    return text if "://" in text else str(Path(text).expanduser().absolute())
-
-
 def check_out(out: Path, source: Source, names: Collection[str] = _RESULT) -> None:
     """`prepare_out` for a command that reads `source`, and by default writes a whole result."""
     prepare_out(out, names, [source.path] if source.path else [])

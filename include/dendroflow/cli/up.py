@@ -2,13 +2,24 @@
 
 import signal
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 
+from dendroflow.cli.options import count
 from dendroflow.home import config_folder, data_folders, home
 from dendroflow.orchestration.server import USER, ComponentFailed, Server
 
 _say = partial(print, flush=True)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=port, default=8080, help="The UI's port. Default: 8080.")
+
+
+def port(text: str) -> int:
+    if count(text) > 65535:
+        raise ArgumentTypeError(f"{text} is above 65535")
+    return int(text)
 
 
 def run(options: Namespace) -> int:

@@ -1,13 +1,20 @@
 """`dendroflow withdraw`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from datetime import date
 
 from dendroflow.cli.history import rebuilding_advice
-from dendroflow.cli.readers import tell_readers
-from dendroflow.pipelines.table.repair import withdraw
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("table", metavar="NAME")
+    parser.add_argument("date", type=date.fromisoformat, metavar="DATE", help="As YYYY-MM-DD.")
 
 
 def run(options: Namespace) -> int:
+    from dendroflow.cli.readers import tell_readers
+    from dendroflow.pipelines.table.repair import withdraw
+
     history = withdraw(options.table, options.date)
     print(f"Withdrew {options.date} of {history.table}. Its files stay.")
     if entry := history.current:

@@ -110,7 +110,7 @@ def dendrogram(
     first_drawn = min(max(rows - max(DENDROGRAM_LEAVES, k), 0), len(matrix))
     leaves, colours = _walk(matrix, rows, first_drawn, k)
     if row_colours is not None:
-        colours = _prevailing(matrix, first_drawn, leaves, row_colours)
+        colours = _majority_colours(matrix, first_drawn, leaves, row_colours)
     tops = {leaf: (float(place), 0.0) for place, leaf in enumerate(leaves)}
     links = {}
     for merge in range(first_drawn, len(matrix)):
@@ -149,7 +149,7 @@ def _walk(
     return leaves, colours
 
 
-def _prevailing(
+def _majority_colours(
     matrix: np.ndarray, first_drawn: int, leaves: list[int], row_colours: pd.Categorical
 ) -> dict[int, str]:
     rows, names = len(row_colours), row_colours.categories

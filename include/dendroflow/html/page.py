@@ -1,16 +1,19 @@
 """Fills the HTML templates. Every value is escaped, except the charts' own markup."""
 
 from functools import cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 
 @cache
 def templates_of(package: str) -> Environment:
-    """Those in the package's folder `templates`, and the shared ones."""
+    """Those in every folder `templates` below the package, and the shared ones."""
+    own = sorted(Path(str(files(package))).rglob("templates"))
     return Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("dendroflow.html")]),
+        loader=FileSystemLoader([*own, Path(__file__).with_name("templates")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -6,8 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dendroflow.orchestration.embedded import airflow_environment
-from dendroflow.orchestration.server import server_home
+from dendroflow.orchestration.embedded import airflow_environment, server_home
 
 NO_DATABASE = 3
 """The exit code of `asset_event` in an Airflow home that has never been used."""

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, ensure_private, home, make_private_folder, shipped
-from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.orchestration.logs import remove_old
 from dendroflow.settings import Settings
 from dendroflow.spark.settings import java_environment
@@ -19,6 +18,11 @@ from dendroflow.storage.commands import command_lock
 from dendroflow.storage.records import Attempt
 from dendroflow.storage.runs import RunFolder, safe_name
 from dendroflow.storage.tidy import tidy_killed_commands
+
+
+def server_home() -> Path:
+    """That of `dendroflow up`. Its scheduler would take over the commands' runs in a shared one."""
+    return home() / "server"
 
 
 def environment(airflow_home: Path | None = None) -> dict[str, str]:
@@ -91,7 +95,7 @@ class EmbeddedRun:
         finally:
             airflow.kill()
             self.succeeded = airflow.wait() == 0
-            close_open_attempts(self.folder, self.folder.attempts())
+            self.folder.close_attempts(self.folder.attempts())
 
     def _changes(self, airflow: subprocess.Popen[bytes]) -> Iterator[Attempt | str]:
         seen: list[Attempt | str] = []

@@ -6,7 +6,6 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
-from dendroflow.orchestration.attempts import close_open_attempts
 from dendroflow.reporting.collect import collect
 from dendroflow.storage.records import Attempt, TaskState
 from dendroflow.storage.runs import RunFolder
@@ -56,7 +55,7 @@ def _record(task: Any, state: TaskState, error: str | None = None) -> None:
         folder = RunFolder.of(task.dag_id, task.run_id)
         folder.note(attempt)
         tries = [each for each in folder.attempts() if each.task_id == task.task_id]
-        close_open_attempts(folder, [each for each in tries if each.number < attempt.number])
+        folder.close_attempts(each for each in tries if each.number < attempt.number)
         collect(task.dag_id, task.run_id)
     except Exception:
         log.exception("Could not record %s; the collect task will try again", task.task_id)

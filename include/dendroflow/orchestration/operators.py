@@ -2,8 +2,9 @@
 
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta, tzinfo
-from importlib import import_module
 from typing import Any
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
@@ -20,10 +21,11 @@ from dendroflow.orchestration.spark_target import (
     without_templates,
 )
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
+from dendroflow.pipelines.reports import write_report
 from dendroflow.reporting.collect import collect
 from dendroflow.settings import Settings
 from dendroflow.spark.settings import spark_settings
-from dendroflow.storage.runs import REPORT, RunFolder
+from dendroflow.storage.runs import RunFolder
 
 SPARK_CONNECTION = "dendroflow_spark"
 
@@ -42,6 +44,14 @@ def run_day(context: Context) -> date:
     # A manual run may have no logical date. Neither date changes on a retry.
     run = context["dag_run"]
     return (run.logical_date or run.run_after).astimezone(run_zone(context)).date()
+
+
+@contextmanager
+def no_retry_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise AirflowFailException(str(error)) from None
 
 
 class DendroflowStageOperator(SparkSubmitOperator):
@@ -78,12 +88,10 @@ class DendroflowStageOperator(SparkSubmitOperator):
 
     def execute(self, context: Context) -> None:
         folder = run_folder(context)
-        try:
+        with no_retry_on_bad_input():
             config = self._confined(context).model_dump_json()
             target = self.target()
             folder.begin(self.task_id)
-        except InputError as error:
-            raise AirflowFailException(str(error)) from None
         settings = spark_settings(target.master, large_data=folder.has_large_datasets())
         self.conf = settings | (self.conf or {})
         if target.is_cluster_mode:
@@ -131,11 +139,18 @@ class DendroflowReportOperator(BaseOperator):
         self.page = page
 
     def execute(self, context: Context) -> str:
-        # Imported late, since parsing a DAG must stay quick.
-        render = import_module(f"dendroflow.pipelines.{self.page}").render
-        folder = run_folder(context)
-        folder.write_text(REPORT, render(folder, context["run_id"]))
-        return folder.uri(REPORT)
+        return write_report(self.page, run_folder(context), context["run_id"])
+
+
+class DendroflowBrokenOperator(BaseOperator):
+    """The only task of a DAG whose settings file cannot be used."""
+
+    def __init__(self, *, reason: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.reason = reason
+
+    def execute(self, context: Context) -> None:
+        raise AirflowFailException(self.reason)
 
 
 class DendroflowCollectOperator(BaseOperator):

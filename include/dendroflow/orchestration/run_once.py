@@ -1,12 +1,12 @@
 """The child process of `EmbeddedRun`: migrates Airflow's database and runs one DAG to its end."""
 
-import fcntl
 import json
 import sys
 from datetime import datetime
 
 from airflow.utils.cli import get_bagged_dag
 from airflow.utils.db import check_migrations, upgradedb
+from filelock import FileLock
 
 from dendroflow.home import home
 from dendroflow.parent_watchdog import exit_with
@@ -14,8 +14,7 @@ from dendroflow.parent_watchdog import exit_with
 
 def main(dag_id: str, moment: str, config: str, parent: str) -> int:
     exit_with(int(parent))
-    with (home() / "migration.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(home() / "migration.lock"):
         try:
             check_migrations(timeout=1)
         except TimeoutError:

@@ -1,6 +1,5 @@
-"""The Airflow of `dendroflow up`: its settings and secrets, and the care of its processes."""
+"""The Airflow of `dendroflow up`: its settings and secrets, and its processes."""
 
-import fcntl
 import json
 import os
 import secrets
@@ -12,13 +11,15 @@ from collections.abc import Iterator
 from configparser import Error as ConfigError
 from configparser import RawConfigParser
 from contextlib import ExitStack, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
 from itertools import count
 from pathlib import Path
 
+import httpx
+from filelock import FileLock, Timeout
+
 from dendroflow.errors import InputError
 from dendroflow.home import home, make_private_folder
-from dendroflow.orchestration.embedded import environment
+from dendroflow.orchestration.embedded import environment, server_home
 from dendroflow.orchestration.logs import remove_old, rotate
 from dendroflow.orchestration.supervisor import SupervisedProcess
 from dendroflow.storage.tidy import tidy_killed_commands
@@ -45,11 +46,6 @@ def hostname() -> str:
     return HOST
 
 
-def server_home() -> Path:
-    """Not the command line's Airflow: a scheduler would take over the runs that it found there."""
-    return home() / "server"
-
-
 class Server:
     def __init__(self, port: int) -> None:
         self.port, self.url = port, f"http://{HOST}:{port}"
@@ -74,8 +70,8 @@ class Server:
         """Start every component and wait until all are healthy. On leaving, end them."""
         for folder in (self.folder, self.logs):
             make_private_folder(folder)
-        with (self.folder / "up.lock").open("w") as lock, ExitStack() as stack:
-            self._claim(lock.fileno())
+        with ExitStack() as stack:
+            self._claim(stack)
             self._write_settings()
             self._write_password()
             # Ended in reverse, so that tasks can still tell the API server of their end.
@@ -121,10 +117,10 @@ class Server:
             remove_old(self.folder / "logs", "**/*.log")
             tidy_killed_commands()
 
-    def _claim(self, lock: int) -> None:
+    def _claim(self, stack: ExitStack) -> None:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            stack.enter_context(FileLock(self.folder / "up.lock", blocking=False))
+        except Timeout:
             raise InputError(f"`dendroflow up` is already running in {home()}") from None
         try:
             socket.create_server((HOST, self.port)).close()
@@ -167,7 +163,7 @@ class Server:
             self._running.pop(name).end()
 
     def _dead(self) -> list[str]:
-        return [name for name, kept in self._running.items() if kept.has_ended()]
+        return [name for name, process in self._running.items() if process.has_ended()]
 
     def _await(self, *parts: str) -> None:
         while not self._healthy().issuperset(parts):
@@ -176,15 +172,12 @@ class Server:
             time.sleep(0.5)
 
     def _healthy(self) -> set[str]:
-        connection = HTTPConnection(HOST, self.port, timeout=10)
+        url = f"{self.url}/api/v2/monitor/health"
         try:
-            connection.request("GET", "/api/v2/monitor/health")
-            parts = json.load(connection.getresponse())
-            return {name for name, part in parts.items() if part["status"] == "healthy"}
-        except (OSError, HTTPException, ValueError):
+            parts = httpx.get(url, timeout=10, trust_env=False).json()
+        except (httpx.HTTPError, ValueError):
             return set()
-        finally:
-            connection.close()
+        return {name for name, part in parts.items() if part["status"] == "healthy"}
 
 
 def _first_settings() -> dict[str, dict[str, str]]:

@@ -20,7 +20,7 @@ _GRACE_SECONDS = 5
 class SupervisedProcess:
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], log: Path) -> None:
         with log.open("a") as file:
-            self._keeper = subprocess.Popen(
+            self._leader = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *command],
                 env=variables,
                 stdin=subprocess.PIPE,
@@ -30,14 +30,14 @@ class SupervisedProcess:
             )
 
     def has_ended(self) -> bool:
-        return self._keeper.poll() is not None
+        return self._leader.poll() is not None
 
     def wait(self) -> int:
-        return self._keeper.wait()
+        return self._leader.wait()
 
     def end(self) -> None:
-        self._keeper.communicate()
-        _end_session(self._keeper.pid)  # In case the keeper itself was killed.
+        self._leader.communicate()
+        _end_session(self._leader.pid)  # In case the session's leader itself was killed.
 
 
 def _end_session(session: int) -> None:
@@ -73,7 +73,7 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _keep(command: Sequence[str]) -> int:
+def _supervise(command: Sequence[str]) -> int:
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     while server.poll() is None and not select.select([sys.stdin], [], [], 0.5)[0]:
         pass
@@ -82,4 +82,4 @@ def _keep(command: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_keep(sys.argv[1:]))
+    sys.exit(_supervise(sys.argv[1:]))

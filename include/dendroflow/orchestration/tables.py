@@ -17,12 +17,13 @@ from dendroflow.errors import InputError
 from dendroflow.orchestration.announce import asset_name
 from dendroflow.orchestration.operators import (
     DendroflowStageOperator,
+    no_retry_on_bad_input,
     run_day,
     run_folder,
     run_zone,
 )
 from dendroflow.orchestration.source_connection import source_connection
-from dendroflow.orchestration.wiring import dendroflow_dag, finish
+from dendroflow.orchestration.wiring import broken_dag, dendroflow_dag, finish
 from dendroflow.pipelines.table.settings import (
     EXAMPLE,
     Night,
@@ -33,13 +34,12 @@ from dendroflow.pipelines.table.settings import (
 )
 from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.runs import safe_name
 from dendroflow.storage.table_names import checked_name
 from dendroflow.storage.tidy import tidy_runs_beside
 
 FROM_FORM = AssetAlias("dendroflow_form_tables")
 # For the tasks that need the reporting database: they outlast five minutes without it.
-_PATIENT: dict[str, Any] = {"retries": 5, "retry_exponential_backoff": 2}
+_LONG_RETRIES: dict[str, Any] = {"retries": 5, "retry_exponential_backoff": 2}
 _ABOUT = """### Clusters the table `{name}`
 
 `prepare` reads the input and holds it to the gates. `cluster` fits a model, or keeps the saved one,
@@ -70,10 +70,8 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         return plan(form.as_config(), form.name and free_name(form.name), switches=form)
 
     def execute(self, context: Context) -> None:
-        try:
+        with no_retry_on_bad_input():
             night = self.configure(context)
-        except InputError as error:
-            raise AirflowFailException(str(error)) from None
         self._check_query(night.source)
         # Here and not after publishing, so that a table that fails each night fills no disk.
         tidy_runs_beside(run_folder(context), night.keep_working_days)
@@ -103,10 +101,8 @@ class DendroflowPublishOperator(BaseOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         # Imported late, since parsing a DAG must stay quick.
         publish = import_module("dendroflow.pipelines.table.publish").publish
-        try:
+        with no_retry_on_bad_input():
             published = publish(context["ti"].dag_id, context["run_id"])
-        except InputError as error:
-            raise AirflowFailException(str(error)) from None
         result = published.result
         about = {"table": result.manifest.table, "day": str(result.manifest.day)}
         return about | {"folder": result.uri(), "is_current": published.is_current}
@@ -134,34 +130,18 @@ class DendroflowExampleOperator(BaseOperator):
         self.data = data
 
     def execute(self, context: Context) -> None:
-        import_module("dendroflow.sources.drifting").write_night(
-            Folder(self.data), run_day(context)
-        )
-
-
-class DendroflowBrokenOperator(BaseOperator):
-    """Stands in for the tasks of a table whose file cannot be used."""
-
-    def __init__(self, *, reason: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.reason = reason
-
-    def execute(self, context: Context) -> None:
-        raise AirflowFailException(self.reason)
+        write_night = import_module("dendroflow.sources.drifting").write_night
+        write_night(Folder(self.data), run_day(context))
 
 
 def table_tasks(table: tuple[str, TableConfig] | None = None) -> BaseOperator:
     """Wire a table's tasks into the open DAG, and return the first."""
-    prepare = DendroflowPrepareOperator(task_id="prepare", table=table, **_PATIENT)
+    prepare = DendroflowPrepareOperator(task_id="prepare", table=table, **_LONG_RETRIES)
     cluster = DendroflowClusterOperator(task_id="cluster")
-    publish = DendroflowPublishOperator(task_id="publish", **_PATIENT)
+    publish = DendroflowPublishOperator(task_id="publish", **_LONG_RETRIES)
     outlet = table_asset(table[0]) if table else FROM_FORM
-    (
-        prepare
-        >> cluster
-        >> publish
-        >> DendroflowAnnounceOperator(task_id="announce", outlets=[outlet])
-    )
+    announce = DendroflowAnnounceOperator(task_id="announce", outlets=[outlet])
+    prepare >> cluster >> publish >> announce
     finish(publish)
     return prepare
 
@@ -191,20 +171,7 @@ def table_dags(files: list[Path]) -> list[DAG]:
             dags[file.stem] = table_dag(checked_name(file.stem), TableConfig.of_file(file))
         except Exception as error:  # Whatever one file holds, the others' DAGs must load.
             reason = f"{file}: {str(error).removeprefix(f'{file}: ')}"
-            dags[file.stem] = _broken_dag(file, reason)
+            name = file.name if file.stem == EXAMPLE else file.stem
+            schedule = TableConfig.model_fields["schedule"].default
+            dags[file.stem] = broken_dag("table", name, reason, Switches.parse({}), schedule)
     return list(dags.values())
-
-
-def _broken_dag(file: Path, reason: str) -> DAG:
-    name = safe_name(file.name if file.stem == EXAMPLE else file.stem)
-    quoted = "".join(f"    {line}\n" for line in reason.splitlines())
-    with dendroflow_dag(
-        f"table_{name}",
-        Switches.parse({}),
-        description=f"Broken: {reason}"[:500],
-        doc_md=f"### This table's file cannot be used\n\n{quoted}",
-        schedule=TableConfig.model_fields["schedule"].default,
-        tags={"dendroflow", "broken"},
-    ) as dag:
-        DendroflowBrokenOperator(task_id="broken", reason=reason)
-    return dag

@@ -1,15 +1,15 @@
-"""What all of Dendroflow's DAGs share: the operating policy, and how a run ends."""
+"""What all our DAGs share: the operating policy, the trigger form, and how a run ends."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, BaseOperator
+from airflow.sdk import DAG, BaseOperator, Param
 
-from dendroflow.orchestration.operators import DendroflowCollectOperator
-from dendroflow.orchestration.params import params_for
+from dendroflow.orchestration.operators import DendroflowBrokenOperator, DendroflowCollectOperator
 from dendroflow.settings import Settings
+from dendroflow.storage.runs import safe_name
 
 
 def dendroflow_dag(
@@ -24,7 +24,7 @@ def dendroflow_dag(
         "start_date": datetime(2025, 1, 1),
         "catchup": False,
         "max_active_runs": 1,
-        "params": params_for(defaults, basic),
+        "params": _params(defaults, basic),
         "default_args": {
             "owner": "dendroflow",
             "retries": 2,
@@ -34,6 +34,35 @@ def dendroflow_dag(
         "tags": {"dendroflow"},
     }
     return DAG(dag_id, **policy | arguments)
+
+
+def _params(defaults: Settings, basic: Sequence[str]) -> dict[str, Param]:
+    """The form opens with the `basic` settings, if any are named, and folds the rest away."""
+    values, schemas = defaults.model_dump(mode="json"), defaults.model_json_schema()["properties"]
+    params = {}
+    for name in dict.fromkeys([*basic, *schemas]):
+        schema = schemas[name] | ({"section": "Advanced"} if basic and name not in basic else {})
+        schema.pop("default", None)
+        if choices := schema.pop("anyOf", None):
+            # Airflow's form knows an optional field by a list of types.
+            schema |= choices[0] | {"type": [choice["type"] for choice in choices]}
+        params[name] = Param(values[name], **schema | {"title": name})
+    return params
+
+
+def broken_dag(kind: str, name: str, reason: str, defaults: Settings, schedule: str) -> DAG:
+    """The DAG of a table or stream whose file cannot be used. It says why, and each run fails."""
+    quoted = "".join(f"    {line}\n" for line in reason.splitlines())
+    with dendroflow_dag(
+        f"{kind}_{safe_name(name)}",
+        defaults,
+        description=f"Broken: {reason}"[:500],
+        doc_md=f"### This {kind}'s file cannot be used\n\n{quoted}",
+        schedule=schedule,
+        tags={"dendroflow", "broken"},
+    ) as dag:
+        DendroflowBrokenOperator(task_id="broken", reason=reason)
+    return dag
 
 
 def finish(last: BaseOperator, *branches: BaseOperator) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import MANIFEST, DamagedResult, Result, table_folder
-from dendroflow.storage.tidy import is_still
+from dendroflow.storage.tidy import is_idle
 
 
 def prune(table: str, keep: int | None, own: Result) -> None:
@@ -20,7 +20,7 @@ def prune(table: str, keep: int | None, own: Result) -> None:
     listed = {each.folder for each in history.entries}
     for name in set(filter(Result.is_draft_name, parent.names())) - listed:
         draft = Result(parent.uri(name))
-        if _was_never_listed(draft) and is_still(draft, timedelta(days=1)):
+        if _was_never_listed(draft) and is_idle(draft, timedelta(days=1)):
             draft.remove("")
 
 

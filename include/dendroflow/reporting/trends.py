@@ -33,10 +33,10 @@ def hit_rate(runs: Sequence[tuple[float, int]]) -> Rate:
     if len(runs) > 1 and 0 < share < 1:
         spread = sum((hit - share * size) ** 2 for hit, size in runs) * len(runs) / (len(runs) - 1)
         effective /= max(1, spread / (trials * share * (1 - share)))
-    pull = _Z**2 / effective
-    middle = (share + pull / 2) / (1 + pull)
-    reach = sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Rate(round(hits), trials, max(0, middle - reach), min(1, middle + reach))
+    correction = _Z**2 / effective
+    middle = (share + correction / 2) / (1 + correction)
+    half_width = sqrt(correction * share * (1 - share) + correction**2 / 4) / (1 + correction)
+    return Rate(round(hits), trials, max(0, middle - half_width), min(1, middle + half_width))
 
 
 def regressions(seconds: Sequence[float]) -> dict[int, float]:

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Self
 
 from dendroflow.errors import InputError
@@ -105,6 +107,13 @@ class RunFolder(Folder):
     def note(self, attempt: Attempt) -> None:
         name = f"attempts/{safe_name(attempt.task_id)}.{attempt.number}.json"
         self.write_text(name, attempt.model_dump_json(indent=1))
+
+    def close_attempts(self, attempts: Iterable[Attempt]) -> None:
+        """Record those that still run as interrupted: no listener hears of a killed try."""
+        for attempt in (each for each in attempts if each.state == "running"):
+            seconds = (datetime.now(UTC) - attempt.started_at).total_seconds()
+            ending = {"state": "failed", "seconds": seconds, "error": "Interrupted"}
+            self.note(attempt.model_copy(update=ending))
 
     def attempts(self) -> list[Attempt]:
         """Every try of every task so far, in the order of starting."""

@@ -24,21 +24,21 @@ def tidy_killed_commands() -> None:
 
 
 def tidy_runs_beside(own: RunFolder, days: int) -> None:
-    """Tidy the other runs of this run's DAG that have been still for `days` days."""
+    """Tidy the other runs of this run's DAG that have been idle for `days` days."""
     tidy_killed_commands()
     runs = Folder(own.uri().rpartition("/")[0])
     for name in runs.names():
         run = RunFolder(runs.uri(name))
         try:
             is_other = run.uri() != own.uri() and runs.fs.isdir(run.path())
-            if is_other and set(run.names()) - RECORDS and is_still(run, timedelta(days=days)):
+            if is_other and set(run.names()) - RECORDS and is_idle(run, timedelta(days=days)):
                 drop_working_files(run)
         # That run is at work, a third is tidying it, or it is another user's.
         except (FileNotFoundError, PermissionError):
             continue
 
 
-def is_still(folder: Folder, period: timedelta) -> bool:
+def is_idle(folder: Folder, period: timedelta) -> bool:
     """Whether it has files, and none has changed for that long."""
     times = [folder.fs.modified(path) for path in folder.fs.find(folder.path())]
     return bool(times) and max(times) < datetime.now(UTC) - period

@@ -44,10 +44,10 @@ class Viewer(Protocol):
 def create_app(viewer: Callable[..., Viewer]) -> FastAPI:
     """`viewer` is a FastAPI dependency that raises unless the request comes with a login."""
 
-    def admit(request: Request, admitted: Annotated[Viewer, Depends(viewer)]) -> None:
-        request.state.viewer = admitted
+    def authenticate(request: Request, user: Annotated[Viewer, Depends(viewer)]) -> None:
+        request.state.viewer = user
 
-    app = FastAPI(dependencies=[Depends(admit)], openapi_url=None)
+    app = FastAPI(dependencies=[Depends(authenticate)], openapi_url=None)
     app.include_router(_routes)
     app.add_exception_handler(OperationalError, _out_of_reach)
     return app
@@ -64,7 +64,7 @@ class Selection:
 
 
 @contextmanager
-def _history(
+def _run_set(
     request: Request, chosen: Selection, run_id: str | None = None
 ) -> Iterator[tuple[RunSet, list[str]]]:
     """The chosen runs, and all the DAGs that there are to choose from."""
@@ -81,7 +81,7 @@ def overview(
     chosen: Annotated[Selection, Depends()],
     page: Annotated[int, Query(ge=1)] = 1,
 ) -> Response:
-    with _history(request, chosen) as (history, readable):
+    with _run_set(request, chosen) as (history, readable):
         runs = list(reversed(history.runs.values()))
         first = (page - 1) * RUNS_A_PAGE
         values = _sections(request, history, runs[first : first + RUNS_A_PAGE])
@@ -99,7 +99,7 @@ def overview(
 
 @_routes.get("/run")
 def one_run(request: Request, dag: _Name, run: _Name) -> Response:
-    with _history(request, Selection(dag, days=0), run) as (history, _):
+    with _run_set(request, Selection(dag, days=0), run) as (history, _):
         if (dag, run) not in history.runs:
             return _notice(404, "This run has no record yet, or is not yours to see.")
         values = _sections(request, history, [history.runs[dag, run]])
@@ -125,7 +125,7 @@ def figures(request: Request, chosen: Annotated[Selection, Depends()], run: _Nam
                 yield chunk
 
     # Through a file, so that a slow download keeps no SQLite writer waiting.
-    with _history(request, chosen, run or None) as (history, _):
+    with _run_set(request, chosen, run or None) as (history, _):
         file = TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
         write_csv(file, history.rows())
     name = {"Content-Disposition": 'attachment; filename="dendroflow_report.csv"'}

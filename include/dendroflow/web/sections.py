@@ -1,4 +1,4 @@
-"""Turns the history of runs into what each section of the page shows."""
+"""Turns a set of runs into what each section of the page shows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

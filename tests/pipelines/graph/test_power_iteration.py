@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from dendroflow.core.graphs import modularity, neighbour_graph, undirected
 from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
+from dendroflow.pipelines.fit_report import render
 from dendroflow.pipelines.graph import power_iteration
 from dendroflow.pipelines.graph.edges import read_edges
-from dendroflow.pipelines.graph.report import render
 from dendroflow.pipelines.graph.settings import PowerIterationConfig
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.spark.mllib.power_iteration import GraphPartitioner, iterate

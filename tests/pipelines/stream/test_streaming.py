@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
+from dendroflow.pipelines.fit_report import render
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.stream import streaming_kmeans
-from dendroflow.pipelines.stream.report import render
 from dendroflow.pipelines.stream.settings import StreamConfig
 from dendroflow.pipelines.stream.state import StreamFolder
 from dendroflow.pipelines.stream.update import updated

@@ -5,10 +5,10 @@ from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from dendroflow.errors import InputError
+from dendroflow.pipelines.fit_report import render
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.topics import lda
 from dendroflow.pipelines.topics.documents import count_words, read_documents
-from dendroflow.pipelines.topics.report import render
 from dendroflow.pipelines.topics.settings import LdaConfig
 from dendroflow.spark.mllib.lda import coherence
 

@@ -8,8 +8,6 @@ from pydantic import Field
 from dendroflow.errors import InputError
 from dendroflow.settings import FEW_KS, DataPath, Ks, Settings, Some
 
-_NO_FOLDER = "folder: give the folder in which the tables arrive"
-
 
 class PowerIterationConfig(Settings):
     edges: DataPath | None = Field(None, description="An edge list: two nodes and maybe a weight.")

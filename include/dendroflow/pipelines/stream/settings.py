@@ -9,7 +9,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from dendroflow.errors import InputError
-from dendroflow.home import ANYWHERE, absolute, config_folder, data_folders, home
+from dendroflow.home import absolute, base_folder, config_folder
 from dendroflow.settings import DataPath, Settings, Some
 
 _NO_FOLDER = "folder: give the folder in which the tables arrive"
@@ -34,7 +34,7 @@ class StreamConfig(Settings):
     def for_day(self, day: date) -> Self:
         if not self.folder:
             raise InputError(_NO_FOLDER)
-        folder = Path(absolute(self.folder, data_folders()[0])).resolve()
+        folder = Path(absolute(self.folder, base_folder())).resolve()
         for file, other in _scheduled_streams():
             if other.name == self.name and Path(other.folder or "").resolve() != folder:
                 raise InputError(
@@ -52,8 +52,7 @@ class ScheduledStream(StreamConfig):
     @classmethod
     def of_file(cls, file: Path) -> tuple[str, StreamConfig]:
         """The schedule and the settings. The stream is named after the file by default."""
-        base = next((each for each in data_folders() if each != ANYWHERE), home() / "data")
-        given = cls.load(file).with_paths(lambda path: absolute(path, str(base)))
+        given = cls.load(file).with_paths(lambda path: absolute(path, base_folder()))
         values = given.model_dump(exclude={"schedule"}) | {"name": given.name or file.stem}
         if not given.folder:
             raise InputError(_NO_FOLDER)

@@ -1,10 +1,8 @@
 """A stream's state: one record for each file that it has taken, of which the last is current."""
 
-import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from dendroflow.home import home
@@ -43,13 +41,10 @@ class StreamFolder(Folder):
     def __init__(self, name: str) -> None:
         super().__init__(home() / "streams" / name)
 
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        """Wait for any other run of this stream to end."""
+    def lock(self) -> FileLock:
+        """Entering it waits for any other run of this stream to end."""
         self.make()
-        with Path(self.path("lock")).open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+        return FileLock(self.path("lock"))
 
     def unseen(self, files: list[str]) -> list[str]:
         seen = {name.partition("-")[2] for name in self.names("updates")}

@@ -46,7 +46,7 @@ def run(config: StreamConfig, folder: RunFolder) -> Outcome:
     tables_below(LocalFileSystem(), str(source))  # Refuses what Spark would pass over.
     name = config.name or safe_name(str(source))
     state = StreamFolder(name)
-    with state.alone():
+    with state.lock():
         stream = _Stream(config, source, state, folder)
         _on_new_files(spark, source, state.uri("checkpoint"), stream.take)
         return _outcome(config.name or source.name, state, folder)

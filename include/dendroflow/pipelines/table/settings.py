@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, field_validator
 
 from dendroflow.core.algorithms import Use, algorithms_for
 from dendroflow.errors import InputError
-from dendroflow.home import ANYWHERE, absolute, config_folder, data_folders, home
+from dendroflow.home import absolute, base_folder, config_folder
 from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.preparation.settings import TableInput
 from dendroflow.settings import Settings
@@ -101,8 +101,7 @@ class TableConfig(TableInput, Rules):
     @classmethod
     def of_file(cls, file: Path, data: str | None = None) -> Self:
         """A relative path starts in `data`, or else where a form's does."""
-        base = data or next((each for each in data_folders() if each != ANYWHERE), home() / "data")
-        return cls.load(file).with_paths(lambda path: absolute(path, str(base)))
+        return cls.load(file).with_paths(lambda path: absolute(path, data or base_folder()))
 
     def own_name(self) -> str:
         """The name that a source's history takes, if this run without a name is its first."""

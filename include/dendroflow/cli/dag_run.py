@@ -2,9 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -13,13 +14,16 @@ from dendroflow.orchestration.embedded import EmbeddedRun
 from dendroflow.reporting.collect import collect
 from dendroflow.settings import Settings
 from dendroflow.storage.records import Attempt
-from dendroflow.storage.runs import REPORT
+from dendroflow.storage.runs import REPORT, RunFolder
 
 log = logging.getLogger(__name__)
 
 
-def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> EmbeddedRun:
-    """Run the DAG to its end. If it got as far as its report, copy `files` into `out`."""
+def run_dag(
+    dag_id: str, config: Settings, out: Path, files: list[str], summary: Callable[[RunFolder], str]
+) -> int:
+    """Run the DAG and return the exit code. If it gets to its report, `out` gets `files` too."""
+    files = [*files, REPORT]
     # Refuse an unusable --out now, not after Airflow and Spark have run.
     prepare_out(out, files, config.paths())
     run = EmbeddedRun(dag_id, config)
@@ -37,9 +41,25 @@ def run_dag(dag_id: str, config: Settings, out: Path, files: Sequence[str]) -> E
     # The results stand even when the last task could not record them.
     if run.folder.exists(REPORT):
         replace_files(run.folder, files, out, outdated=())
+        print(f"\n{summary(run.folder)}\n\nReport: {out.resolve() / REPORT}")
     if not run.succeeded:
         print(f"dendroflow: the run failed. See {run.log}", file=sys.stderr)
-    return run
+    return 0 if run.succeeded else 1
+
+
+def run_single_job(
+    dag_id: str,
+    config: Settings,
+    out: Path,
+    files: list[str],
+    lines: Callable[[dict[str, Any]], Iterable[str]],
+) -> int:
+    """`run_dag`, with a summary of the `lines` that the details of its one fit give."""
+
+    def summary(folder: RunFolder) -> str:
+        return "\n".join(lines(folder.results()[0].fits[0].details))
+
+    return run_dag(dag_id, config, out, files, summary)
 
 
 def _show(attempt: Attempt) -> None:

@@ -1,1 +1,0 @@
-"""A module a subcommand, with its `ABOUT` and `add_to`. They import nothing heavy."""
