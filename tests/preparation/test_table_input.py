@@ -11,8 +11,8 @@ import dendroflow
 from dendroflow.errors import InputError
 from dendroflow.preparation import table_input
 from dendroflow.preparation.apply import apply_plan
-from dendroflow.preparation.landing import SAMPLE_ROWS
 from dendroflow.preparation.plan import read_plan
+from dendroflow.preparation.raw_rows import SAMPLE_ROWS
 from dendroflow.preparation.settings import TableInput
 from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_part, read_points
 from dendroflow.storage.inputs import read_ids, read_places, read_profile, rejects_file

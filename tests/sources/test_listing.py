@@ -13,7 +13,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.labelled import read_labelled
 from dendroflow.pipelines.graph.edges import read_edges
-from dendroflow.pipelines.topics.documents import read_documents
+from dendroflow.sources.documents import read_documents
 from dendroflow.sources.files import find_files, find_tables
 from dendroflow.sources.tables import read_blocks
 

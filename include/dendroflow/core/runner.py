@@ -1,13 +1,12 @@
 """Where kernels run: on threads here, or as Spark tasks in `dendroflow.spark`."""
 
-import os
-import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Protocol, TypeVar
 
 from numba import config
+
+from dendroflow.core.thread_map import thread_map
 
 PARTS_PER_SLOT = 8
 """Enough parts in a pass that uneven ones even out."""
@@ -15,8 +14,6 @@ PARTS_PER_SLOT = 8
 Shared = TypeVar("Shared")
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-
-_callers = threading.local()
 
 
 class Runner(Protocol):
@@ -53,26 +50,5 @@ class Threads:
         self, kernel: Callable[[Shared, Part], Result], shared: Shared, parts: Sequence[Part]
     ) -> Iterator[Result]:
         if min(self.slots, len(parts)) <= 1:
-            yield from (kernel(shared, part) for part in parts)
-            return
-        pool = _pool(self.slots)
-        # A bounded queue keeps results from piling up behind a slow part.
-        pending: deque[Future[Result]] = deque()
-        try:
-            for part in parts:
-                pending.append(pool.submit(kernel, shared, part))
-                if len(pending) > 4 * self.slots:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            wait([future for future in pending if not future.cancel()])
-
-
-def _pool(threads: int) -> ThreadPoolExecutor:
-    """Kept between calls, as starting threads takes longer than a small pass.
-
-    Each calling thread has its own, so that a kernel can use one too. A fork starts anew.
-    """
-    pools = vars(_callers).setdefault("pools", {})
-    return pools.setdefault((os.getpid(), threads), ThreadPoolExecutor(threads))
+            return (kernel(shared, part) for part in parts)
+        return thread_map(partial(kernel, shared), parts, self.slots, queued_per_thread=4)

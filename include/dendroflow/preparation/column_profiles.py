@@ -18,7 +18,7 @@ from dendroflow.sources import numbers
 from dendroflow.sources.truths import PAIRS, TRUTHS, are_truths
 from dendroflow.storage.inputs import Kind, NumberFormat
 
-_SYMBOL = r"(?P<symbol>[$€£¥₹₩₽₺%])"
+_SYMBOL = f"(?P<symbol>{numbers.SYMBOLS})"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]|$)"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (

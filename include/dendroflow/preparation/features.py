@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from dendroflow.core.thread_map import thread_map
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import LeftOut, Plan
-from dendroflow.sources.blocks import ahead, regrouped
+from dendroflow.sources.blocks import regrouped
 from dendroflow.storage import inputs as stored
-from dendroflow.storage.arrays import BLOCK_ROWS
+from dendroflow.storage.arrays import BLOCK_ROWS, write_columns, write_part
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import ID, ROW, TABLE, InputProfile
 from dendroflow.storage.records import DataSet
@@ -37,17 +38,17 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
 
     def accepted() -> Iterator[pa.Table]:
         blocks = _numbered(stored.read_rows(folder, _needed(plan, intake)))
-        for kept, turned_away in ahead(lambda at: _split(plan, intake, names, *at), blocks):
-            rejects.append(turned_away)
+        for kept, its_rejects in thread_map(lambda at: _split(plan, intake, names, *at), blocks):
+            rejects.append(its_rejects)
             yield kept
 
     def write(part: tuple[int, pa.Table]) -> int:
-        stored.write_table(folder, f"tables/{name}/part-{part[0]:08d}.parquet", part[1])
+        write_part(folder, name, *part)
         return len(part[1])
 
-    rows = sum(ahead(write, enumerate(regrouped(accepted(), BLOCK_ROWS))))
+    rows = sum(thread_map(write, enumerate(regrouped(accepted(), BLOCK_ROWS))))
     rejected = pa.concat_tables(rejects)
-    stored.write_table(folder, stored.rejects_file(name), rejected)
+    write_columns(folder, stored.rejects_file(name), rejected)
     if not rows:
         raise InputError(f"Every row was rejected. The first because {rejected['reason'][0]}")
     folder.write_text(stored.plan_file(name), plan.model_dump_json(indent=1))

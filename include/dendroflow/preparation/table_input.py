@@ -11,8 +11,8 @@ from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash, hash_rows
 from dendroflow.preparation.ids import Ids, count_ids, find_ids
-from dendroflow.preparation.landing import fingerprint, land_rows, missing_shares, sample_rows
 from dendroflow.preparation.plan import Plan
+from dendroflow.preparation.raw_rows import fingerprint, land_rows, missing_shares, sample_rows
 from dendroflow.preparation.settings import TableInput
 from dendroflow.sources.files import File
 from dendroflow.sources.numbers import PLAIN

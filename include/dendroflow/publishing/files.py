@@ -2,23 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dendroflow.core.models import Gaussians
 from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.results import LABELS, LABELS_CSV, PROBABILITIES
 from dendroflow.reporting.export import escape_formula
-from dendroflow.storage.arrays import parts_of, read_columns
+from dendroflow.storage.arrays import parts_of, read_columns, write_tables
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import ID
 from dendroflow.storage.records import DataSet
 
 CSV_ROWS = 100_000
-_FORMAT = {"dendroflow.format": "1"}
 
 
 def write_labels(
@@ -29,7 +27,7 @@ def write_labels(
     outliers: np.ndarray,
 ) -> None:
     labels = pa.table({"id": ids, "cluster": clusters.astype(np.int32), "outlier": outliers})
-    _write_parquet(result, LABELS, [labels])
+    write_tables(result, LABELS, [labels], use_dictionary=True)
     if len(ids) <= CSV_ROWS:
         write_labels_csv(result, ids, clusters, names)
 
@@ -61,13 +59,4 @@ def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: Ta
         by_id = sorted(zip(model.card.ids, shares.T.astype(np.float32), strict=True))
         return pa.table({"id": table[ID]} | {f"cluster_{id_}": each for id_, each in by_id})
 
-    _write_parquet(result, PROBABILITIES, map(of_part, parts_of(run, dataset)))
-
-
-def _write_parquet(folder: Folder, name: str, tables: Iterable[pa.Table]) -> None:
-    first = next(rest := iter(tables))
-    schema = first.schema.with_metadata(_FORMAT)
-    with folder.create(name) as file, pq.ParquetWriter(file, schema) as writer:
-        writer.write_table(first)
-        for table in rest:
-            writer.write_table(table)
+    write_tables(result, PROBABILITIES, map(of_part, parts_of(run, dataset)), use_dictionary=True)

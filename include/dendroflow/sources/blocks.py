@@ -1,11 +1,7 @@
 """Tables pass from a reader as blocks of rows: of a bounded size, with plain column types."""
 
-import os
 import uuid
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +11,6 @@ from dendroflow.errors import InputError
 MAX_COLUMNS = 5000
 _BLOCK_CELLS = 2**22
 _TYPED = {b"dendroflow": b"typed numbers"}
-_THREADS = min(os.cpu_count() or 1, 4)
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def block_rows(columns: int) -> int:
@@ -46,18 +38,6 @@ def regrouped(blocks: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
             held = [whole.slice(rows)]
     if sum(map(len, held)):
         yield pa.concat_tables(held)
-
-
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on threads, which holds only a few items at a time."""
-    with ThreadPoolExecutor(_THREADS) as threads:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(threads.submit(work, item))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def is_filled(block: pa.Table) -> np.ndarray:

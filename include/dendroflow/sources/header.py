@@ -159,13 +159,14 @@ def _is_data(first: Row, below: list[Row]) -> bool:
     """Whether the first row is no header: it has numbers, and no word above a column of them."""
     words = [place for place, cell in enumerate(first) if _is_word(cell)]
     numbers = [cell or "" for cell in first if _is_number(cell)]
-    numeric = [
-        place for place in range(len(first)) if _holds_numbers([row[place] for row in below])
-    ]
-    if {*words} & {*numeric}:
+
+    def any_above_numbers(places: Iterable[int]) -> bool:
+        return any(_holds_numbers([row[place] for row in below]) for place in places)
+
+    if any_above_numbers(words):
         return False
-    if not numbers:
-        return any(first[place] for place in numeric)  # All of them are marked as missing.
+    if not numbers:  # But there may be cells that are marked as missing.
+        return any_above_numbers(place for place, cell in enumerate(first) if cell)
     if not all(map(str.isdecimal, numbers)):
         return True
     # Columns named by consecutive years, or by pandas' 0, 1, 2.

@@ -1,6 +1,7 @@
 """Numbers as people write them, and the words for a missing value."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from dendroflow.storage.inputs import NumberFormat
 MISSING_AMONG_WORDS = ("n/a", "#n/a", "nan", "null", "?", "-")
 MISSING: tuple[str, ...] = ("na", "none", *MISSING_AMONG_WORDS)
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-PLAIN = NumberFormat()
+SYMBOLS = "[$€£¥₹₩₽₺%]"
+PLAIN, _COMMA = NumberFormat(), NumberFormat(decimal=",")
 # Spreadsheets' two ways: 1,234.5 and 1.234,5.
 _PATTERNS = {
     ".": rf"{NUMBER}|^[+-]?[1-9]\d{{0,2}}(,\d{{3}})+(\.\d*)?$",
@@ -106,7 +108,7 @@ def to_numbers(table: pa.Table, name: str) -> np.ndarray:
     first_comma = pc.index(pc.match_substring(text, ","), True).as_py()
     if first_comma < 0 and not point.is_stray.any():
         return point.values
-    comma = parse_numbers(text, NumberFormat(decimal=","))
+    comma = parse_numbers(text, _COMMA)
     if point.is_stray.any() and comma.is_stray.any():
         row = int(max(point.is_stray.argmax(), comma.is_stray.argmax()))
         value = text[row].as_py()
@@ -118,6 +120,19 @@ def to_numbers(table: pa.Table, name: str) -> np.ndarray:
             "a decimal point and no grouping"
         )
     return comma.values if point.is_stray.any() else point.values
+
+
+def has_decimal_comma(text: pa.ChunkedArray) -> bool:
+    """Whether more of the cells with a comma are numbers if it marks decimals, not thousands."""
+    cells = pc.replace_substring_regex(text.filter(pc.match_substring(text, ",")), SYMBOLS, "")
+    as_comma, as_point = (_respelled(cells, each) for each in (_COMMA, PLAIN))
+    return bool(as_comma.null_count < as_point.null_count)
+
+
+def without_decimal_mark(number: str) -> str:
+    """1.234 as 1234e-3, which is the same number whichever mark the text around it has."""
+    whole, _, decimals = f"{Decimal(number):f}".partition(".")
+    return f"{int(whole + decimals)}e-{len(decimals)}"
 
 
 def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:

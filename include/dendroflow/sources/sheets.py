@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any
 from zipfile import ZipFile, is_zipfile
@@ -17,8 +17,9 @@ from python_calamine import (
 )
 
 from dendroflow.errors import InputError
-from dendroflow.sources.blocks import block_rows, marked_typed
+from dendroflow.sources.blocks import block_rows, marked_typed, typed_columns
 from dendroflow.sources.files import File
+from dendroflow.sources.numbers import has_decimal_comma, without_decimal_mark
 from dendroflow.sources.settings import ReadOptions
 from dendroflow.sources.unpacking import check_unpacked_size, decoding
 
@@ -39,10 +40,21 @@ def sheet_cells(file: File, options: ReadOptions) -> Iterator[pa.Table]:
             raise InputError(f"it is no readable workbook ({error})") from None
     if not sheet.height:
         return
+    blocks = list(_blocks(sheet))
+    typed = {name for block in blocks for name in typed_columns(block)}
+    mixed = {name for name in typed if any(has_decimal_comma(block[name]) for block in blocks)}
+    yield from _blocks(sheet, mixed) if mixed else blocks
+
+
+def _blocks(sheet: CalamineSheet, mixed: Container[str] = ()) -> Iterator[pa.Table]:
+    """`mixed` columns hold both typed decimals and text with decimal commas."""
     rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True)
     while block := list(islice(rows, block_rows(sheet.width))):
         columns = {str(place): cells for place, cells in enumerate(zip(*block, strict=True))}
-        text = {name: pa.array(map(_text, cells), pa.string()) for name, cells in columns.items()}
+        text = {
+            name: pa.array(map(_markless_text if name in mixed else _text, cells), pa.string())
+            for name, cells in columns.items()
+        }
         typed = {name for name, cells in columns.items() if any(map(_has_decimals, cells))}
         yield marked_typed(pa.table(text), typed)
 
@@ -73,6 +85,10 @@ def _listed(names: list[str]) -> str:
 
 def _has_decimals(cell: Any) -> bool:
     return isinstance(cell, float) and not cell.is_integer()
+
+
+def _markless_text(cell: Any) -> str:
+    return without_decimal_mark(str(cell)) if _has_decimals(cell) else _text(cell)
 
 
 def _text(cell: Any) -> str:

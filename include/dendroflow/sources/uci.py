@@ -1,6 +1,5 @@
 """The UCI data sets of Harifi et al.: known by their file's name, and prepared alike."""
 
-import hashlib
 import re
 from http.client import HTTPException, IncompleteRead
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from urllib.request import urlopen
 
 from dendroflow.errors import InputError
-from dendroflow.home import home
+from dendroflow.home import home, make_private_folder
 from dendroflow.storage.folder import Folder
 
 _WAIT_SECONDS = 60
@@ -80,19 +79,23 @@ def known_as(file_name: str) -> str | None:
 
 def downloaded(known: KnownSet) -> Path:
     """The set's file, fetched unless a sound copy is already there."""
-    path = home() / "downloads" / known.file
-    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == known.sha256:
-        return path
+    import pooch  # Late, since DAG files import this module.
+
+    make_private_folder(folder := home() / "downloads")
     try:
-        with urlopen(known.url, timeout=_WAIT_SECONDS) as response:
-            content = response.read(_MOST_BYTES)
-            if len(content) < _MOST_BYTES and response.length:
-                raise IncompleteRead(content, response.length)
+        return Path(pooch.retrieve(known.url, known.sha256, known.file, folder, downloader=_fetch))
     except (OSError, HTTPException) as error:
         # Not an InputError, since a retry may succeed.
         raise OSError(f"{known.url} gave no {known.file} ({error}): give a local copy") from None
-    if (found := hashlib.sha256(content).hexdigest()) != known.sha256:
-        raise InputError(f"{known.url} has the SHA-256 {found}, not {known.sha256}")
-    with Folder(path.parent).create(path.name) as file:
+    except ValueError as error:
+        raise InputError(f"{known.url} has the wrong SHA-256: {error}") from None
+
+
+def _fetch(url: str, target: str, _: object) -> None:
+    """pooch's own downloader has no size limit, and leaves a file that a group cannot share."""
+    with urlopen(url, timeout=_WAIT_SECONDS) as response:
+        content = response.read(_MOST_BYTES)
+        if len(content) < _MOST_BYTES and response.length:
+            raise IncompleteRead(content, response.length)
+    with Folder(Path(target).parent).create(Path(target).name) as file:
         file.write(content)
-    return path

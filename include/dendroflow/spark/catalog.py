@@ -10,9 +10,8 @@ from pyspark.sql import SparkSession
 from dendroflow.errors import InputError
 from dendroflow.sources.blocks import block_rows, plain, regrouped
 from dendroflow.spark.session import get_spark
-from dendroflow.storage.arrays import read_columns
+from dendroflow.storage.arrays import read_columns, write_columns
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import write_table
 
 _EXPORT = "export"
 
@@ -37,7 +36,7 @@ def catalog_blocks(name: str, folder: Folder) -> Iterator[pa.Table]:
         tables = (pa.Table.from_batches([batch]).rename_columns(names) for batch in batches)
         for number, block in enumerate(regrouped(map(plain, tables), rows)):
             part = f"{_EXPORT}/{task.partitionId():08d}-{number:08d}.parquet"
-            write_table(folder, part, block)
+            write_columns(folder, part, block)
             yield pa.record_batch({"part": [part]})
 
     # mapInArrow would take a dot in a column's name for a field's.

@@ -1,7 +1,8 @@
 """A run's tables, trees and partitions, as Parquet."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,32 @@ NOISE = -1
 _FORMAT = {"dendroflow.format": "1"}
 _TREE_COLUMNS = ("left", "right", "height", "size")
 
+Columns: TypeAlias = Mapping[str, Any] | pd.DataFrame | pa.Table
 
-def write_columns(folder: Folder, name: str, columns: Mapping[str, Any] | pd.DataFrame) -> None:
-    table = pa.table(dict(columns.items()), metadata=_FORMAT)
-    with folder.create(name) as file:
-        pq.write_table(table, file, use_dictionary=False)
+
+def write_tables(
+    folder: Folder, name: str, tables: Iterable[pa.Table], use_dictionary: bool = False
+) -> None:
+    """Write tables of one schema as one Parquet file, marked with the format's version."""
+    first = next(rest := iter(tables))
+    schema = first.schema.with_metadata(_FORMAT)
+    with (
+        folder.create(name) as file,
+        pq.ParquetWriter(file, schema, use_dictionary=use_dictionary) as writer,
+    ):
+        for table in chain([first], rest):
+            writer.write_table(table)
+
+
+def write_columns(folder: Folder, name: str, columns: Columns) -> None:
+    if isinstance(columns, pa.Table):
+        columns = dict(zip(columns.column_names, columns.columns, strict=True))
+    write_tables(folder, name, [pa.table(dict(columns.items()))])
+
+
+def count_rows(folder: Folder, name: str) -> int:
+    with folder.open(name) as file:
+        return pq.read_metadata(file).num_rows
 
 
 def read_columns(folder: Folder, name: str, columns: list[str] | None = None) -> pa.Table:
@@ -30,7 +52,7 @@ def read_columns(folder: Folder, name: str, columns: list[str] | None = None) ->
         return pq.ParquetFile(file).read(columns, use_threads=False)
 
 
-def write_part(folder: Folder, table: str, part: int, columns: Mapping[str, np.ndarray]) -> None:
+def write_part(folder: Folder, table: str, part: int, columns: Columns) -> None:
     """Write one run of a table's rows. The table's row order is that of its parts."""
     write_columns(folder, f"tables/{table}/part-{part:08d}.parquet", columns)
 
@@ -57,10 +79,14 @@ def read_points(folder: Folder, dataset: DataSet) -> np.ndarray:
     return points
 
 
+def read_column(folder: Folder, dataset: DataSet, name: str) -> pa.ChunkedArray:
+    parts = parts_of(folder, dataset)
+    return pa.concat_tables(read_columns(folder, part, [name]) for part in parts)[name]
+
+
 def read_labels(folder: Folder, dataset: DataSet) -> np.ndarray:
     """The true cluster of each row, numbered from 0."""
-    parts = parts_of(folder, dataset)
-    return np.concatenate([read_columns(folder, part, [LABEL])[LABEL] for part in parts])
+    return np.array(read_column(folder, dataset, LABEL))
 
 
 def reference_names(count: int) -> list[str]:

@@ -1,14 +1,13 @@
-"""A table's input as it landed in a run's folder, and the rows that were turned away."""
+"""A table's input as it was copied to a run's folder, and the rows that were rejected."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
-from dendroflow.storage.arrays import parts_of, read_columns, write_columns
+from dendroflow.storage.arrays import count_rows, read_column, read_columns, write_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import DataSet, Record
 
@@ -16,7 +15,7 @@ from dendroflow.storage.records import DataSet, Record
 TABLE = "table"
 ID = "id"
 ROW = "row"
-_INTAKE = "intake.json"
+_PROFILE = "intake.json"
 _ROWS = "rows"
 
 Kind = Literal["number", "text", "date", "empty"]
@@ -50,19 +49,15 @@ class InputProfile(Record):
 
 
 def write_profile(folder: Folder, intake: InputProfile) -> None:
-    folder.write_text(_INTAKE, intake.model_dump_json(indent=1))
+    folder.write_text(_PROFILE, intake.model_dump_json(indent=1))
 
 
 def read_profile(folder: Folder) -> InputProfile:
-    return InputProfile.model_validate_json(folder.read_text(_INTAKE))
-
-
-def write_table(folder: Folder, name: str, table: pa.Table) -> None:
-    write_columns(folder, name, dict(zip(table.column_names, table.columns, strict=True)))
+    return InputProfile.model_validate_json(folder.read_text(_PROFILE))
 
 
 def write_rows(folder: Folder, part: int, rows: pa.Table) -> None:
-    write_table(folder, f"{_ROWS}/part-{part:08d}.parquet", rows)
+    write_columns(folder, f"{_ROWS}/part-{part:08d}.parquet", rows)
 
 
 def row_parts(folder: Folder) -> list[str]:
@@ -74,28 +69,33 @@ def read_rows(folder: Folder, columns: list[str] | None = None) -> Iterator[pa.T
     return (read_columns(folder, part, columns) for part in row_parts(folder))
 
 
-def take_rows(folder: Folder, places: np.ndarray, columns: list[str] | None = None) -> pa.Table:
-    """The input's rows at some ascending places."""
+def part_sizes(folder: Folder) -> dict[str, int]:
+    return {part: count_rows(folder, part) for part in row_parts(folder)}
+
+
+def take_rows(
+    folder: Folder,
+    places: np.ndarray,
+    columns: list[str] | None = None,
+    sizes: dict[str, int] | None = None,
+) -> pa.Table:
+    """The input's rows at ascending places. A caller with many calls passes the `part_sizes`."""
     taken, start = [], 0
-    for part in read_rows(folder, columns):
-        first, last = np.searchsorted(places, [start, start + len(part)])
-        taken.append(part.take(places[first:last] - start))
-        start += len(part)
-    return pa.concat_tables(taken).combine_chunks()
+    for part, size in (sizes or part_sizes(folder)).items():
+        first, last = np.searchsorted(places, [start, start + size])
+        if first < last:
+            taken.append(read_columns(folder, part, columns).take(places[first:last] - start))
+        start += size
+    return pa.concat_tables(taken or [next(read_rows(folder, columns))[:0]]).combine_chunks()
 
 
 def read_ids(folder: Folder, dataset: DataSet) -> pa.ChunkedArray:
-    return _read_column(folder, dataset, ID)
+    return read_column(folder, dataset, ID)
 
 
 def read_places(folder: Folder, dataset: DataSet) -> np.ndarray:
     """Each row's place in the input, from 0."""
-    return _read_column(folder, dataset, ROW).to_numpy()
-
-
-def _read_column(folder: Folder, dataset: DataSet, name: str) -> pa.ChunkedArray:
-    parts = parts_of(folder, dataset)
-    return pa.concat_tables(read_columns(folder, part, [name]) for part in parts)[name]
+    return read_column(folder, dataset, ROW).to_numpy()
 
 
 def rejects_file(name: str = TABLE) -> str:
@@ -108,5 +108,4 @@ def plan_file(name: str = TABLE) -> str:
 
 
 def count_rejects(folder: Folder, dataset: DataSet) -> int:
-    with folder.open(rejects_file(dataset.table)) as file:
-        return pq.read_metadata(file).num_rows
+    return count_rows(folder, rejects_file(dataset.table))

@@ -8,8 +8,9 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.fit_report import render
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.topics import lda
-from dendroflow.pipelines.topics.documents import count_words, read_documents
 from dendroflow.pipelines.topics.settings import LdaConfig
+from dendroflow.preparation.word_counts import count_words
+from dendroflow.sources.documents import read_documents
 from dendroflow.spark.mllib.lda import coherence
 
 

@@ -1,9 +1,5 @@
-"""Reads an edge list as an undirected graph."""
+"""Makes an undirected graph of an edge list."""
 
-import re
-from io import StringIO
-from itertools import dropwhile
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +10,9 @@ from scipy.sparse import csr_array
 from dendroflow.core.graphs import MOST_EDGES, undirected
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
-from dendroflow.sources.files import File, find_files
-from dendroflow.sources.header import under_header
+from dendroflow.sources.edge_lists import read_edge_table
+from dendroflow.sources.files import Location, locate
 from dendroflow.sources.numbers import to_numbers
-from dendroflow.sources.settings import ReadOptions
-from dendroflow.sources.tables import (
-    DEFAULT_OPTIONS,
-    is_empty_part,
-    naming_file_in_errors,
-    read_blocks,
-)
-from dendroflow.sources.text import delimited_cells
-
-_COMMENT = re.compile(r"[#%](\s|%|$)|\s*$")
 
 
 class EdgeList(NamedTuple):
@@ -36,48 +22,13 @@ class EdgeList(NamedTuple):
     notes: list[str]
 
 
-def read_edges(path: Path, weight: str | None = None) -> EdgeList:
+def read_edges(location: Location, weight: str | None = None) -> EdgeList:
     """The first two columns are the nodes. Of repeats, in either direction, the heaviest counts."""
-    table = _read(path)
+    table = read_edge_table(location)
     try:
         return _edge_list(table, weight)
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
-
-
-def _read(path: Path) -> pa.Table:
-    files = find_files(path)
-    if any(file.format not in (None, "text") for file in files):
-        return pa.concat_tables(read_blocks(files))
-    tables = [_read_text(file) for file in files if not is_empty_part(file)]
-    if len({tuple(table.column_names) for table in tables}) != 1:
-        raise InputError(f"{path.name}: its files must hold edges, under the same columns")
-    return pa.concat_tables(tables)
-
-
-def _read_text(file: File) -> pa.Table:
-    """Graph collections put comments on top, and often spaces between the columns."""
-    with naming_file_in_errors(file):
-        with file.open_text("utf-8") as text:
-            body = "\n".join(dropwhile(_COMMENT.match, text.read().split("\n", 1000)))
-        options = DEFAULT_OPTIONS
-        if not re.search(r"[,;\t|]", body.rstrip().rpartition("\n")[2]):
-            body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
-            options = ReadOptions.parse({"delimiter": " "})
-
-        def read(has_header: bool | None) -> pa.Table:
-            # Without a header, the first column is never taken for R's row names.
-            cells = delimited_cells(StringIO(body), options.model_copy(update={"header": False}))
-            return pa.concat_tables(under_header(cells, has_header))
-
-        table = read(None)
-        # With words for nodes, the first edge looks like a header.
-        is_edge = any(_holds(column, table.column_names[:2]) for column in table.columns[:2])
-        return read(False) if is_edge else table
-
-
-def _holds(column: pa.ChunkedArray, words: list[str]) -> bool:
-    return bool(pc.any(pc.is_in(column, pa.array(words))).as_py())
+        raise InputError(f"{locate(location).name}: {error}") from None
 
 
 def _edge_list(table: pa.Table, weight: str | None) -> EdgeList:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import SparkSession
 from scipy.sparse import csr_array
 
 from dendroflow.core.graphs import MOST_EDGES, neighbour_graph
@@ -38,7 +37,7 @@ class _Input(NamedTuple):
 def run(config: PowerIterationConfig, folder: RunFolder) -> Outcome:
     spark = get_spark()
     name = Path(config.edges or config.table or "").name
-    given = _from_edges(config) if config.edges else _from_table(spark, config, folder)
+    given = _from_edges(config) if config.edges else _from_table(config, folder)
     edges = given.graph.nnz // 2
     if not 0 < edges <= MOST_EDGES:
         raise InputError(f"{name} has {edges:,} edges: it needs from 1 to {MOST_EDGES:,}")
@@ -82,11 +81,11 @@ def run(config: PowerIterationConfig, folder: RunFolder) -> Outcome:
 
 
 def _from_edges(config: PowerIterationConfig) -> _Input:
-    nodes, graph, notes = read_edges(Path(config.edges or ""), config.weight)
+    nodes, graph, notes = read_edges(config.edges or "", config.weight)
     return _Input(graph, nodes, np.arange(len(nodes)), notes)
 
 
-def _from_table(spark: SparkSession, config: PowerIterationConfig, folder: RunFolder) -> _Input:
+def _from_table(config: PowerIterationConfig, folder: RunFolder) -> _Input:
     table = TableInput.parse({"source": config.table, "preparation": {"ignore": config.ignore}})
     (dataset,) = table_input.run(table, folder).datasets
     if dataset.rows * config.neighbours > 2 * MOST_EDGES:
@@ -107,18 +106,18 @@ def _write_labels(folder: RunFolder, given: _Input, labels: Ints, has_rejects: b
     """Every row or node, with a cluster or a reason. Returns how many have no cluster."""
     is_alone = np.diff(given.graph.indptr)[given.nodes] == 0
     reasons = np.where(is_alone, "no edge to another node", "in a tiny separate piece")
-    is_lost = labels == UNLABELLED
+    is_unlabelled = labels == UNLABELLED
     tables = [
         pa.table(
             {
                 "id": given.ids,
-                "cluster": pa.array(labels, pa.int32(), mask=is_lost),
-                "reason": pa.array(reasons, pa.string(), mask=~is_lost),
+                "cluster": pa.array(labels, pa.int32(), mask=is_unlabelled),
+                "reason": pa.array(reasons, pa.string(), mask=~is_unlabelled),
             }
         )
     ]
     if has_rejects:
         tables.append(read_columns(folder, rejects_file(), ["id", "reason"]))
     table = pa.concat_tables(tables, promote_options="permissive")
-    write_columns(folder, LABELS, {name: table[name] for name in table.column_names})
+    write_columns(folder, LABELS, table)
     return int(table["cluster"].null_count)

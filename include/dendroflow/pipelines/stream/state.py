@@ -3,22 +3,12 @@
 from collections.abc import Iterator
 
 from filelock import FileLock
-from pydantic import BaseModel
 
 from dendroflow.home import home
+from dendroflow.preparation.plain_scaling import PlainScaling
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import safe_name
-
-
-class Space(BaseModel):
-    """What the first file fixed: distances are measured in (value - origin) / unit."""
-
-    columns: list[str]
-    origins: list[float]
-    units: list[float]
-    id_column: str | None
-    settings: dict[str, list[str]]
 
 
 class Update(Record):
@@ -30,7 +20,7 @@ class Update(Record):
     seconds: float
     cohesion: float
     """Of the file's rows about the centres that they found, before these moved."""
-    space: Space
+    space: PlainScaling
     centres: list[list[float]]
     weights: list[float]
 

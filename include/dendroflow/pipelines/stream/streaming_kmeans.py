@@ -11,20 +11,17 @@ import numpy as np
 import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 from pyspark.errors import StreamingQueryException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from dendroflow.core.models import Nearest
 from dendroflow.core.rows import Floats, distinct_rows
 from dendroflow.core.trees.sampling import draw
 from dendroflow.errors import InputError
 from dendroflow.pipelines.stream.settings import StreamConfig
-from dendroflow.pipelines.stream.state import Space, StreamFolder, Update, labels_file
+from dendroflow.pipelines.stream.state import StreamFolder, Update, labels_file
 from dendroflow.pipelines.stream.update import updated
-from dendroflow.preparation.fit import fit_plan, true_name
-from dendroflow.preparation.plan import LeftOut, Number
-from dendroflow.preparation.settings import Preparation
-from dendroflow.sources.files import tables_below
-from dendroflow.sources.numbers import to_numbers
+from dendroflow.preparation.plain_scaling import PlainScaling
+from dendroflow.sources.files import locate, tables_below
 from dendroflow.sources.tables import is_empty_part, read_table
 from dendroflow.spark.mllib.algorithms.kmeans import summary_centres
 from dendroflow.spark.session import get_spark
@@ -39,29 +36,30 @@ _FILES = "path string, modificationTime timestamp, length long, content binary"
 
 
 def run(config: StreamConfig, folder: RunFolder) -> Outcome:
-    spark = get_spark()
-    source = Path(config.folder or "").resolve()
-    if not source.is_dir():
+    fs, path = top = locate(source := config.folder or "")
+    if not top.is_folder():
         raise InputError(f"folder: {config.folder} is not a folder")
-    tables_below(LocalFileSystem(), str(source))  # Refuses what Spark would pass over.
-    name = config.name or safe_name(str(source))
-    state = StreamFolder(name)
+    if is_local := isinstance(fs, LocalFileSystem):
+        source = path = str(Path(path).resolve())
+    files = tables_below(fs, path)  # Refuses what Spark would pass over.
+    state = StreamFolder(config.name or safe_name(source))
     with state.lock():
         stream = _Stream(config, source, state, folder)
-        _on_new_files(spark, source, state.uri("checkpoint"), stream.take)
-        return _outcome(config.name or source.name, state, folder)
+        if is_local:
+            _on_new_files(source, state.uri("checkpoint"), stream.take)
+        else:  # Spark does not know fsspec's file systems, and the state knows what was taken.
+            stream.take([file.path for file in files])
+        return _outcome(config.name or Path(source).name, state, folder)
 
 
-def _on_new_files(
-    spark: SparkSession, source: Path, checkpoint: str, take: Callable[[list[Path]], None]
-) -> None:
+def _on_new_files(source: str, checkpoint: str, take: Callable[[list[str]], None]) -> None:
     """Spark tracks which files are new, and offers a batch again until it has been taken."""
     refusals = []
 
     def on_batch(batch: DataFrame, _: int) -> None:
         rows = sorted(batch.select("modificationTime", "path").collect())
         try:
-            take([Path(row.path.removeprefix("file:")) for row in rows])
+            take([str(Path(row.path.removeprefix("file:"))) for row in rows])
         except InputError as error:
             refusals.append(error)
             raise
@@ -71,7 +69,7 @@ def _on_new_files(
         "ignoreMissingFiles": "true",
         "maxFileAge": "36500d",  # By default, a file a week older than the newest is passed over.
     }
-    files = spark.readStream.format("binaryFile").schema(_FILES).options(**options)
+    files = get_spark().readStream.format("binaryFile").schema(_FILES).options(**options)
     literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", f"file://{source}")  # Hadoop takes it as a glob.
     writer = files.load(literal).drop("content").writeStream.foreachBatch(on_batch)
     query = writer.option("checkpointLocation", checkpoint).trigger(availableNow=True).start()
@@ -85,7 +83,7 @@ def _on_new_files(
 
 class _Stream:
     def __init__(
-        self, config: StreamConfig, source: Path, state: StreamFolder, folder: RunFolder
+        self, config: StreamConfig, source: str, state: StreamFolder, folder: RunFolder
     ) -> None:
         self.config, self.source, self.state, self.folder = config, source, state, folder
         self.last = next(state.latest_first(), None)
@@ -97,13 +95,12 @@ class _Stream:
                 "keep those, or give it another name to start afresh"
             )
 
-    def take(self, paths: list[Path]) -> None:
+    def take(self, paths: list[str]) -> None:
         # Listed after Spark's listing, so that no file that it offers is too new to be here.
-        listed = {file.path: file for file in tables_below(LocalFileSystem(), str(self.source))}
-        tables = (
-            path for path in paths if str(path) in listed and not is_empty_part(listed[str(path)])
-        )
-        for file in self.state.unseen([str(path.relative_to(self.source)) for path in tables]):
+        fs, root = locate(self.source)
+        listed = {file.path: file for file in tables_below(fs, root)}
+        tables = (path for path in paths if path in listed and not is_empty_part(listed[path]))
+        for file in self.state.unseen([str(Path(path).relative_to(root)) for path in tables]):
             try:
                 self._take_file(file)
             except InputError as error:
@@ -112,10 +109,10 @@ class _Stream:
 
     def _take_file(self, file: str) -> None:
         started, config, last = time.perf_counter(), self.config, self.last
-        if not len(table := read_table(self.source / file)):
+        if not len(table := read_table(f"{self.source.removesuffix('/')}/{file}")):
             return
-        space = last.space if last else self._space(table)
-        everything = (_numbers(table, space.columns) - space.origins) / space.units
+        space = last.space if last else PlainScaling.fit(table, self.settings)
+        everything = space.apply(table)
         is_whole = np.isfinite(everything).all(axis=1)
         if not len(points := everything[is_whole]):
             raise InputError("every row has a missing value")
@@ -150,34 +147,12 @@ class _Stream:
         self.state.add(self.last)
         self.folder.tell(f"{file}: {len(points):,} rows")
 
-    def _space(self, table: pa.Table) -> Space:
-        """Plain scaling: a nightly table's limits and logarithms would hold drifting rows back."""
-        plan = fit_plan(table, Preparation.parse(self.settings))
-        features = (each for each in plan.features if isinstance(each, Number) or self.config.use)
-        if not (columns := [each.name for each in features]):
-            raise InputError("it has no column of numbers that vary")
-        unused = (each for each in plan.columns if isinstance(each, LeftOut))
-        ids = (each.name for each in unused if each.reason in ("identifier", "counter"))
-        values = np.ma.masked_invalid(_numbers(table, columns))
-        return Space(
-            columns=columns,
-            origins=values.mean(axis=0).filled(0).tolist(),
-            units=np.where(np.ptp(values, axis=0).filled(0), values.std(axis=0), 1).tolist(),
-            id_column=next(ids, None),
-            settings=self.settings,
-        )
-
     def _first_centres(self, points: Floats) -> Floats:
         sample = points if len(points) <= _START_ROWS else draw(points, _START_ROWS).rows
         rows, weights, *_ = distinct_rows(sample, np.ones(len(sample)))
         if len(rows) < self.config.k:
             raise InputError(f"as the first file, it needs {self.config.k} distinct rows")
         return summary_centres(rows, weights, self.config.k, self.config.seed)
-
-
-def _numbers(table: pa.Table, columns: list[str]) -> Floats:
-    names = (true_name(name, table.column_names, "the first file's columns") for name in columns)
-    return np.column_stack([to_numbers(table, name) for name in names])
 
 
 def _outcome(name: str, state: StreamFolder, folder: RunFolder) -> Outcome:

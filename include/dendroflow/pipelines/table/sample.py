@@ -11,6 +11,7 @@ from pandas.util import hash_array
 
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
+from dendroflow.preparation.hashing import hash_features
 from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_points
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import DataSet
@@ -33,8 +34,8 @@ def draw_sample(folder: Folder, dataset: DataSet, size: int, seed: int, runner: 
     keys = keys[order]
     # Copies of a row are drawn one by one, so that the sample is as dense as the table.
     keys += (np.arange(len(keys)) - np.searchsorted(keys, keys)).astype(np.uint64)
-    luck = hash_array(keys ^ hash_array(np.array([seed])))
-    picks = np.sort(order[np.argpartition(luck, size)[:size]])
+    ranks = hash_array(keys ^ hash_array(np.array([seed])))
+    picks = np.sort(order[np.argpartition(ranks, size)[:size]])
     within = np.split(
         picks % BLOCK_ROWS, np.searchsorted(picks // BLOCK_ROWS, range(1, len(parts)))
     )
@@ -43,15 +44,7 @@ def draw_sample(folder: Folder, dataset: DataSet, size: int, seed: int, runner: 
 
 
 def _keys(stored: _Stored, part: str) -> NDArray[np.uint64]:
-    table = read_columns(stored[0], part, stored[1].columns)
-    keys = np.zeros(len(table), np.uint64)
-    for column, factor in zip(
-        table.columns, hash_array(np.arange(1, 1 + table.num_columns)), strict=True
-    ):
-        # Single precision hides the last bits, which may depend on the order of a sum.
-        bits = (column.to_numpy().astype(np.float32) + np.float32(0)).view(np.uint32)
-        keys += bits * (factor | np.uint64(1))
-    return np.asarray(hash_array(keys))
+    return hash_features(read_columns(stored[0], part, stored[1].columns))
 
 
 def _take(stored: _Stored, wanted: tuple[str, Ints]) -> Floats:

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
-from dendroflow.pipelines.topics.documents import count_words, read_documents
 from dendroflow.pipelines.topics.settings import LdaConfig
+from dendroflow.preparation.word_counts import count_words
+from dendroflow.sources.documents import read_documents
 from dendroflow.spark.mllib.lda import Corpus, Topics, coherence
 from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import write_columns
@@ -25,16 +26,17 @@ TOPICS = "topics.parquet"
 
 def run(config: LdaConfig, folder: RunFolder) -> Outcome:
     spark = get_spark()
-    path = Path(config.documents or "")
-    ids, texts, notes = read_documents(path, config.column, config.id, config.encoding)
+    location = config.documents or ""
+    name = PurePosixPath(location).name
+    ids, texts, notes = read_documents(location, config.column, config.id, config.encoding)
     counts, words = count_words(texts, config.vocabulary, config.stop_words)
     has_words = np.diff(counts.indptr) > 0
     counts = counts[has_words]
     if not (ks := [k for k in config.ks if k <= min(counts.shape)]):
         sizes = "{:,} documents with {:,} words".format(*counts.shape)
-        raise InputError(f"{path.name}: {sizes} are too few for {config.ks[0]} topics")
+        raise InputError(f"{name}: {sizes} are too few for {config.ks[0]} topics")
 
-    about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": path.name, "size": len(ids)}
+    about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": name, "size": len(ids)}
     figures, fits, scores, began = [], {}, {}, time.perf_counter()
     with closing(Corpus(spark.sparkContext, counts)) as corpus:
         corpus.fit(ks[0], 1, config.seed)  # The JVM compiles LDA outside any fit's time.
@@ -65,9 +67,7 @@ def run(config: LdaConfig, folder: RunFolder) -> Outcome:
         "notes": notes,
     }
     seconds = time.perf_counter() - began
-    fit = Fit(
-        algorithm=ALGORITHM, dataset=path.name, rows=len(ids), seconds=seconds, details=details
-    )
+    fit = Fit(algorithm=ALGORITHM, dataset=name, rows=len(ids), seconds=seconds, details=details)
     return Outcome(fits=[fit], figures=figures)
 
 

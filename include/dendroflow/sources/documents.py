@@ -1,21 +1,18 @@
-"""Reads documents from a folder, a zip archive or a table's column, and counts their words."""
+"""Reads documents from a folder, a zip archive or a table's column."""
 
 from contextlib import nullcontext
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from fsspec import AbstractFileSystem
-from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.zip import ZipFileSystem
-from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from dendroflow.errors import InputError
-from dendroflow.sources.files import File
-from dendroflow.sources.listing import storage_errors, walk
+from dendroflow.sources.files import File, Location, locate
+from dendroflow.sources.listing import real_path, storage_errors, walk
 from dendroflow.sources.numbers import as_text
 from dendroflow.sources.settings import ReadOptions
 from dendroflow.sources.tables import read_table
@@ -23,8 +20,6 @@ from dendroflow.sources.unpacking import decoding, opened
 
 MOST_BYTES = 1_000_000_000
 SUFFIXES = (".txt", ".text", ".md", ".rst", "")
-_WORD = r"\b[^\W\d_]{3,}\b"
-_MANY_DOCUMENTS = 50
 
 
 class Documents(NamedTuple):
@@ -34,28 +29,30 @@ class Documents(NamedTuple):
 
 
 def read_documents(
-    path: Path, column: str | None = None, id_column: str | None = None, encoding: str = "utf-8"
+    location: Location,
+    column: str | None = None,
+    id_column: str | None = None,
+    encoding: str = "utf-8",
 ) -> Documents:
-    options = ReadOptions.parse({"encoding": encoding})
-    if not path.is_dir() and not _is_archive(path):
-        return _from_table(read_table(path, options), column, id_column)
+    options, file = ReadOptions.parse({"encoding": encoding}), locate(location)
+    if not (is_folder := file.is_folder()) and not _is_archive(file):
+        return _from_table(read_table(location, options), column, id_column)
     try:
-        if path.is_dir():
-            return _from_files(LocalFileSystem(), str(path.resolve()), options.encoding)
-        with opened(LocalFileSystem(), str(path)) as archive, decoding():
+        if is_folder:
+            return _from_files(file.fs, real_path(*file), options.encoding)
+        with opened(*file) as archive, decoding():
             return _from_files(ZipFileSystem(archive), "", options.encoding)
     except (InputError, RuntimeError) as error:  # zipfile's error for a password.
-        raise InputError(f"{path.name}: {error}") from None
+        raise InputError(f"{file.name}: {error}") from None
 
 
-def _is_archive(path: Path) -> bool:
+def _is_archive(file: File) -> bool:
     """Not a packed table, such as reviews.csv.zip."""
-    file = File(LocalFileSystem(), str(path))
     return file.packing == ".zip" and (not file.format or file.name.lower().endswith(".txt.zip"))
 
 
 def _from_files(fs: AbstractFileSystem, root: str, encoding: str) -> Documents:
-    sizes = {each.path: each.size for each in walk(fs, root, _is_clutter) if not each.is_folder}
+    sizes = {each.path: each.size for each in walk(fs, root, _is_system_file) if not each.is_folder}
     names = {path: PurePosixPath(path).relative_to(root) for path in sizes}
     shown = [path for path, name in names.items() if name.stem.lower() != "readme"]
     paths = [path for path in shown if names[path].suffix.lower() in SUFFIXES]
@@ -76,11 +73,11 @@ def _from_files(fs: AbstractFileSystem, root: str, encoding: str) -> Documents:
 
 def _text(fs: AbstractFileSystem, path: str, encoding: str) -> str:
     # Of an archive's member, an OSError may also mean that it is corrupt.
-    with storage_errors(fs, path) if isinstance(fs, LocalFileSystem) else nullcontext():
+    with nullcontext() if isinstance(fs, ZipFileSystem) else storage_errors(fs, path):
         return fs.cat_file(path).decode(encoding, errors="replace")
 
 
-def _is_clutter(name: str) -> bool:
+def _is_system_file(name: str) -> bool:
     return name.startswith((".", "__MACOSX")) or name in ("_SUCCESS", "_temporary")
 
 
@@ -102,20 +99,3 @@ def _from_table(table: pa.Table, column: str | None, id_column: str | None) -> D
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
         raise InputError(f"the text takes {size:,} bytes, and the limit is {MOST_BYTES:,}")
-
-
-def count_words(texts: list[str], most: int, stop_words: list[str]) -> tuple[csr_array, list[str]]:
-    """Counts as (documents, words), and the words. Those in one document or most tell nothing."""
-    is_large = len(texts) >= _MANY_DOCUMENTS
-    counter = CountVectorizer(
-        token_pattern=_WORD,
-        stop_words=sorted({*ENGLISH_STOP_WORDS, *map(str.lower, stop_words)}),
-        min_df=2 if is_large else 1,
-        max_df=0.6 if is_large else 1.0,
-        max_features=most,
-    )
-    try:
-        counts = counter.fit_transform(texts)
-    except ValueError:
-        raise InputError("no word of three letters or more tells the documents apart") from None
-    return csr_array(counts, dtype=np.float64), counter.get_feature_names_out().tolist()

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dendroflow.core.thread_map import thread_map
 from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.hashing import even_sample
-from dendroflow.sources.blocks import ahead, block_rows, is_filled, regrouped, typed_columns
+from dendroflow.sources.blocks import block_rows, is_filled, regrouped, typed_columns
 from dendroflow.sources.files import File
 from dendroflow.sources.numbers import MISSING, find_missing
 from dendroflow.storage import inputs as stored
@@ -47,7 +48,7 @@ def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
     blocks = map(noted, blocks)
     rows, missing, has_gaps, block = 0, np.zeros(1), False, next(blocks, pa.table({}))
     parts = regrouped(chain([block], blocks), block_rows(block.num_columns))
-    for block, its_missing in ahead(write, enumerate(parts)):
+    for block, its_missing in thread_map(write, enumerate(parts)):
         rows, missing = rows + len(block), missing + its_missing
         has_gaps = has_gaps or not is_filled(block).all()
     return Landed(rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)), frozenset(typed))
