@@ -50,8 +50,8 @@ class Table:
         return _failure(prepare.run, self._night(rows, day), self.folder)
 
     def assign(self, rows):
-        landed = ingest(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
-        return _failure(check_batch, self.result, self.folder, *landed, FIRST)
+        ingested = ingest(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
+        return _failure(check_batch, self.result, self.folder, *ingested, FIRST)
 
     def _night(self, rows, day, accept=False):
         rows.to_csv(self.file, index=False)

@@ -25,11 +25,11 @@ TRUTHS = [(True, False), (1, 0), (1.0, 0.0), ("Yes", "no"), ("Y", "N"), ("t", "f
 
 
 @pytest.fixture
-def landed(tmp_path):
+def ingested(tmp_path):
     folder = RunFolder(tmp_path / "run")
 
-    def landed(columns, suffix="csv", earlier=None, **settings):
-        """The plan, the intake, and the features under the earlier plan if there is one."""
+    def ingested(columns, suffix="csv", earlier=None, **settings):
+        """The plan, the profile, and the features under the earlier plan if there is one."""
         frame, path = pd.DataFrame(columns), tmp_path / f"t.{suffix}"
         if suffix == "jsonl":
             frame.to_json(path, orient="records", lines=True)
@@ -37,10 +37,10 @@ def landed(tmp_path):
             writers = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}
             writers[suffix](path, index=False)
         config = TableInput.parse({"source": str(path), "preparation": settings})
-        plan, intake = ingest(config, folder, earlier)
-        return plan, intake, read_points(folder, featurize(folder, earlier or plan))
+        plan, profile = ingest(config, folder, earlier)
+        return plan, profile, read_points(folder, featurize(folder, earlier or plan))
 
-    return landed
+    return ingested
 
 
 def flags(pair):
@@ -57,61 +57,61 @@ def as_format_1(plan):
 
 
 @pytest.mark.parametrize("fitted", TRUTHS[:2] + TRUTHS[4:5])
-def test_truth_values_in_any_spelling_give_the_same_features_and_kinds(landed, fitted):
-    plan, intake, expected = landed(flags(fitted))
+def test_truth_values_in_any_spelling_give_the_same_features_and_kinds(ingested, fitted):
+    plan, profile, expected = ingested(flags(fitted))
     for later, suffix in zip(TRUTHS, itertools.cycle(["parquet", "csv"])):
-        refit, tonight, points = landed(flags(later), suffix, plan)
+        refit, tonight, points = ingested(flags(later), suffix, plan)
         np.testing.assert_array_equal(points, expected)
-        assert tonight.columns == intake.columns
+        assert tonight.columns == profile.columns
         for each in plan, as_format_1(plan):
             np.testing.assert_array_equal(apply_plan(each, pa.table(flags(later))).points, expected)
         refitted = [apply_plan(refit, pa.table(flags(each))).points for each in (later, fitted)]
         np.testing.assert_array_equal(*refitted)
-    assert landed(flags(fitted), earlier=refit)[1].columns == intake.columns
+    assert ingested(flags(fitted), earlier=refit)[1].columns == profile.columns
 
 
-def test_two_spellings_of_truth_in_a_column_are_one_but_codes_stay_apart(landed):
+def test_two_spellings_of_truth_in_a_column_are_one_but_codes_stay_apart(ingested):
     columns = {"flag": ["yes", "no", "True", "False", "yes"] * 12, "code": ["n", "f", "y"] * 20}
-    assert landed(columns)[0].feature_names == [
+    assert ingested(columns)[0].feature_names == [
         *("code=f", "code=n", "code=y"),
         *("flag=yes", "flag=no"),
     ]
 
 
-def test_typed_numbers_find_the_levels_that_text_wrote_with_commas(landed):
+def test_typed_numbers_find_the_levels_that_text_wrote_with_commas(ingested):
     written = {"x": [f"{x}".replace(".", ",") for x in X], "size": ["1,50", "2,00", "07"] * 20}
-    plan, _, expected = landed(written, categories=["size"])
+    plan, _, expected = ingested(written, categories=["size"])
     typed = pa.table({"x": X, "size": [1.5, 2, 7] * 20})
     np.testing.assert_array_equal(apply_plan(plan, typed).points, expected)
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "jsonl"])
 @pytest.mark.parametrize("settings", [{}, {"decimal": ","}])
-def test_a_typed_number_is_never_guessed_at(landed, suffix, settings):
+def test_a_typed_number_is_never_guessed_at(ingested, suffix, settings):
     columns = {"kg": [13.324, 14.324, 950] * 20, "written": ["3,5", "4,5", "5,5"] * 20}
-    plan = landed(columns, suffix, **settings)[0]
+    plan = ingested(columns, suffix, **settings)[0]
     assert [each.fill for each in plan.features] == [14.324, 4.5]
-    assert landed({"kg": columns["kg"]}, suffix, **settings)[0].features[0].fill == 14.324
+    assert ingested({"kg": columns["kg"]}, suffix, **settings)[0].features[0].fill == 14.324
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_na_and_none_are_values_among_words_but_not_among_numbers(landed, suffix):
+def test_na_and_none_are_values_among_words_but_not_among_numbers(ingested, suffix):
     columns = {
         "region": ["EU"] * 38 + ["APAC"] * 20 + ["NA"] * 2,
         "plan": ["None", "gold", "basic"] * 20,
         "x": [*map(str, X[:-3]), "NA", "None", "NA"],
     }
-    plan, intake, points = landed(columns, suffix)
+    plan, profile, points = ingested(columns, suffix)
     assert {"region=na", "plan=none", "x"} <= {*plan.feature_names}
-    assert (intake.missing, len(points)) == ({"region": 0, "plan": 0, "x": 0.05}, N)
-    assert landed(columns, suffix, missing_words=["NA"])[1].missing["region"] == 2 / N
+    assert (profile.missing, len(points)) == ({"region": 0, "plan": 0, "x": 0.05}, N)
+    assert ingested(columns, suffix, missing_words=["NA"])[1].missing["region"] == 2 / N
 
 
-def test_a_typed_source_says_itself_what_is_null_and_the_next_night_agrees(landed):
+def test_a_typed_source_says_itself_what_is_null_and_the_next_night_agrees(ingested):
     columns = {"x": X, "sign": ["+", "-", "N/A", None] * 15}
-    plan, intake, _ = landed(columns, "parquet")
-    assert intake.missing["sign"] == landed(columns, "csv", plan)[1].missing["sign"] == 0.25
-    assert landed(columns, "csv")[1].missing["sign"] == 0.75
+    plan, profile, _ = ingested(columns, "parquet")
+    assert profile.missing["sign"] == ingested(columns, "csv", plan)[1].missing["sign"] == 0.25
+    assert ingested(columns, "csv")[1].missing["sign"] == 0.75
 
 
 def test_a_plan_of_format_1_reads_words_as_it_was_fitted():
@@ -123,13 +123,13 @@ def test_a_plan_of_format_1_reads_words_as_it_was_fitted():
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl", "csv"])
-def test_vectors_are_refused_and_never_advised(landed, suffix):
+def test_vectors_are_refused_and_never_advised(ingested, suffix):
     columns = {"embedding": RNG.normal(size=(N, 4)).tolist()}
     with pytest.raises(InputError, match="Lists cannot be clustered"):
-        landed(columns, suffix)
+        ingested(columns, suffix)
     for key in "use", "numbers", "categories":
         with pytest.raises(InputError, match="'embedding' holds lists"):
-            landed(columns, suffix, **{key: ["embedding"]})
+            ingested(columns, suffix, **{key: ["embedding"]})
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_rs_row_names_are_the_ids(tmp_path, names, id_column):
     rows = [f'"{name}" {x}\n' for name, x in zip(names, X, strict=True)]
     (tmp_path / "t.txt").write_text("".join(['"x"\n', *rows]))
     folder = RunFolder(tmp_path / "run")
-    plan, intake = ingest(TableInput.parse({"source": str(tmp_path / "t.txt")}), folder)
+    plan, profile = ingest(TableInput.parse({"source": str(tmp_path / "t.txt")}), folder)
     ids = read_ids(folder, featurize(folder, plan)).to_pylist()
-    assert (plan.used, intake.id_column) == (["x"], id_column)
+    assert (plan.used, profile.id_column) == (["x"], id_column)
     assert [*map(str, ids)] == [*map(str, names)]

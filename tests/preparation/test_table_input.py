@@ -56,11 +56,11 @@ def test_every_row_has_features_or_a_reason(tmp_path, folder):
         ["0063", 64, "it has no value in any column that is clustered"],
         ["Total", 66, "it is a row of totals"],
     ]
-    intake = read_profile(folder)
-    assert intake.fingerprint == hashlib.sha256(path.read_bytes()).hexdigest()
-    assert intake.columns == {"id": "number", "spend": "number", "age": "number", "plan": "text"}
-    assert (intake.rows, intake.missing["age"]) == (66, 2 / 66)
-    assert (intake.duplicate_ids, intake.duplicate_examples) == (1, ["0001"])
+    profile = read_profile(folder)
+    assert profile.fingerprint == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert profile.columns == {"id": "number", "spend": "number", "age": "number", "plan": "text"}
+    assert (profile.rows, profile.missing["age"]) == (66, 2 / 66)
+    assert (profile.duplicate_ids, profile.duplicate_examples) == (1, ["0001"])
 
 
 def test_an_empty_row_counts_only_where_rows_are_known_by_number(tmp_path, folder):

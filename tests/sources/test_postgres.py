@@ -110,7 +110,7 @@ def test_a_query_without_a_database_says_how_to_give_one():
         list(query_blocks("SELECT 1"))
 
 
-def landed(tmp_path, columns):
+def ingested(tmp_path, columns):
     folder = RunFolder(tmp_path / "run")
     query = f"SELECT {columns} FROM generate_series(1, 60) AS n"
     plan, _ = table_input.ingest(TableInput.parse({"source": {"query": query}}), folder)
@@ -118,7 +118,7 @@ def landed(tmp_path, columns):
 
 
 def test_numeric_is_a_number_whatever_the_text_beside_it(connected, tmp_path):
-    plan, rows = landed(
+    plan, rows = ingested(
         tmp_path,
         "(n + 1e22)::numeric AS id, n::numeric AS line, (13.324 + n % 3)::numeric(8, 3) AS kg,"
         " CASE WHEN n = 1 THEN 1.027 WHEN n = 2 THEN 'NaN' ELSE 950 END AS free,"
@@ -141,7 +141,7 @@ def test_numeric_is_a_number_whatever_the_text_beside_it(connected, tmp_path):
 
 
 def test_types_that_the_driver_lacks_are_converted(connected, tmp_path):
-    plan, rows = landed(
+    plan, rows = ingested(
         tmp_path,
         "n % 7 * interval '1 day 1 minute' AS waited, ARRAY[n / 2.0] AS amounts,"
         " ARRAY[md5('')::uuid] AS tokens, ARRAY['{}'::jsonb] AS notes, int4range(1, 3) AS span,"

@@ -36,12 +36,12 @@ def apply_plan(plan: Plan, batch: pa.Table | pa.RecordBatch) -> Prepared:
     for column in plan.features:
         cells, block = rows[column.name], features[start : start + column.width]
         if isinstance(column, Number):
-            values, is_stray = parse_numbers(cells, column.spelling, plan.missing_words)
+            values, is_invalid = parse_numbers(cells, column.number_format, plan.missing_words)
             is_missing = np.isnan(values)
             block[0] = soft_clip(column, np.where(is_missing, column.fill, values)) - column.centre
             block *= column.weight / column.scale
-            if is_stray.any():
-                faults = _strays(column.name, cells, is_stray) | faults
+            if is_invalid.any():
+                faults = _invalid_reasons(column.name, cells, is_invalid) | faults
         else:
             is_missing = _encode(column, cells, plan.missing_words, block)
         is_empty &= is_missing
@@ -66,7 +66,7 @@ def logged(values: np.ndarray, unit: float | None) -> np.ndarray:
 
 
 def soft_clip(column: Number, values: np.ndarray) -> np.ndarray:
-    """After the logarithm, if any, and with outliers drawn in. Their order is kept."""
+    """After the logarithm, if any, and with outliers compressed. Their order is kept."""
     low = -np.inf if column.low is None else column.low
     high = np.inf if column.high is None else column.high
     inside = np.clip(values, low, high)
@@ -118,11 +118,11 @@ def _encode(
     return np.asarray(is_missing)[codes]
 
 
-def _strays(name: str, cells: pa.ChunkedArray, is_stray: np.ndarray) -> dict[int, str]:
-    words = as_text(cells.filter(is_stray)).to_pylist()
+def _invalid_reasons(name: str, cells: pa.ChunkedArray, is_invalid: np.ndarray) -> dict[int, str]:
+    words = as_text(cells.filter(is_invalid)).to_pylist()
     return {
         row: f"column {name!r} holds {word[:_QUOTED_LETTERS]!r}, which is not a number"
-        for row, word in zip(np.flatnonzero(is_stray).tolist(), words, strict=True)
+        for row, word in zip(np.flatnonzero(is_invalid).tolist(), words, strict=True)
     }
 
 

@@ -1,4 +1,4 @@
-"""What each column of a sample holds, and how it spells its numbers."""
+"""What each column of a sample holds, and how it writes its numbers."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -28,13 +28,13 @@ _DATE = (
 )
 # Text is taken for numbers or dates if at least this share of its values are.
 _MOSTLY = 0.5
-# A column of truth values stays one with a few slips.
+# A column of truth values stays one with a few typos.
 _STILL_TRUTHS = 0.95
-_GLANCE = 50
+_FIRST_CELLS = 50
 
 
-class Typed(NamedTuple):
-    """What a source has said itself about cells that landed as text."""
+class SourceTypes(NamedTuple):
+    """What a source has said itself about cells that were stored as text."""
 
     numbers: frozenset[str] = frozenset()
     """The columns whose numbers were typed."""
@@ -42,7 +42,7 @@ class Typed(NamedTuple):
     """Whether it has nulls, so that no word need stand for one."""
 
 
-UNTYPED = Typed()
+UNTYPED = SourceTypes()
 
 
 @dataclass
@@ -52,7 +52,7 @@ class ColumnProfile:
     name: str
     cells: pa.ChunkedArray
     missing_words: list[str]
-    spelling: NumberFormat = numbers.PLAIN
+    number_format: NumberFormat = numbers.PLAIN
     # A value that reads as two different numbers, where nothing says which.
     ambiguous: str | None = None
     # Which of the usual words for a missing value mean that here.
@@ -71,7 +71,7 @@ class ColumnProfile:
 
     @cached_property
     def parsed(self) -> numbers.Numbers:
-        return numbers.parse_numbers(self.given, self.spelling, self.missing_words)
+        return numbers.parse_numbers(self.given, self.number_format, self.missing_words)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -83,9 +83,11 @@ class ColumnProfile:
         return np.unique(self.values)
 
     @cached_property
-    def strays(self) -> list[str]:
+    def invalid_cells(self) -> list[str]:
         """The distinct cells that are no numbers."""
-        return sorted(numbers.as_text(self.given.filter(self.parsed.is_stray)).unique().to_pylist())
+        return sorted(
+            numbers.as_text(self.given.filter(self.parsed.is_invalid)).unique().to_pylist()
+        )
 
     @cached_property
     def word_counts(self) -> pd.Series:
@@ -118,7 +120,7 @@ class ColumnProfile:
             return "empty"
         if self.truth_kind:
             return self.truth_kind
-        if numbers.is_date(self.cells.type) or self.spelling.is_date:
+        if numbers.is_date(self.cells.type) or self.number_format.is_date:
             return "date"
         if len(self.values) >= _MOSTLY * len(self.given):
             return "number"
@@ -129,56 +131,62 @@ class ColumnProfile:
 
 
 def profile_columns(
-    sample: pa.Table, settings: Preparation, earlier: Plan | None = None, typed: Typed = UNTYPED
+    sample: pa.Table,
+    settings: Preparation,
+    earlier: Plan | None = None,
+    typed: SourceTypes = UNTYPED,
 ) -> list[ColumnProfile]:
     columns = [
         ColumnProfile(name, sample[name], settings.missing_words) for name in sample.column_names
     ]
-    precedents = {each.name: each for each in (earlier.columns if earlier else [])}
-    _spell_numbers(columns, settings, precedents, typed)
-    return [_with_words_read(each, precedents.get(each.name), typed) for each in columns]
+    decisions = {each.name: each for each in (earlier.columns if earlier else [])}
+    _detect_number_formats(columns, settings, decisions, typed)
+    return [_with_words_read(each, decisions.get(each.name), typed) for each in columns]
 
 
-def spellings_in(rows: pa.Table, plan: Plan) -> dict[str, NumberFormat]:
+def number_formats_in(rows: pa.Table, plan: Plan) -> dict[str, NumberFormat]:
     """How new rows write the plan's numbers. Where they leave a doubt, as the fitted rows did."""
     fitted = {each.name: each for each in plan.features if isinstance(each, Number)}
     names = (name for name in rows.column_names if name in fitted)
     columns = [ColumnProfile(name, rows[name], plan.missing_words) for name in names]
-    _spell_numbers(columns, Preparation(), fitted, UNTYPED)
-    return {each.name: each.spelling for each in columns}
+    _detect_number_formats(columns, Preparation(), fitted, UNTYPED)
+    return {each.name: each.number_format for each in columns}
 
 
-def _spell_numbers(
+def _detect_number_formats(
     columns: list[ColumnProfile],
     settings: Preparation,
     earlier: Mapping[str, Decision],
-    typed: Typed,
+    typed: SourceTypes,
 ) -> None:
     """Where a column's numbers could have either decimal mark, the other columns settle it."""
     written = [each for each in columns if pa.types.is_string(each.cells.type) and len(each.given)]
-    readings = [(column, *_reading(column)) for column in written]
+    readings = [(column, *_detect_format(column)) for column in written]
     # A typed number has a point, whatever the text around it has, and says nothing of that text.
     guessed = [each for each in readings if each[0].name not in typed.numbers or each[2] == ","]
     votes = Counter(mark for _, _, mark, _ in guessed if mark)
     usual = settings.decimal or (votes.most_common(1)[0][0] if votes else None)
-    for column, spelling, _, _ in readings:
-        column.spelling = spelling
-    for column, spelling, mark, doubtful in guessed:
+    for column, number_format, _, _ in readings:
+        column.number_format = number_format
+    for column, number_format, mark, doubtful in guessed:
         before = earlier.get(column.name)
-        known = before.spelling.decimal if isinstance(before, Number) else None
+        known = before.number_format.decimal if isinstance(before, Number) else None
         mark = settings.decimal or mark or usual or known
-        column.spelling = spelling.model_copy(update={"decimal": mark or "."})
+        column.number_format = number_format.model_copy(update={"decimal": mark or "."})
         column.ambiguous = None if mark else doubtful
 
 
 def _with_words_read(
-    column: ColumnProfile, earlier: Decision | None, typed: Typed
+    column: ColumnProfile, earlier: Decision | None, typed: SourceTypes
 ) -> ColumnProfile:
     """Settles whether the column holds truth values, and which of its words mean missing."""
     kind, known = column.kind, earlier.truth_kind if earlier else None
     if kind in ("number", "text") and _holds_truths(column, were_truths=bool(known)):
-        kind, spelling = known or kind, column.spelling.model_copy(update={"is_truth": True})
-        column = replace(column, truth_kind=kind, spelling=spelling)
+        kind, number_format = (
+            known or kind,
+            column.number_format.model_copy(update={"is_truth": True}),
+        )
+        column = replace(column, truth_kind=kind, number_format=number_format)
     if kind != "text":
         return column
     usual: Sequence[str] = numbers.MISSING_AMONG_WORDS
@@ -195,8 +203,8 @@ def _holds_truths(column: ColumnProfile, were_truths: bool) -> bool:
     if pa.types.is_nested(column.cells.type):
         return False
     if not were_truths:
-        glance = numbers.as_text(column.given[:_GLANCE]).to_pylist()
-        if not any(cell.strip().lower().removesuffix(".0") in TRUTHS for cell in glance):
+        first = numbers.as_text(column.given[:_FIRST_CELLS]).to_pylist()
+        if not any(cell.strip().lower().removesuffix(".0") in TRUTHS for cell in first):
             return False
     values, counts = pc.value_counts(column.text).flatten()
     words = numbers.to_words(pa.chunked_array([values])).to_pylist()
@@ -207,8 +215,8 @@ def _holds_truths(column: ColumnProfile, were_truths: bool) -> bool:
     return is_still or are_truths(filter(None, words))
 
 
-def _reading(column: ColumnProfile) -> tuple[NumberFormat, str | None, str | None]:
-    """The column's spelling, the decimal mark that it proves, and else a value that is in doubt."""
+def _detect_format(column: ColumnProfile) -> tuple[NumberFormat, str | None, str | None]:
+    """The column's format, the decimal mark that it proves, and else a value that is in doubt."""
     text = column.text
     if (values := numbers.plain_floats(text)) is not None:
         if not pc.any(pc.match_substring(text, ".")).as_py():
@@ -223,15 +231,15 @@ def _reading(column: ColumnProfile) -> tuple[NumberFormat, str | None, str | Non
     point = numbers.parse_numbers(text, NumberFormat(symbol=symbol)).values
     comma = numbers.parse_numbers(text, NumberFormat(decimal=",", symbol=symbol)).values
     as_point, as_comma = np.isfinite(point).sum(), np.isfinite(comma).sum()
-    spelling = NumberFormat(symbol=symbol)
+    number_format = NumberFormat(symbol=symbol)
     if max(as_point, as_comma) < _MOSTLY * len(text):
-        return spelling, None, None
+        return number_format, None, None
     if as_point != as_comma:
-        return spelling, "." if as_point > as_comma else ",", None
+        return number_format, "." if as_point > as_comma else ",", None
     differs = np.isfinite(point) & (point != comma)
     if not differs.any():
-        return spelling, None, None
+        return number_format, None, None
     example = text[int(differs.argmax())].as_py()
     # 1.234 among its like has decimals. Beside 950, the point may as well group thousands.
     is_in_doubt = "," in example or (np.abs(point[~differs]) >= 100).any()
-    return spelling, None, example if is_in_doubt else None
+    return number_format, None, example if is_in_doubt else None

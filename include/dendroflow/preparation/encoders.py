@@ -42,7 +42,7 @@ def fit_number(column: ColumnProfile, settings: Preparation, transform: Transfor
         transform = "log" if has_tail else "none"
     number = Number(
         name=name,
-        spelling=column.spelling,
+        number_format=column.number_format,
         fill=_fill(name, settings, values),
         log_unit=unit if transform == "log" else None,
         is_flag=is_flag,
@@ -98,7 +98,11 @@ def _readable(column: ColumnProfile) -> np.ndarray:
             "thousands. Set preparation.decimal to '.' or ','"
         )
     if not len(column.values):
-        held = f"text such as {column.strays[0][:40]!r}" if column.strays else "missing values"
+        held = (
+            f"text such as {column.invalid_cells[0][:40]!r}"
+            if column.invalid_cells
+            else "missing values"
+        )
         raise InputError(f"Column {column.name!r} must hold numbers, but has only {held}")
     if column.values[-1] > 1e150 or column.values[0] < -1e150:
         return column.values.clip(-1e150, 1e150)  # Their squares must be finite.

@@ -1,4 +1,4 @@
-"""Writes the features of the landed rows, and the rejects."""
+"""Writes the features of the copied rows, and the rejects."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 
 
 def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
-    """Apply a plan to the landed rows. Each goes to the data set or to its rejects."""
-    intake = stored.read_profile(folder)
+    """Apply a plan to the copied rows. Each goes to the data set or to its rejects."""
+    profile = stored.read_profile(folder)
     if not plan.used:
         left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
         listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
@@ -31,14 +31,14 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
             advice = "Lists cannot be clustered: give each of their elements a column of its own"
         warnings = " ".join(plan.warnings[:3])
         raise InputError(f"No column is left to cluster ({listed}). {advice}. {warnings}".strip())
-    plan = plan.reading(intake.spellings).model_copy(update={"id_column": intake.id_column})
+    plan = plan.reading(profile.number_formats).model_copy(update={"id_column": profile.id_column})
     names = [f"x{place + 1}" for place in range(len(plan.feature_names))]
     folder.remove(f"tables/{name}")
     rejects: list[pa.Table] = []
 
     def accepted() -> Iterator[pa.Table]:
-        blocks = _numbered(stored.read_rows(folder, _needed(plan, intake)))
-        for kept, its_rejects in thread_map(lambda at: _split(plan, intake, names, *at), blocks):
+        blocks = _numbered(stored.read_rows(folder, _needed(plan, profile)))
+        for kept, its_rejects in thread_map(lambda at: _split(plan, profile, names, *at), blocks):
             rejects.append(its_rejects)
             yield kept
 
@@ -57,9 +57,9 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
     return DataSet(name=name, table=name, columns=names, rows=rows, dimensions=len(names))
 
 
-def _needed(plan: Plan, intake: InputProfile) -> list[str]:
-    wanted = {*plan.used, intake.id_column}
-    return [name for name in intake.columns if name in wanted]
+def _needed(plan: Plan, profile: InputProfile) -> list[str]:
+    wanted = {*plan.used, profile.id_column}
+    return [name for name in profile.columns if name in wanted]
 
 
 def _numbered(blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
@@ -70,12 +70,12 @@ def _numbered(blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
 
 
 def _split(
-    plan: Plan, intake: InputProfile, names: list[str], start: int, block: pa.Table
+    plan: Plan, profile: InputProfile, names: list[str], start: int, block: pa.Table
 ) -> tuple[pa.Table, pa.Table]:
     """A block's features, and its rejects."""
     places = np.arange(start, start + len(block))
-    ids = block[intake.id_column] if intake.id_column else pa.chunked_array([places + 1])
-    is_last = intake.ends_in_totals and start + len(block) == intake.rows
+    ids = block[profile.id_column] if profile.id_column else pa.chunked_array([places + 1])
+    is_last = profile.ends_in_totals and start + len(block) == profile.rows
     points, accepted, reasons = apply_plan(plan, block.slice(0, len(block) - is_last))
     if is_last:
         accepted, reasons = np.append(accepted, False), [*reasons, "it is a row of totals"]

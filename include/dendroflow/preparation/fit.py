@@ -7,7 +7,12 @@ import pyarrow as pa
 
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_in_blocks
-from dendroflow.preparation.column_profiles import UNTYPED, ColumnProfile, Typed, profile_columns
+from dendroflow.preparation.column_profiles import (
+    UNTYPED,
+    ColumnProfile,
+    SourceTypes,
+    profile_columns,
+)
 from dendroflow.preparation.encoders import fit_category, fit_number
 from dendroflow.preparation.plan import Category, Feature, LeftOut, Number, Plan
 from dendroflow.preparation.roles import MAX_LEVELS, Role, holds_lists, judge
@@ -18,7 +23,7 @@ from dendroflow.sources.blocks import MAX_COLUMNS, plain
 _LISTS = ("use", "ignore", "numbers", "categories")
 _MAPS = ("transform", "limits", "scale", "fill", "weights")
 # These follow from one night's values, so a refit judges the column again.
-_PASSING = ("constant", "missing", "mixed", "id", "ignored")
+_TRANSIENT = ("constant", "missing", "mixed", "id", "ignored")
 
 
 def fit_plan(
@@ -26,14 +31,14 @@ def fit_plan(
     settings: Preparation,
     id_column: str | None = None,
     earlier: Plan | None = None,
-    surveys: list[ColumnProfile] | None = None,
-    typed: Typed = UNTYPED,
+    columns: list[ColumnProfile] | None = None,
+    typed: SourceTypes = UNTYPED,
 ) -> Plan:
     """With `earlier`, columns keep their roles and transforms. Only figures are refitted."""
     sample = plain(sample)
     settings = _with_true_names(settings, sample.column_names)
-    surveys = surveys or profile_columns(sample, settings, earlier, typed)
-    plan = _unweighted(surveys, settings, id_column, earlier)
+    columns = columns or profile_columns(sample, settings, earlier, typed)
+    plan = _unweighted(columns, settings, id_column, earlier)
     accepted = np.concatenate([each.accepted for each in apply_in_blocks(plan, sample)])
     if accepted.any() and not accepted.all():
         # Units under the header and notes under the table must not shape the plan.
@@ -61,11 +66,11 @@ def true_name(name: str, names: list[str], key: str) -> str:
 def _unweighted(
     columns: list[ColumnProfile], settings: Preparation, id_column: str | None, earlier: Plan | None
 ) -> Plan:
-    precedents = {each.name: each for each in (earlier.columns if earlier else [])}
+    decisions = {each.name: each for each in (earlier.columns if earlier else [])}
     plan = Plan(
         id_column=id_column,
         missing_words=settings.missing_words,
-        columns=[_decide(each, settings, id_column, precedents.get(each.name)) for each in columns],
+        columns=[_decide(each, settings, id_column, decisions.get(each.name)) for each in columns],
         rows_used=len(columns[0].cells),
     )
     if (width := len(plan.feature_names)) > MAX_COLUMNS:
@@ -107,15 +112,15 @@ def _decide(
         decision = LeftOut(name=name, reason=role)
     decision.overrides, decision.warning = overrides, warning
     decision.truth_kind = column.truth_kind or decision.truth_kind
-    if role not in ("number", "ignored") and (idle := _idle(overrides, role)):
+    if role not in ("number", "ignored") and (unused := _without_effect(overrides, role)):
         raise InputError(
-            f"preparation.{idle[0]} has no effect on column {name!r} (taken for: {role}). "
+            f"preparation.{unused[0]} has no effect on column {name!r} (taken for: {role}). "
             "List the column in preparation.numbers or preparation.categories to change that"
         )
     return decision
 
 
-def _idle(overrides: list[str], role: Role) -> list[str]:
+def _without_effect(overrides: list[str], role: Role) -> list[str]:
     """The overrides that cannot apply to a column of this role."""
     if role in ("constant", "missing"):
         return []
@@ -142,7 +147,7 @@ def _role(
             return "ignored", ""
     if isinstance(earlier, Number | Category):
         return earlier.role, earlier.warning
-    if earlier and earlier.reason not in _PASSING:
+    if earlier and earlier.reason not in _TRANSIENT:
         return earlier.reason, earlier.warning
     role, warning = judge(column)
     if name in settings.use and role not in ("number", "category", "constant"):

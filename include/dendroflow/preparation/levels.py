@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from dendroflow.sources.numbers import MISSING
-from dendroflow.sources.truths import PAIRS, respelled_as
+from dendroflow.sources.truths import PAIRS, aliases_of_pair
 
 # Not 1,000, whose comma may group thousands.
 _NUMBER = re.compile(r"(?!-?\d+,\d{3}$)(-?)0*(\d+)(?:[.,](\d*?)0*)?")
@@ -30,5 +30,5 @@ def aliases(levels: Collection[str]) -> dict[str, str]:
             for mark in ".,":
                 found[f"{sign}{whole}{mark}{decimals}" if decimals else sign + whole] = level
     if pair := truth_pair(levels):
-        found |= respelled_as(pair)
+        found |= aliases_of_pair(pair)
     return {word: level for word, level in found.items() if word not in levels}

@@ -36,15 +36,15 @@ class Decision(BaseModel):
     truth_kind: Kind | None = None
 
 
-class Number(Decision):
-    """One feature: weight · (tamed(value) − centre) / scale."""
+class Number(Decision, serialize_by_alias=True, validate_by_name=True):
+    """One feature: weight · (soft_clip(value) − centre) / scale."""
 
     role: Literal["number"] = "number"
-    spelling: NumberFormat = NumberFormat()
+    number_format: Annotated[NumberFormat, Field(alias="spelling")] = NumberFormat()
     fill: float
     # If set, a value x becomes sign(x) · ln(1 + |x| / log_unit).
     log_unit: float | None = None
-    # Values outside the limits are drawn in, to at most `reach` beyond them after the logarithm.
+    # Values outside the limits are compressed, to at most `reach` beyond them after the logarithm.
     low: float | None = None
     high: float | None = None
     reach: float = 0
@@ -61,7 +61,7 @@ class Number(Decision):
         """Format 1 did not record them."""
         if self.is_flag and (self.low, self.high) == (0, 1):
             self.truth_kind = self.truth_kind or "number"
-            self.spelling = self.spelling.model_copy(update={"is_truth": True})
+            self.number_format = self.number_format.model_copy(update={"is_truth": True})
         return self
 
     @property
@@ -166,13 +166,13 @@ class Plan(Record):
     def warnings(self) -> list[str]:
         return [column.warning for column in self.columns if column.warning]
 
-    def reading(self, spellings: dict[str, NumberFormat]) -> Self:
-        """This plan, for a file that spells its numbers in these ways and otherwise plainly."""
+    def reading(self, number_formats: dict[str, NumberFormat]) -> Self:
+        """This plan, for a file that writes its numbers in these ways and otherwise plainly."""
 
         def read(column: Number) -> Number:
-            own = {"is_truth": column.spelling.is_truth}
-            spelling = spellings.get(column.name, NumberFormat()).model_copy(update=own)
-            return column.model_copy(update={"spelling": spelling})
+            own = {"is_truth": column.number_format.is_truth}
+            number_format = number_formats.get(column.name, NumberFormat()).model_copy(update=own)
+            return column.model_copy(update={"number_format": number_format})
 
         columns = [read(each) if isinstance(each, Number) else each for each in self.columns]
         return self.model_copy(update={"columns": columns})

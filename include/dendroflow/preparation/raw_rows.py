@@ -24,7 +24,7 @@ _LEAST_SAMPLE = 5000
 _TOTALS = re.compile(r"(?i)(grand )?(totals?|sum):?")
 
 
-class Landed(NamedTuple):
+class CopySummary(NamedTuple):
     rows: int
     missing: np.ndarray
     """Each column's count of missing values."""
@@ -33,7 +33,7 @@ class Landed(NamedTuple):
     typed_numbers: frozenset[str]
 
 
-def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[str]) -> Landed:
+def copy_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[str]) -> CopySummary:
     def write(part: tuple[int, pa.Table]) -> tuple[pa.Table, np.ndarray]:
         number, block = part
         stored.write_rows(folder, number, block)
@@ -51,25 +51,27 @@ def land_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
     for block, its_missing in thread_map(write, enumerate(parts)):
         rows, missing = rows + len(block), missing + its_missing
         has_gaps = has_gaps or not is_filled(block).all()
-    return Landed(rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)), frozenset(typed))
+    return CopySummary(
+        rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)), frozenset(typed)
+    )
 
 
 def missing_shares(
-    folder: Folder, landed: Landed, columns: list[ColumnProfile]
+    folder: Folder, copied: CopySummary, columns: list[ColumnProfile]
 ) -> dict[str, float]:
-    """Landing counted every usual word as missing. Columns of words are counted again."""
-    counts = dict(zip((each.name for each in columns), landed.missing, strict=True))
+    """The copy counted every usual word as missing. Columns of words are counted again."""
+    counts = dict(zip((each.name for each in columns), copied.missing, strict=True))
     words = [each for each in columns if each.usual_missing != MISSING and counts[each.name]]
     counts |= {each.name: 0 for each in words}
     for block in stored.read_rows(folder, [each.name for each in words]) if words else ():
         for each in words:
             is_missing = find_missing(block[each.name], each.missing_words, each.usual_missing)
             counts[each.name] += is_missing.sum()
-    return {name: count / landed.rows for name, count in counts.items()}
+    return {name: count / copied.rows for name, count in counts.items()}
 
 
 def fingerprint(digests: list[str], folder: Folder) -> str:
-    """One file's SHA-256, or that of all the files' digests. Landed rows stand for a query's."""
+    """One file's SHA-256, or that of all the files' digests. Copied rows stand for a query's."""
     parts = (File(folder.fs, folder.path(part)) for part in stored.row_parts(folder))
     digests = digests or [part.sha256() for part in parts]
     if len(digests) == 1:
@@ -77,13 +79,13 @@ def fingerprint(digests: list[str], folder: Folder) -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def sample_rows(folder: Folder, landed: Landed, hashes: np.ndarray) -> tuple[pa.Table, bool]:
+def sample_rows(folder: Folder, copied: CopySummary, hashes: np.ndarray) -> tuple[pa.Table, bool]:
     """The rows to fit on, and whether the table ends in a row of totals, which is left out."""
-    size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(landed.missing)), _LEAST_SAMPLE)
-    places = np.arange(landed.rows) if landed.rows <= size else even_sample(hashes, size)
+    size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(copied.missing)), _LEAST_SAMPLE)
+    places = np.arange(copied.rows) if copied.rows <= size else even_sample(hashes, size)
     sample = stored.take_rows(folder, places)
-    above = sample.slice(0, np.searchsorted(places, landed.rows - 1))
-    ends_in_totals = _is_totals(landed.last_row, above)
+    above = sample.slice(0, np.searchsorted(places, copied.rows - 1))
+    ends_in_totals = _is_totals(copied.last_row, above)
     sample = above if ends_in_totals else sample
     filled = is_filled(sample)
     return sample.filter(filled) if filled.any() else sample, ends_in_totals

@@ -14,7 +14,7 @@ Role = Literal["number", "category"] | Reason
 
 MAX_LEVELS = 20
 _MOST_MISSING = 0.5
-_MOST_STRAYS = 0.05
+_MOST_INVALID = 0.05
 _NEARLY_UNIQUE = 0.9
 _ELEMENTS = r"\s*[-+.\d][-+.\deE]*([,\s]+[-+.\d][-+.\deE]*)+\s*"
 _VECTOR = rf"^(\[{_ELEMENTS}\]|\({_ELEMENTS}\)|\{{{_ELEMENTS}\}})$"
@@ -40,9 +40,9 @@ def judge(column: ColumnProfile) -> tuple[Role, str]:
         return _category_or("identifier", column), ""
     if _is_counter(column):
         return "counter", ""
-    if column.strays and not _has_few_strays(column):
+    if column.invalid_cells and not _has_few_invalid(column):
         return _judge_mixed(column)
-    if _is_constant(column) and not column.strays:
+    if _is_constant(column) and not column.invalid_cells:
         return "constant", ""
     if len(column.values) < (1 - _MOST_MISSING) * len(column.cells):
         return "missing", ""
@@ -50,7 +50,7 @@ def judge(column: ColumnProfile) -> tuple[Role, str]:
 
 
 def holds_lists(column: ColumnProfile) -> bool:
-    """Typed lists and maps, or vectors as JSON and CSV files write them."""
+    """SourceTypes lists and maps, or vectors as JSON and CSV files write them."""
     if pa.types.is_nested(column.cells.type):
         return True
     is_written = column.kind == "text" and column.share_matching(_VECTOR) > 0.5
@@ -71,7 +71,7 @@ def _words(name: str) -> list[str]:
 
 
 def _judge_text(column: ColumnProfile) -> tuple[Role, str]:
-    if len(column.distinct_values) > MAX_LEVELS and len(column.strays) <= 3:
+    if len(column.distinct_values) > MAX_LEVELS and len(column.invalid_cells) <= 3:
         return _judge_mixed(column)
     if len(column.word_counts) == 1:
         return "constant", ""
@@ -101,7 +101,7 @@ def _is_identifier(column: ColumnProfile) -> bool:
         return False
     if is_named_id(column.name) or _CODE_WORDS.intersection(words[-2:]):
         return True
-    if pa.types.is_string(column.cells.type) and column.share_matching(r"^0\d+$") > _MOST_STRAYS:
+    if pa.types.is_string(column.cells.type) and column.share_matching(r"^0\d+$") > _MOST_INVALID:
         return True
     if len(column.distinct_values) < _NEARLY_UNIQUE * len(values) or values[0] < 0:
         return values[0] > 2**53 and is_nearly_unique(column)  # Floats cannot tell these apart.
@@ -127,18 +127,20 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool((values == values.round()).all())
 
 
-def _has_few_strays(column: ColumnProfile) -> bool:
-    """A few slips, or one or two placeholders among measurements."""
+def _has_few_invalid(column: ColumnProfile) -> bool:
+    """A few typos, or one or two placeholders among measurements."""
     is_measured = len(column.distinct_values) > min(MAX_LEVELS, len(column.values) / 2)
-    most = max(_MOST_STRAYS * len(column.given), 1)
-    return column.parsed.is_stray.sum() <= most or (is_measured and len(column.strays) <= 3)
+    most = max(_MOST_INVALID * len(column.given), 1)
+    return column.parsed.is_invalid.sum() <= most or (
+        is_measured and len(column.invalid_cells) <= 3
+    )
 
 
 def _judge_mixed(column: ColumnProfile) -> tuple[Role, str]:
     is_graded = len(column.levels) <= min(MAX_LEVELS, len(column.given) / 2)
     outcome = "is used as a category" if is_graded else "is left out"
     return "category" if is_graded else "mixed", (
-        f"Column {column.name!r} mixes numbers with words such as {column.strays[0][:40]!r}, and "
+        f"Column {column.name!r} mixes numbers with words such as {column.invalid_cells[0][:40]!r}, and "
         f"{outcome}. If the words mean missing, list them in preparation.missing_words."
     )
 

@@ -1,4 +1,4 @@
-"""A table's first stage: land its rows, fit a plan on a sample of them, and write the features.
+"""A table's first stage: copy its rows, fit a plan on a sample of them, and write the features.
 
 Rows stream through this process a block at a time. Only a catalog table needs Spark.
 """
@@ -6,13 +6,13 @@ Rows stream through this process a block at a time. Only a catalog table needs S
 from concurrent.futures import ThreadPoolExecutor
 
 from dendroflow.errors import InputError
-from dendroflow.preparation.column_profiles import ColumnProfile, Typed, profile_columns
+from dendroflow.preparation.column_profiles import ColumnProfile, SourceTypes, profile_columns
 from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash, hash_rows
 from dendroflow.preparation.ids import Ids, count_ids, find_ids
 from dendroflow.preparation.plan import Plan
-from dendroflow.preparation.raw_rows import fingerprint, land_rows, missing_shares, sample_rows
+from dendroflow.preparation.raw_rows import copy_rows, fingerprint, missing_shares, sample_rows
 from dendroflow.preparation.settings import TableInput
 from dendroflow.sources.files import File
 from dendroflow.sources.numbers import PLAIN
@@ -46,34 +46,38 @@ def ingest(
     files, blocks = read_source(source, folder, keeps_gaps)
     with ThreadPoolExecutor(1) as background:
         digests = background.map(File.sha256, files)
-        landed = land_rows(folder, blocks, settings.missing_words)
-    if not landed.rows:
+        copied = copy_rows(folder, blocks, settings.missing_words)
+    if not copied.rows:
         raise InputError(f"The input is empty: {title} has no rows")
 
     hashes = hash_rows(read_rows(folder))
-    sample, ends_in_totals = sample_rows(folder, landed, hashes)
-    typed = Typed(landed.typed_numbers, all(format_of(file).gives != "cells" for file in files))
+    sample, ends_in_totals = sample_rows(folder, copied, hashes)
+    typed = SourceTypes(
+        copied.typed_numbers, all(format_of(file).gives != "cells" for file in files)
+    )
     columns = profile_columns(sample, settings, earlier, typed)
-    ids = _ids(folder, config, columns, landed.rows, earlier)
-    if keeps_gaps and landed.has_gaps and ids.column and files:
+    ids = _ids(folder, config, columns, copied.rows, earlier)
+    if keeps_gaps and copied.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
         return ingest(config, folder, earlier, keeps_gaps=False)
-    intake = InputProfile(
+    profile = InputProfile(
         source=title,
         files=[file.path for file in files],
         fingerprint=fingerprint(list(digests), folder),
         content_hash=content_hash(sample.column_names, hashes),
-        rows=landed.rows,
+        rows=copied.rows,
         columns={each.name: each.kind for each in columns},
-        missing=missing_shares(folder, landed, columns),
+        missing=missing_shares(folder, copied, columns),
         id_column=ids.column,
         duplicate_ids=ids.duplicates,
         duplicate_examples=list(ids.examples),
-        spellings={each.name: each.spelling for each in columns if each.spelling != PLAIN},
+        number_formats={
+            each.name: each.number_format for each in columns if each.number_format != PLAIN
+        },
         ends_in_totals=ends_in_totals,
     )
-    write_profile(folder, intake)
-    return fit_plan(sample, settings, ids.column, earlier, columns, typed), intake
+    write_profile(folder, profile)
+    return fit_plan(sample, settings, ids.column, earlier, columns, typed), profile
 
 
 def _ids(

@@ -66,10 +66,10 @@ def missed_delimiter(rows: list[tuple[str | None, ...]]) -> str | None:
     is_unsplit = all(len(row) == 1 for row in rows)
     for delimiter in ";\t " if is_unsplit else ";\t":
         # Cut in the wrong places, cells hold the end of one number and the start of the next.
-        seam = re.compile(rf"\d{delimiter}[-+\d]")
-        with_seams = sum(bool(seam.search(line)) for line in lines)
+        join = re.compile(rf"\d{delimiter}[-+\d]")
+        with_joins = sum(bool(join.search(line)) for line in lines)
         counts = [count for line in lines if (count := line.count(delimiter))]
-        if with_seams * 2 > len(lines) and len(set(counts)) == 1 and _opens_table(rows, delimiter):
+        if with_joins * 2 > len(lines) and len(set(counts)) == 1 and _opens_table(rows, delimiter):
             return delimiter
     return None
 

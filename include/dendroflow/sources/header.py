@@ -88,7 +88,7 @@ def _table_rows(
         block = block if keeps_gaps else block.filter(_has_content(block))
         cells = block.drop_columns(_WIDTH)
         beside = cells.drop_columns(cells.select(layout.columns).column_names)
-        # In a row that is longer than the header, a stray delimiter may have shifted the cells.
+        # In a row that is longer than the header, an extra delimiter may have shifted the cells.
         is_shifted = is_filled(beside) & (np.asarray(block[_WIDTH]) > layout.width)
         if is_shifted.any():
             row = read + is_shifted.argmax() + 1

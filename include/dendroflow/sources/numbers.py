@@ -28,8 +28,8 @@ _SECONDS_A_DAY = 86_400
 
 class Numbers(NamedTuple):
     values: np.ndarray
-    """NaN where the cell is missing or a stray."""
-    is_stray: np.ndarray
+    """NaN where the cell is missing or invalid."""
+    is_invalid: np.ndarray
     """Where the cell is neither missing nor a finite number."""
 
 
@@ -78,7 +78,7 @@ def find_missing(
 
 
 def parse_numbers(
-    column: pa.ChunkedArray, spelling: NumberFormat = PLAIN, words: Sequence[str] = ()
+    column: pa.ChunkedArray, number_format: NumberFormat = PLAIN, words: Sequence[str] = ()
 ) -> Numbers:
     """A column of any type as float64."""
     if is_date(column.type):
@@ -87,11 +87,11 @@ def parse_numbers(
         return Numbers(values, np.zeros(len(values), bool))
     if is_numeric(column.type):
         values = _floats(column)
-        is_stray = np.isinf(values)
+        is_invalid = np.isinf(values)
     else:
-        values, is_stray = _parse_text(as_text(column), spelling, words)
-    is_void = is_stray | np.isin(values, _placeholders(words)) if words else is_stray
-    return Numbers(np.where(is_void, np.nan, values) if is_void.any() else values, is_stray)
+        values, is_invalid = _parse_text(as_text(column), number_format, words)
+    is_null = is_invalid | np.isin(values, _placeholders(words)) if words else is_invalid
+    return Numbers(np.where(is_null, np.nan, values) if is_null.any() else values, is_invalid)
 
 
 def to_numbers(table: pa.Table, name: str) -> np.ndarray:
@@ -106,26 +106,26 @@ def to_numbers(table: pa.Table, name: str) -> np.ndarray:
         return values
     point = parse_numbers(text)
     first_comma = pc.index(pc.match_substring(text, ","), True).as_py()
-    if first_comma < 0 and not point.is_stray.any():
+    if first_comma < 0 and not point.is_invalid.any():
         return point.values
     comma = parse_numbers(text, _COMMA)
-    if point.is_stray.any() and comma.is_stray.any():
-        row = int(max(point.is_stray.argmax(), comma.is_stray.argmax()))
+    if point.is_invalid.any() and comma.is_invalid.any():
+        row = int(max(point.is_invalid.argmax(), comma.is_invalid.argmax()))
         value = text[row].as_py()
         raise InputError(f"column {name!r}, data row {row + 1}: {value!r} is not a number")
-    if not point.is_stray.any() and not comma.is_stray.any():
+    if not point.is_invalid.any() and not comma.is_invalid.any():
         raise InputError(
             f"column {name!r}, data row {first_comma + 1}: the comma in "
             f"{text[first_comma].as_py()!r} may mark decimals or thousands. Save the numbers with "
             "a decimal point and no grouping"
         )
-    return comma.values if point.is_stray.any() else point.values
+    return comma.values if point.is_invalid.any() else point.values
 
 
 def has_decimal_comma(text: pa.ChunkedArray) -> bool:
     """Whether more of the cells with a comma are numbers if it marks decimals, not thousands."""
     cells = pc.replace_substring_regex(text.filter(pc.match_substring(text, ",")), SYMBOLS, "")
-    as_comma, as_point = (_respelled(cells, each) for each in (_COMMA, PLAIN))
+    as_comma, as_point = (_normalised(cells, each) for each in (_COMMA, PLAIN))
     return bool(as_comma.null_count < as_point.null_count)
 
 
@@ -143,18 +143,20 @@ def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:
         return None
 
 
-def _parse_text(text: pa.ChunkedArray, spelling: NumberFormat, words: Sequence[str]) -> Numbers:
-    if spelling.is_truth:
-        spelling = spelling.model_copy(update={"is_truth": False})
+def _parse_text(
+    text: pa.ChunkedArray, number_format: NumberFormat, words: Sequence[str]
+) -> Numbers:
+    if number_format.is_truth:
+        number_format = number_format.model_copy(update={"is_truth": False})
         text = text if plain_floats(text) is not None else _truths_as_digits(text)
-    if spelling == PLAIN and (values := plain_floats(text)) is not None:
+    if number_format == PLAIN and (values := plain_floats(text)) is not None:
         return Numbers(values, np.isinf(values))
     text = blank_missing(text, words)
-    if spelling.is_date:
+    if number_format.is_date:
         day = pc.utf8_slice_codeunits(text, 0, 10)
         values = parse_numbers(pc.strptime(day, "%Y-%m-%d", "s", error_is_null=True)).values
-    elif spelling != PLAIN or (values := plain_floats(text)) is None:
-        values = _floats(_respelled(text, spelling))
+    elif number_format != PLAIN or (values := plain_floats(text)) is None:
+        values = _floats(_normalised(text, number_format))
     return Numbers(values, np.asarray(text.is_valid()) & ~np.isfinite(values))
 
 
@@ -163,18 +165,18 @@ def _truths_as_digits(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.coalesce(digits.take(pc.index_in(to_words(text), pa.array(list(TRUTHS)))), text)
 
 
-def _respelled(text: pa.ChunkedArray, spelling: NumberFormat) -> pa.ChunkedArray:
+def _normalised(text: pa.ChunkedArray, number_format: NumberFormat) -> pa.ChunkedArray:
     """Numbers with a decimal point and nothing else, and nulls for all other text."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
         wide_digits = pc.match_substring_regex(text, "[０-９]")
         text = pc.if_else(wide_digits, pc.utf8_normalize(text, "NFKC"), text)
         text = pc.replace_substring(text, "−", "-")
-    if spelling.symbol:
-        text = pc.replace_substring_regex(text, rf"\p{{Zs}}?[{spelling.symbol}]\p{{Zs}}?", "")
+    if number_format.symbol:
+        text = pc.replace_substring_regex(text, rf"\p{{Zs}}?[{number_format.symbol}]\p{{Zs}}?", "")
     text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"[\p{Zs}'’](\d{3})\b", r"\1")
     text = pc.replace_substring_regex(text, r"^\((.+)\)$", r"-\1")  # An accountant's minus.
-    text = pc.if_else(pc.match_substring_regex(text, _PATTERNS[spelling.decimal]), text, None)
-    if spelling.decimal == ".":
+    text = pc.if_else(pc.match_substring_regex(text, _PATTERNS[number_format.decimal]), text, None)
+    if number_format.decimal == ".":
         return pc.replace_substring(text, ",", "")
     return pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
 
@@ -186,7 +188,7 @@ def _is_word_for_missing(text: pa.ChunkedArray, words: Sequence[str]) -> pa.Chun
 
 def _placeholders(words: Sequence[str]) -> np.ndarray:
     """The numbers among the words for a missing value, such as -999."""
-    return _floats(_respelled(pa.chunked_array([list(words)], pa.string()), PLAIN))
+    return _floats(_normalised(pa.chunked_array([list(words)], pa.string()), PLAIN))
 
 
 def _floats(column: pa.ChunkedArray) -> np.ndarray:

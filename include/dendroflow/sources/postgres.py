@@ -19,8 +19,8 @@ from dendroflow.sources.header import check_names
 from dendroflow.sources.settings import SOURCE_URL
 from dendroflow.storage.folder import Folder
 
-# SQLSTATE classes that may pass: the connection, a rollback, resources, a lock, an operator, I/O.
-_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58")
+# SQLSTATE classes that a retry may clear: the connection, a rollback, resources, a lock, an operator, I/O.
+_TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58")
 # Errors among the streamed rows carry no SQLSTATE, but only the server's words.
 _QUERY_FAULT = re.compile(
     r" ERROR: (?!canceling|deadlock|out of (shared )?memory|temporary file size"
@@ -141,13 +141,13 @@ def _number_type(scales: set[int], digits: int) -> pa.DataType:
 
 @contextmanager
 def _classified(url: str) -> Iterator[None]:
-    """The server's word on the query itself is final. Any other failure may pass."""
+    """The server's refusal of the query itself is final. Any other failure may be retried."""
     try:
         yield
     except (psycopg.Error, dbapi.Error, pa.ArrowException, OSError) as error:
         reason = _without_password(" ".join(str(error).split()), url)
         if state := getattr(error, "sqlstate", None):
-            is_final = not state.startswith(_PASSING_STATES)
+            is_final = not state.startswith(_TRANSIENT_STATES)
         else:
             is_final = bool(_QUERY_FAULT.search(reason))
         raise (InputError if is_final else ConnectionError)(f"The query failed: {reason}") from None

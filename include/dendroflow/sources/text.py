@@ -27,7 +27,7 @@ _CSV = (
 _JSON = "FROM read_json(?, records = true, hive_partitioning = false, {})"
 _PIECE, _OPENING_LINES = 2**20, 20
 # DuckDB's faults that are not the file's. Through Arrow, only their text tells them apart.
-_PASSING = ("IO Error", "Out of Memory Error", "INTERRUPT Error")
+_TRANSIENT = ("IO Error", "Out of Memory Error", "INTERRUPT Error")
 
 
 def delimited_file(file: File, options: ReadOptions) -> Iterator[pa.Table]:
@@ -113,7 +113,7 @@ def _copied(pieces: Iterable[str]) -> Iterator[tuple[duckdb.DuckDBPyConnection, 
             try:
                 yield database, copy
             except (duckdb.Error, pa.ArrowInvalid, OSError) as error:
-                if getattr(error, "errno", None) or str(error).startswith(_PASSING):
+                if getattr(error, "errno", None) or str(error).startswith(_TRANSIENT):
                     raise OSError(str(error)) from error
                 raise InputError(_reason(str(error))) from None
 
@@ -141,7 +141,7 @@ def _with_numbers(columns: Iterable[tuple[str, Any]]) -> Iterator[str]:
 
 
 def _text_type(kind: Any) -> str:
-    """The type with text in place of each value, so that an ID or a stray word is not changed."""
+    """The type with text in place of each value, so that an ID or an odd word is not changed."""
     if kind.id != "struct":
         return "VARCHAR"
     return str(duckdb.struct_type({name: _text_type(inner) for name, inner in kind.children}))

@@ -17,6 +17,6 @@ def are_truths(words: Iterable[str]) -> bool:
     return bool(found) and (found <= spelled if len(pairs) == 1 else found == spelled)
 
 
-def respelled_as(pair: tuple[str, str]) -> dict[str, str]:
+def aliases_of_pair(pair: tuple[str, str]) -> dict[str, str]:
     """Every word for true or false, with the word of this pair that means the same."""
     return {word: pair[0] if is_true else pair[1] for word, is_true in TRUTHS.items()}

@@ -1,7 +1,7 @@
 """A table's input as it was copied to a run's folder, and the rows that were rejected."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +30,7 @@ class NumberFormat(BaseModel, frozen=True):
     is_truth: bool = False  # Words for true and false count as 1 and 0.
 
 
-class InputProfile(Record):
+class InputProfile(Record, serialize_by_alias=True, validate_by_name=True):
     """What was read."""
 
     source: str
@@ -44,12 +44,13 @@ class InputProfile(Record):
     id_column: str | None
     duplicate_ids: int = 0
     duplicate_examples: list[str] = Field(default=[])
-    spellings: dict[str, NumberFormat] = Field(default={})  # Those that are not plain.
+    # Those that are not plain.
+    number_formats: Annotated[dict[str, NumberFormat], Field(alias="spellings")] = Field(default={})
     ends_in_totals: bool = False
 
 
-def write_profile(folder: Folder, intake: InputProfile) -> None:
-    folder.write_text(_PROFILE, intake.model_dump_json(indent=1))
+def write_profile(folder: Folder, profile: InputProfile) -> None:
+    folder.write_text(_PROFILE, profile.model_dump_json(indent=1))
 
 
 def read_profile(folder: Folder) -> InputProfile:

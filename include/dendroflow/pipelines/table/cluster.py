@@ -152,7 +152,9 @@ def _previous(
         labels = model.guide.predict(sample.points[:, card.features])
     else:
         rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
-        points, accepted, _ = apply_plan(card.plan.reading(read_profile(folder).spellings), rows)
+        points, accepted, _ = apply_plan(
+            card.plan.reading(read_profile(folder).number_formats), rows
+        )
         labels[accepted] = model.guide.predict(points[:, card.features])
     return PreviousClusters(
         labels,

@@ -21,7 +21,7 @@ class Labelled(NamedTuple):
 
 
 def label_rows(folder: Folder, dataset: DataSet, model: TableModel, runner: Runner) -> Labelled:
-    shared = folder, dataset, model.reading(read_profile(folder).spellings), part_sizes(folder)
+    shared = folder, dataset, model.reading(read_profile(folder).number_formats), part_sizes(folder)
     with repeatably():
         parts = list(runner.map(_label, shared, parts_of(folder, dataset)))
     return Labelled(*map(np.concatenate, zip(*parts, strict=True)))

@@ -48,7 +48,7 @@ class RunLabels:
 
     def __init__(self, folder: RunFolder, labels: Ints) -> None:
         self.folder, self.labels, self.sizes = folder, labels, np.bincount(labels)
-        (self.dataset,), self.intake = folder.datasets(), read_profile(folder)
+        (self.dataset,), self.profile = folder.datasets(), read_profile(folder)
 
     @cached_property
     def row_ids(self) -> pa.ChunkedArray:
@@ -116,7 +116,7 @@ class RunLabels:
         result = history.result(entry).salvaged()
         found = {"id": self._by_id(entry, result), "place": self._by_place(entry, result)}
         by_id, by_place = found.values()
-        if by_id and by_place and entry.fingerprint != self.intake.fingerprint:
+        if by_id and by_place and entry.fingerprint != self.profile.fingerprint:
             is_shared = by_id.rows.sum() >= _SHARED * min(
                 by_id.sizes_before.sum(), len(self.labels)
             )
@@ -125,11 +125,11 @@ class RunLabels:
         return {kind: overlap for kind, overlap in found.items() if overlap}
 
     def _by_id(self, entry: HistoryEntry, result: Result) -> Overlap | None:
-        if entry.fingerprint == self.intake.fingerprint:
+        if entry.fingerprint == self.profile.fingerprint:
             # In the same file, even the rows' numbers name them.
-            is_comparable = entry.id_column == self.intake.id_column
+            is_comparable = entry.id_column == self.profile.id_column
         else:
-            is_comparable = bool(entry.id_column and self.intake.id_column)
+            is_comparable = bool(entry.id_column and self.profile.id_column)
         if not is_comparable:
             return None
         try:
@@ -146,7 +146,7 @@ class RunLabels:
     def _by_place(self, entry: HistoryEntry, result: Result) -> Overlap | None:
         picks, rows = self._some_rows
         try:
-            places = result.model.place(rows, self.intake.spellings)
+            places = result.model.place(rows, self.profile.number_formats)
         except InputError:  # The model is damaged, or a column of it is gone.
             return None
         labels = self.labels[picks]

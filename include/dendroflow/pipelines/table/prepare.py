@@ -1,4 +1,4 @@
-"""A nightly table's prepare stage: lands the input, holds it to the gates, and measures drift."""
+"""A nightly table's prepare stage: reads the input, holds it to the gates, and measures drift."""
 
 from dataclasses import replace
 
@@ -26,14 +26,14 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike else None
-    plan, intake = ingest(night, folder, earlier=model.card.plan if model else None)
-    sample = sample_rows(folder, intake)
+    plan, profile = ingest(night, folder, earlier=model.card.plan if model else None)
+    sample = sample_rows(folder, profile)
     comparison, changes = None, []
     if before:
         comparison = Comparison(
-            before, sample, intake, plan, (night.day - before.manifest.day).days
+            before, sample, profile, plan, (night.day - before.manifest.day).days
         )
-        changes = checks.schema_changes(night, before.manifest, intake)
+        changes = checks.schema_changes(night, before.manifest, profile)
     admission = InputCheck()
     if comparison and not _is_same_table(night, comparison, changes):
         comparison, admission = None, InputCheck(is_another_table=True)
@@ -42,11 +42,11 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     if gated:
         checks.check_schema(night, changes)
     if model and (changes or admission.is_another_table):
-        model, (plan, intake) = None, ingest(night, folder)
-        sample = sample_rows(folder, intake)
-    checks.check_ids(intake)
+        model, (plan, profile) = None, ingest(night, folder)
+        sample = sample_rows(folder, profile)
+    checks.check_ids(profile)
     if gated:
-        checks.check_rows(night, gated.before.manifest, intake)
+        checks.check_rows(night, gated.before.manifest, profile)
         checks.check_missing(night.gates, gated)
 
     dataset = featurize(folder, model.card.plan if model else plan)
@@ -83,12 +83,12 @@ def _is_same_input(night: Night, comparison: Comparison) -> bool:
     """Then whatever differs comes from the settings."""
     before = comparison.before.manifest
     is_same_sheet = before.config["source"].get("sheet") == night.source.sheet
-    return is_same_sheet and before.fingerprint == comparison.intake.fingerprint
+    return is_same_sheet and before.fingerprint == comparison.profile.fingerprint
 
 
 def _is_same_table(night: Night, comparison: Comparison, schema_changes: list[str]) -> bool:
     """Without a name or an ID column to go by, a file at the same path may be another table."""
-    before, columns = comparison.before.manifest, comparison.intake.columns
+    before, columns = comparison.before.manifest, comparison.profile.columns
     shared = before.columns.keys() & columns.keys()
     is_alike = len(shared) > _MOST * len(before.columns | columns)
     if night.is_named or _is_same_input(night, comparison):

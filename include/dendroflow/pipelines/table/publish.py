@@ -36,7 +36,7 @@ _FROM_FINDINGS = {
     "versions",
     "stale_since",
 }
-_FROM_INTAKE = {"source", "fingerprint", "content_hash", "rows", "id_column", "columns", "missing"}
+_FROM_PROFILE = {"source", "fingerprint", "content_hash", "rows", "id_column", "columns", "missing"}
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +145,7 @@ def _fill(
     for cluster, id_ in zip(findings.clusters, ids, strict=True):
         cluster.id, cluster.name = id_, names.get(id_, "")
     findings.day, findings.seed, findings.versions = night.day, night.seed, versions
-    findings.stale_since = _stale_since(seen, night.day, tonight.intake)
+    findings.stale_since = _stale_since(seen, night.day, tonight.profile)
     if changes:
         changes.drift, findings.changes = admission.drift, changes
     if findings.is_carried_on and changes and not changes.events:
@@ -157,7 +157,7 @@ def _fill(
     findings.notes += filter(None, [note, _check_names(night, seen, ids)])
     clusters = np.array(ids, np.int32)[labels]
     write_findings(folder, findings, clusters, *renumbered(tree, np.array(ids)))
-    model, intake = TableModel.load(fit_folder(folder)).with_ids(ids), tonight.intake
+    model, profile = TableModel.load(fit_folder(folder)).with_ids(ids), tonight.profile
     result.write_text(REPORT, render(folder, run["run_id"]))
     write_labels(result, tonight.row_ids, clusters, names, read_outliers(folder))
     write_probabilities(result, folder, tonight.dataset, model)
@@ -170,22 +170,22 @@ def _fill(
         clusters=[
             Share(id=id_, name=names.get(id_, ""), rows=rows) for id_, rows in sorted(shares)
         ],
-        rejected_rows=intake.rows - len(labels),
+        rejected_rows=profile.rows - len(labels),
         config=night.recipe(),
         built_on=seen.result(built_on).name if built_on else None,
         starts_again=admission.is_another_table,
         next_cluster=max(seen.next_cluster, max(ids) + 1),
         **findings.model_dump(include=_FROM_FINDINGS),
-        **intake.model_dump(include=_FROM_INTAKE),
+        **profile.model_dump(include=_FROM_PROFILE),
         **run,
     )
     result.seal(manifest)
 
 
-def _stale_since(seen: History, day: date, intake: InputProfile) -> date | None:
+def _stale_since(seen: History, day: date, profile: InputProfile) -> date | None:
     last = next((each for each in reversed(seen.standing) if each.day < day), None)
     known = {last.fingerprint, last.content_hash} - {""} if last else set()
-    if last and known & {intake.fingerprint, intake.content_hash}:
+    if last and known & {profile.fingerprint, profile.content_hash}:
         return last.stale_since or last.day
     return None
 

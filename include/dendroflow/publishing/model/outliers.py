@@ -32,7 +32,9 @@ def outlier_scores(plan: Plan, rows: pa.Table, distances: Floats) -> Floats:
     squares = np.minimum(distances, _FARTHEST) ** 2
     for column in plan.features:
         if isinstance(column, Number):
-            values = parse_numbers(rows[column.name], column.spelling, plan.missing_words).values
+            values = parse_numbers(
+                rows[column.name], column.number_format, plan.missing_words
+            ).values
             squares += _clipped_off(column, values) ** 2
             squares += np.isnan(values) * _ALL_MISSING**2 / len(plan.features)
         else:

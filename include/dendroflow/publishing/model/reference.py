@@ -27,10 +27,10 @@ class RowSample(NamedTuple):
     """Whether the IDs rise by one from row to row, as line numbers do."""
 
 
-def sample_rows(folder: Folder, intake: InputProfile) -> RowSample:
-    """The landed rows whose IDs hash lowest, so that two nights draw the same ones."""
-    count, name = intake.rows - intake.ends_in_totals, intake.id_column
-    size = min(max(_MOST_CELLS // len(intake.columns), _LEAST_ROWS), _MOST_ROWS, count)
+def sample_rows(folder: Folder, profile: InputProfile) -> RowSample:
+    """The input's rows whose IDs hash lowest, so that two nights draw the same ones."""
+    count, name = profile.rows - profile.ends_in_totals, profile.id_column
+    size = min(max(_MOST_CELLS // len(profile.columns), _LEAST_ROWS), _MOST_ROWS, count)
     if not name:
         places = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
         return RowSample(take_rows(folder, places), np.empty(0, np.uint64))
@@ -68,7 +68,7 @@ class Reference:
         for at, column in enumerate(columns):
             cells = sample.rows[column.name]
             if isinstance(column, Number):
-                numbers = parse_numbers(cells, column.spelling, missing_words).values
+                numbers = parse_numbers(cells, column.number_format, missing_words).values
                 values[:, at] = numbers.clip(-1e150, 1e150)  # Their squares must be finite.
                 continue
             words, codes = coded(cells, missing_words, column)

@@ -10,7 +10,7 @@ from dendroflow.core.choice.rule import Basis
 from dendroflow.core.models import KINDS, ClusterModel, from_arrays, to_arrays
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import apply_plan
-from dendroflow.preparation.column_profiles import spellings_in
+from dendroflow.preparation.column_profiles import number_formats_in
 from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.outliers import in_radii, outlier_scores
@@ -80,7 +80,7 @@ class TableModel:
         Returns a `cluster` and an `outlier` score for each row, or else nulls and the `reason`.
         """
         rows = plain(pa.table(rows))
-        return self.reading(spellings_in(rows, self.card.plan))._assign(rows)
+        return self.reading(number_formats_in(rows, self.card.plan))._assign(rows)
 
     def _assign(self, rows: pa.Table) -> pa.Table:
         prepared = apply_plan(self.card.plan, rows)
@@ -108,14 +108,14 @@ class TableModel:
         distances = np.maximum(from_cluster, self.census.distances(points))
         return outlier_scores(self.card.plan, rows, distances)
 
-    def reading(self, spellings: dict[str, NumberFormat]) -> Self:
-        """This model, for a file that spells its numbers in these ways."""
-        plan = self.card.plan.reading(spellings)
+    def reading(self, number_formats: dict[str, NumberFormat]) -> Self:
+        """This model, for a file that writes its numbers in these ways."""
+        plan = self.card.plan.reading(number_formats)
         return replace(self, card=self.card.model_copy(update={"plan": plan}))
 
-    def place(self, rows: pa.Table, spellings: dict[str, NumberFormat]) -> Ints:
+    def place(self, rows: pa.Table, number_formats: dict[str, NumberFormat]) -> Ints:
         """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
-        prepared = apply_plan(self.card.plan.reading(spellings), rows)
+        prepared = apply_plan(self.card.plan.reading(number_formats), rows)
         points = prepared.points[:, self.card.features]
         labels, places = self.assigner.predict(points), np.full(len(rows), NOWHERE)
         is_within = self.extents.holds(points, labels)

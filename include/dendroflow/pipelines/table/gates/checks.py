@@ -26,16 +26,16 @@ class GateFailed(InputError):
         super().__init__(f"The gate {gate} failed: {reason}. Nothing was published.{way_out}")
 
 
-def check_ids(intake: InputProfile) -> None:
-    if intake.duplicate_ids:
-        examples = _some([repr(each) for each in intake.duplicate_examples])
-        reason = f"{intake.id_column} repeats in {intake.duplicate_ids:,} rows: {examples}"
+def check_ids(profile: InputProfile) -> None:
+    if profile.duplicate_ids:
+        examples = _some([repr(each) for each in profile.duplicate_examples])
+        reason = f"{profile.id_column} repeats in {profile.duplicate_ids:,} rows: {examples}"
         raise GateFailed("duplicate_ids", reason, can_accept=False)
 
 
-def schema_changes(night: Night, before: Manifest, intake: InputProfile) -> list[str]:
+def schema_changes(night: Night, before: Manifest, profile: InputProfile) -> list[str]:
     """Order is no change, nor is anything about a column that the settings leave out."""
-    return list(_schema_changes(night, before.columns, intake.columns))
+    return list(_schema_changes(night, before.columns, profile.columns))
 
 
 def _schema_changes(night: Night, before: dict[str, str], now: Mapping[str, str]) -> Iterator[str]:
@@ -57,16 +57,18 @@ def check_schema(night: Night, changes: list[str]) -> None:
         raise GateFailed("schema_change", _some(changes))
 
 
-def check_rows(night: Night, before: Manifest, intake: InputProfile) -> None:
+def check_rows(night: Night, before: Manifest, profile: InputProfile) -> None:
     limit = night.gates.row_drop
-    if limit and intake.rows < (1 - limit) * before.rows:
-        raise GateFailed("row_drop", f"the input fell from {before.rows:,} to {intake.rows:,} rows")
+    if limit and profile.rows < (1 - limit) * before.rows:
+        raise GateFailed(
+            "row_drop", f"the input fell from {before.rows:,} to {profile.rows:,} rows"
+        )
 
 
 def check_missing(limits: Gates, comparison: Comparison) -> None:
-    before, intake = comparison.before.manifest, comparison.intake
+    before, profile = comparison.before.manifest, comparison.profile
     shares = {
-        each.name: (comparison.missing_before(each.name), intake.missing[each.name])
+        each.name: (comparison.missing_before(each.name), profile.missing[each.name])
         for each in comparison.columns
     }
     if comparison.is_batch:  # It may be the very segment in which the values were missing.
@@ -74,14 +76,14 @@ def check_missing(limits: Gates, comparison: Comparison) -> None:
     jumps = [
         f"missing values in {name!r} rose from {then:.0%} to {now:.0%}"
         for name, (then, now) in shares.items()
-        if _has_jumped(limits.missing_jump, then, now, before.rows, intake.rows)
+        if _has_jumped(limits.missing_jump, then, now, before.rows, profile.rows)
     ]
     if jumps:
         raise GateFailed("missing_jump", _some(jumps))
 
 
 def check_rejects(night: Night, comparison: Comparison, labelled: int, where: str) -> None:
-    before, rows = comparison.before.manifest, comparison.intake.rows
+    before, rows = comparison.before.manifest, comparison.profile.rows
     then, now = before.rejected_rows / before.rows, 1 - labelled / rows
     if comparison.prepared and not has_same(night, before, "id", "preparation"):
         # Rows that only the new settings reject are no fault of the input.
@@ -99,13 +101,15 @@ def check_values(limits: Gates, comparison: Comparison) -> None:
 
 
 def check_batch(
-    result: Result, folder: Folder, plan: Plan, intake: InputProfile, day: date
+    result: Result, folder: Folder, plan: Plan, profile: InputProfile, day: date
 ) -> None:
-    """Hold the rows that `assign` has landed to the result's own gates on values."""
-    if intake.rows < LEAST_BATCH:
+    """Hold the rows that `assign` has read to the result's own gates on values."""
+    if profile.rows < LEAST_BATCH:
         return
     limits, days = Gates.parse(result.manifest.config["gates"]), (day - result.manifest.day).days
-    comparison = Comparison(result, sample_rows(folder, intake), intake, plan, days, is_batch=True)
+    comparison = Comparison(
+        result, sample_rows(folder, profile), profile, plan, days, is_batch=True
+    )
     check_missing(limits, comparison)
     check_values(limits, comparison)
 

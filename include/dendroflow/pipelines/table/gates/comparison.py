@@ -33,7 +33,7 @@ _ODD_ROWS = 0.25
 class Comparison:
     before: Result
     sample: RowSample
-    intake: InputProfile
+    profile: InputProfile
     plan: Plan
     """The later rows' own plan."""
     days: int
@@ -68,14 +68,14 @@ class Comparison:
             for each in self.plan.columns
             if isinstance(each, LeftOut) and each.reason in ("ignored", "id")
         }
-        used = self.intake.columns.keys() - idle
+        used = self.profile.columns.keys() - idle
         return [each for each in self._model.card.plan.features if each.name in used]
 
     @cached_property
     def prepared(self) -> Prepared | None:
         """The sample by the earlier plan, unless a column of that is gone."""
         plan = self._model.card.plan
-        is_readable = {*plan.used} <= self.intake.columns.keys()
+        is_readable = {*plan.used} <= self.profile.columns.keys()
         return apply_plan(plan, self.sample.rows) if is_readable else None
 
     @cached_property
@@ -87,14 +87,14 @@ class Comparison:
 
     @cached_property
     def moves(self) -> Moves | None:
-        name = self.intake.id_column
+        name = self.profile.id_column
         if not (name and name == self.before.manifest.id_column and self._assigned):
             return None
         return count_moves(self.before.labels(), self.sample.rows[name], self._assigned["cluster"])
 
     @cached_property
     def _model(self) -> TableModel:
-        return self.before.model.reading(self.intake.spellings)
+        return self.before.model.reading(self.profile.number_formats)
 
     @cached_property
     def _assigned(self) -> pa.Table | None:
@@ -114,7 +114,7 @@ class Comparison:
         """Line numbers name other rows each night, and only a history shows that these are none."""
         if not self.sample.ids_count_rows:
             return False
-        is_resized = abs(self.intake.rows / self.before.manifest.rows - 1) > _OTHER_SIZE
+        is_resized = abs(self.profile.rows / self.before.manifest.rows - 1) > _OTHER_SIZE
         return self.is_batch or (is_resized and np.isnan(self._usual_moves))
 
     @cached_property
@@ -126,7 +126,7 @@ class Comparison:
         _, *places = np.intersect1d(then.keys, now.keys, return_indices=True)
         moves = self.moves
         is_dealt = self._ids_may_be_lines and moves and moves.exchanged >= moves.by_chance / 2
-        if is_dealt or self.intake.id_column != self.before.manifest.id_column:
+        if is_dealt or self.profile.id_column != self.before.manifest.id_column:
             places = [each[:0] for each in places]
         words, changes = now.words.tolist(), []
         for column in self.columns:
@@ -185,7 +185,7 @@ class Comparison:
             return
         arguments = self._usual_moves, limits.moved_rows, self._changes, self._is_long_gap
         if reason := moved_rows(self.moves, *arguments):
-            name = str(self.intake.id_column)
+            name = str(self.profile.id_column)
             yield Fault("moved_rows", (name,), f"by {name!r}, {reason}")
 
 

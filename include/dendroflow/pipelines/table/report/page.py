@@ -47,7 +47,7 @@ _CURVES = 8
 
 def render(folder: RunFolder, run_id: str) -> str:
     findings, labels, tree = read_findings(folder)
-    intake, plan = read_profile(folder), read_plan(folder)
+    input_profile, plan = read_profile(folder), read_plan(folder)
     width = len(plan.feature_names)
     dataset = DataSet(name=TABLE, table=TABLE, columns=[], rows=len(labels), dimensions=width)
     sample = draw_sample(folder, dataset, plan, labels)
@@ -67,7 +67,7 @@ def render(folder: RunFolder, run_id: str) -> str:
         run_id=run_id,
         findings=findings,
         verdict=wording.verdict(findings),
-        intake=intake,
+        input_profile=input_profile,
         plan=plan,
         labelled=len(labels),
         sampled=len(sample.labels),
@@ -118,7 +118,7 @@ def _most_telling(profiles: dict[int, Profile], plan: Plan) -> list[str]:
 
 def _holds_dates(sample: ProfileSample, plan: Plan, name: str) -> bool:
     column = next(each for each in plan.columns if each.name == name)
-    is_written = isinstance(column, Number) and column.spelling.is_date
+    is_written = isinstance(column, Number) and column.number_format.is_date
     return is_written or is_date(sample.rows[name].type)
 
 

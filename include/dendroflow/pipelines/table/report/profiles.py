@@ -108,7 +108,9 @@ def spelled_levels(
 def _describe_numbers(
     sample: ProfileSample, column: Number, plan: Plan, profiles: dict[int, Profile]
 ) -> None:
-    values = parse_numbers(sample.rows[column.name], column.spelling, plan.missing_words).values
+    values = parse_numbers(
+        sample.rows[column.name], column.number_format, plan.missing_words
+    ).values
     order = np.argsort(values)[: np.isfinite(values).sum()]
     if not len(order):
         return

@@ -170,7 +170,7 @@ def _of_number(column: Number, notation: Notation | None) -> list[str]:
         sentences = [f"Logarithm, for its long tail: a factor of {factor} is one step."]
     sides = ("below", column.low, column.share_below), ("above", column.high, column.share_above)
     outliers = [
-        f"{percent(share)} {side} {figure(limit, column.spelling.is_date, notation)}"
+        f"{percent(share)} {side} {figure(limit, column.number_format.is_date, notation)}"
         for side, limit, share in sides
         if share and limit is not None
     ]
