@@ -139,8 +139,9 @@ def _has_few_invalid(column: ColumnProfile) -> bool:
 def _judge_mixed(column: ColumnProfile) -> tuple[Role, str]:
     is_graded = len(column.levels) <= min(MAX_LEVELS, len(column.given) / 2)
     outcome = "is used as a category" if is_graded else "is left out"
+    example = column.invalid_cells[0][:40]
     return "category" if is_graded else "mixed", (
-        f"Column {column.name!r} mixes numbers with words such as {column.invalid_cells[0][:40]!r}, and "
+        f"Column {column.name!r} mixes numbers with words such as {example!r}, and "
         f"{outcome}. If the words mean missing, list them in preparation.missing_words."
     )
 

@@ -19,7 +19,7 @@ from dendroflow.sources.header import check_names
 from dendroflow.sources.settings import SOURCE_URL
 from dendroflow.storage.folder import Folder
 
-# SQLSTATE classes that a retry may clear: the connection, a rollback, resources, a lock, an operator, I/O.
+# Transient SQLSTATE classes: the connection, a rollback, resources, a lock, an operator, I/O.
 _TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58")
 # Errors among the streamed rows carry no SQLSTATE, but only the server's words.
 _QUERY_FAULT = re.compile(
