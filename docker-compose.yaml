@@ -1,4 +1,4 @@
-# Dendroflow on PostgreSQL and a Spark cluster. See docs/compose.md.
+# Dendroflow on PostgreSQL and a Spark cluster. See docs/guide/service.md.
 #   make .env && docker compose up --build --wait
 name: dendroflow
 

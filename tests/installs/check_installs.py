@@ -130,7 +130,7 @@ def object_store(folder):
 
 
 def test_it_joins_an_airflow_and_a_spark_with_its_runs_on_s3(from_wheel, tmp_path, monkeypatch):
-    """The steps of docs/platform.md."""
+    """The steps for a platform of your own, in docs/guide/service.md."""
     (tmp_path / "configs").mkdir()
     shops = write_shops(tmp_path / "shops.csv")
     (tmp_path / "configs/shops.yaml").write_text(f"source: {shops}\nid: shop\nk: 2..5\n")

@@ -11,7 +11,8 @@ from tests.support import ROOT
 
 def test_the_documented_queries_run(database):
     fill(2)
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/reporting.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/reference/reporting.md").read_text()
+    queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     with transaction() as connection:
         run = connection.scalar(sa.select(sa.func.max(report.c.run_id)))
         place = {"table_name": "stores", "day": date(2031, 1, 1), "folder": "f"}

@@ -1,4 +1,5 @@
-# A nightly table. Put a file like this in the configuration folder: docs/nightly.md lists every key.
+# A nightly table. Put a file like this in the configuration folder.
+# docs/reference/settings.md lists every key.
 source: customers-{date}.csv
 id: customer_id
 schedule: "0 3 * * *"

@@ -1,4 +1,4 @@
-"""The choice of algorithm and k. `rule` states it; `docs/choosing-k.md` gives the reasons."""
+"""The choice of algorithm and k. `rule` states it; docs/how-it-works/choosing-k.md says why."""
 
 from dendroflow.core.choice.choosing import Choice, choose_k
 

@@ -1,4 +1,4 @@
-"""Exact agglomerative trees in linear memory. `docs/trees.md` describes the engine."""
+"""Exact agglomerative trees in linear memory. docs/how-it-works/trees.md describes the engine."""
 
 from dendroflow.core.trees.build import Tree, build_tree, linkage
 from dendroflow.core.trees.cuts import cut

@@ -1,4 +1,4 @@
-"""Every call into Spark's JVM, which is no public API. docs/mllib.md says why each is needed."""
+"""Every call into Spark's JVM, which is no public API. docs/how-it-works/mllib.md says why."""
 
 from typing import Any
 
