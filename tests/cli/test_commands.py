@@ -5,13 +5,45 @@ import sys
 import psutil
 import pytest
 
+from dendroflow.cli import COMMANDS, main
+from dendroflow.pipelines.stream.settings import StreamConfig
 from dendroflow.reporting.summary import latest_runs
 from tests.support import BIN, dendroflow, is_alive, kill_tree, python_driver, wait_for
 
+HELP = """
+import contextlib, sys
+from dendroflow.cli import COMMANDS, main
 
-def test_help_imports_no_library():
-    code = "import sys, dendroflow.cli; print({'airflow', 'numpy', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+slow = {"airflow", "numpy", "pyarrow", "pydantic"}
+for commands in [[]], [[name] for name in COMMANDS]:
+    for command in commands:
+        with contextlib.suppress(SystemExit):
+            main([*command, "--help"])
+    print(slow & set(sys.modules), file=sys.stderr)
+"""
+
+
+def test_help_imports_no_library_and_a_commands_help_only_its_settings():
+    shown = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True)
+    assert shown.stderr.splitlines() == ["set()", "{'pydantic'}"]
+    assert shown.stdout.count("usage: dendroflow") == 1 + len(COMMANDS)
+    text = " ".join(shown.stdout.split())
+    assert f"--decay X {StreamConfig.model_fields['decay'].description} Default: 0.8." in text
+
+
+def test_without_the_service_extra_only_help_works(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "airflow", None)
+    with pytest.raises(SystemExit, match=r"^dendroflow: the command needs the extra `service`"):
+        main(["study"])
+    assert exit_code(["--help"]) == 0
+    assert "cluster" in capsys.readouterr().out
+
+
+def exit_code(arguments):
+    try:
+        return main(arguments)
+    except SystemExit as stop:
+        return stop.code
 
 
 @pytest.mark.parametrize(
@@ -25,21 +57,19 @@ def test_help_imports_no_library():
         (["--out", "{}/t.csv"], "t.csv"),
     ],
 )
-def test_bad_input_is_refused_before_airflow_starts(dendroflow_home, tmp_path, options, message):
+def test_bad_input_is_refused_before_airflow_starts(
+    dendroflow_home, tmp_path, capsys, options, message
+):
     (tmp_path / "t.csv").write_text("x,y\n1,2\n")
-    process = dendroflow(dendroflow_home, "study", *(each.format(tmp_path) for each in options))
-    assert process.returncode == 2
-    assert message in process.stderr
-    assert "Traceback" not in process.stderr
+    assert exit_code(["study", *(each.format(tmp_path) for each in options)]) == 2
+    assert message in capsys.readouterr().err
     assert not dendroflow_home.exists()
 
 
-def test_an_unreachable_reporting_database_is_named(dendroflow_home, tmp_path):
-    process = dendroflow(
-        dendroflow_home, "current", DENDROFLOW_REPORTING_URL=f"sqlite:///{tmp_path}"
-    )
-    assert process.returncode == 2
-    assert process.stderr.startswith("dendroflow: the reporting database is out of reach")
+def test_an_unreachable_reporting_database_is_named(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("DENDROFLOW_REPORTING_URL", f"sqlite:///{tmp_path}")
+    assert main(["current"]) == 2
+    assert capsys.readouterr().err.startswith("dendroflow: the reporting database is out of reach")
 
 
 def test_missing_java_is_named(dendroflow_home, tmp_path):

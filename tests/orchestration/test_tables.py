@@ -9,7 +9,7 @@ import pytest
 
 from dendroflow.errors import InputError
 from dendroflow.orchestration.embedded import EmbeddedRun, environment
-from dendroflow.pipelines.table.settings import Switches, TableConfig, TableForm
+from dendroflow.pipelines.table.settings import TableConfig, TableForm
 from dendroflow.publishing import current
 from tests.pipelines.table.support import groups, ids_by_group
 
@@ -67,28 +67,25 @@ def asset_events(home):
 
 
 @pytest.mark.slow
-def test_a_nightly_table_and_the_form_under_airflow(dendroflow_home):
-    write(dendroflow_home / "configs", {"shop.yaml": "source: shop.csv\nnames: {0: Regulars}"})
+def test_the_form_under_airflow_publishes_unless_a_gate_fails(dendroflow_home):
+    """tests/service runs a YAML file's DAG."""
     write(dendroflow_home / "data", {"shop.csv": groups().to_csv(index=False)})
-    run = run_dag("table_shop", Switches())
+    file = dendroflow_home / "data/shop.csv"
+    form = TableForm(path=str(file), name="shop", k=3, names={"0": "Regulars"})
+    run = run_dag("cluster_table", form)
     assert run.succeeded, run.log.read_text()
     result = current("shop")
     assert ids_by_group(result) == {"a": 0, "b": 1, "c": 2}
+    assert result.manifest.config["k"] == "3"
     assert "Regulars" in run.folder.read_text("report.html")
-    assert asset_events(dendroflow_home) == [("dendroflow_shop", result.uri())]
 
-    file = dendroflow_home / "data/shop.csv"
     groups().drop(columns="z").to_csv(file, index=False)
-    run = run_dag("table_shop", Switches())
+    run = run_dag("cluster_table", form)
     (failed,) = (each for each in run.folder.attempts() if each.state == "failed")
     assert not run.succeeded
     assert "the column 'z' is gone" in failed.error
     assert current("shop").uri() == result.uri()
-
-    run = run_dag("cluster_table", TableForm(path=str(file), name="mine", k=2))
-    assert run.succeeded, run.log.read_text()
-    assert len(current("mine").manifest.clusters) == 2
-    assert asset_events(dendroflow_home)[1:] == [("dendroflow_mine", current("mine").uri())]
+    assert asset_events(dendroflow_home) == [("dendroflow_shop", result.uri())]
 
 
 def test_the_form_takes_every_setting_of_a_file():

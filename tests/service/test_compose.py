@@ -107,6 +107,8 @@ def test_a_scheduled_run_outlives_its_scheduler_and_the_reporting_database(stack
     api.until(lambda: api.get(publish)["state"] == "up_for_retry", "publish to miss the database")
     stack.admin.execute("ALTER DATABASE dendroflow ALLOW_CONNECTIONS true")
     assert api.ended(DAG, run) == "success"
+    (event,) = api.get("assets/events")["asset_events"]
+    assert event["name"] == "dendroflow_shops"
 
     code = "from dendroflow.orchestration.announce import announce; announce('other', {})"
     told = stack.run("airflow-scheduler", "python", "-c", code)
@@ -127,7 +129,8 @@ def test_a_scheduled_run_outlives_its_scheduler_and_the_reporting_database(stack
         assert sorted(task for task, *_ in stages) == ["cluster", "prepare", "publish"]
         query = "SELECT value FROM dendroflow_report WHERE measure = 'cluster_size'"
         assert database.execute(query).fetchall() == [(40,)] * 3
-        assert database.execute("SELECT run_id FROM dendroflow_results").fetchall() == [(run,)]
+        results = database.execute("SELECT run_id, folder FROM dendroflow_results").fetchall()
+        assert results == [(run, event["extra"]["folder"])]
 
     master = httpx.get(f"http://127.0.0.1:{stack.ports['8081']}/json/", trust_env=False).json()
     assert master["aliveworkers"] == 2

@@ -207,8 +207,8 @@ def test_every_dag_is_unpaused_and_nightly_ones_have_a_next_run(up, study):
 
 
 def test_a_killed_scheduler_is_started_again(up):
-    keepers = psutil.Process(up.process.pid).children()
-    (scheduler,) = next(each for each in keepers if "scheduler" in each.cmdline()).children()
+    leaders = psutil.Process(up.process.pid).children()
+    (scheduler,) = next(each for each in leaders if "scheduler" in each.cmdline()).children()
     workers = scheduler.children()
     scheduler.kill()
     wait_for(lambda: "scheduler stopped, and was started" in up.output.read_text(), 120, "news")
