@@ -94,6 +94,16 @@ def test_a_typed_number_is_never_guessed_at(ingested, suffix, settings):
     assert ingested({"kg": columns["kg"]}, suffix, **settings)[0].features[0].fill == 14.324
 
 
+@pytest.mark.parametrize("suffix", ["xlsx", "jsonl"])
+@pytest.mark.parametrize("typed_rows", [3, 50])
+def test_typed_numbers_among_decimal_commas_keep_their_values(ingested, suffix, typed_rows):
+    values = [1.234, 4.5, -0.00002, *(each / 8 for each in range(N - 4)), 1234]
+    written = [f"{each}".replace(".", ",") for each in values[typed_rows:-1]]
+    plan, _, expected = ingested({"kg": values}, suffix)
+    mixed = {"kg": [*values[:typed_rows], *written, "1.234"]}
+    np.testing.assert_array_equal(ingested(mixed, suffix, plan)[2], expected)
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_na_and_none_are_values_among_words_but_not_among_numbers(ingested, suffix):
     columns = {

@@ -142,3 +142,10 @@ def test_a_bad_source_is_refused(source, message):
 def test_notes_beside_a_sheets_table_are_left_out(tmp_path):
     path = workbook(tmp_path / "t.xlsx", data=[*ROWS[:2], [*ROWS[2], None, "ask Ann"]])
     assert read_table(path).to_pydict() == AS_TEXT
+
+
+def test_a_nested_json_number_stays_apart_from_text_with_decimal_commas(tmp_path):
+    cells = ['"3,5"', "1.234", "7", "null", '"1.234"', "true"]
+    (tmp_path / "t.jsonl").write_text("".join(f'{{"a": {{"b": {each}}}}}\n' for each in cells))
+    expected = ["3,5", "1234e-3", "7", None, "1.234", "true"]
+    assert read_table(tmp_path / "t.jsonl").to_pydict() == {"a.b": expected}

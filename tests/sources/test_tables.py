@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dendroflow.errors import InputError
+from dendroflow.sources import header
 from dendroflow.sources.numbers import to_numbers
 from dendroflow.sources.settings import ReadOptions
 from dendroflow.sources.tables import read_table
@@ -167,3 +168,13 @@ def test_notes_in_most_rows_are_left_out_too(tmp_path, gap):
 
 def test_a_full_last_column_without_a_name_is_data(tmp_path):
     assert read(tmp_path, "a,b,\n1,2,3\n4,5,6\n").column_names == ["a", "b", "column_3"]
+
+
+def test_the_first_row_of_a_wide_table_is_judged_without_reading_every_column(
+    tmp_path, monkeypatch
+):
+    judged, holds_numbers = [], header._holds_numbers
+    monkeypatch.setattr(header, "_holds_numbers", lambda c: judged.append(c) or holds_numbers(c))
+    (tmp_path / "t.csv").write_text(("0.5," * 50 + "ad.\n") * 5)
+    assert read_table(tmp_path / "t.csv").shape == (5, 51)
+    assert judged == [["ad."] * 4]

@@ -76,9 +76,9 @@ def read_settings(
 
 def _existing(text: str) -> str:
     # Refused now, not after Airflow and Spark have started.
-    if not (path := Path(text).expanduser().absolute()).exists():
+    if "://" not in (path := place_of(text)) and not Path(path).exists():
         raise InputError(f"{text} does not exist")
-    return str(path)
+    return path
 
 
 def place_of(text: str) -> str:

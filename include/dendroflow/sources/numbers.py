@@ -131,8 +131,8 @@ def has_decimal_comma(text: pa.ChunkedArray) -> bool:
 
 def without_decimal_mark(number: str) -> str:
     """1.234 as 1234e-3, which is the same number whichever mark the text around it has."""
-    whole, _, decimals = f"{Decimal(number):f}".partition(".")
-    return f"{int(whole + decimals)}e-{len(decimals)}"
+    sign, digits, exponent = Decimal(number).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:

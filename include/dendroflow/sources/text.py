@@ -1,8 +1,9 @@
 """Delimited text and JSON Lines, read by DuckDB with every cell left as text."""
 
+import json
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
@@ -15,6 +16,7 @@ from dendroflow.errors import InputError
 from dendroflow.sources import dialects
 from dendroflow.sources.blocks import block_rows, marked_typed, plain, tables_of
 from dendroflow.sources.files import File
+from dendroflow.sources.numbers import has_decimal_comma, without_decimal_mark
 from dendroflow.sources.settings import ReadOptions
 
 MAX_ROW_BYTES = 16_000_000
@@ -73,12 +75,23 @@ def json_records(file: File, options: ReadOptions) -> Iterator[pa.Table]:
     with file.open_text(options.encoding) as text, _copied(_pieces(text)) as (database, copy):
         flags = "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"
         found = database.sql(_JSON.format(flags), params=[_path(copy)])
-        types = dict(zip(found.columns, found.types, strict=True))
-        columns = {name: _text_type(kind) for name, kind in types.items()}
-        records = database.sql(_JSON.format("columns = ?"), params=[_path(copy), columns])
-        typed = set(_with_numbers(types.items()))
-        for block in tables_of(records.to_arrow_reader(block_rows(len(columns)))):
-            yield marked_typed(plain(block), typed)
+        types = list(zip(found.columns, found.types, strict=True))
+
+        def read(raw: Container[str] = ()) -> Iterator[pa.Table]:
+            columns = _text_types(types, raw)
+            records = database.sql(_JSON.format("columns = ?"), params=[_path(copy), columns])
+            return map(plain, tables_of(records.to_arrow_reader(block_rows(len(columns)))))
+
+        # A column of numbers among other values has the type JSON.
+        varied = set(_columns_of(types, "JSON"))
+        typed = varied | set(_columns_of(types, "DOUBLE"))
+        blocks = read() if varied else ()
+        mixed = {name for block in blocks for name in varied if has_decimal_comma(block[name])}
+        for block in read(raw=mixed):
+            for name in mixed:
+                cells = pa.array(map(_markless_text, block[name].to_pylist()), pa.string())
+                block = block.set_column(block.column_names.index(name), name, cells)
+            yield marked_typed(block, typed)
 
 
 def _pieces(text: IO[str]) -> Iterator[str]:
@@ -131,17 +144,27 @@ def _reason(message: str) -> str:
     return re.sub(r' in file "[^"]*"', "", reason)
 
 
-def _with_numbers(columns: Iterable[tuple[str, Any]]) -> Iterator[str]:
-    """The columns that hold JSON's own numbers with decimals, alone or among other values."""
-    for name, kind in columns:
+def _columns_of(types: Iterable[tuple[str, Any]], wanted: str) -> Iterator[str]:
+    for name, kind in types:
         if kind.id == "struct":
-            yield from (f"{name}.{inner}" for inner in _with_numbers(kind.children))
-        elif str(kind) in ("DOUBLE", "JSON"):
+            yield from (f"{name}.{inner}" for inner in _columns_of(kind.children, wanted))
+        elif str(kind) == wanted:
             yield name
 
 
-def _text_type(kind: Any) -> str:
-    """The type with text in place of each value, so that an ID or an odd word is not changed."""
-    if kind.id != "struct":
-        return "VARCHAR"
-    return str(duckdb.struct_type({name: _text_type(inner) for name, inner in kind.children}))
+def _text_types(
+    types: Iterable[tuple[str, Any]], raw: Container[str], outer: str = ""
+) -> dict[str, str]:
+    """Text in place of each value, so that an ID or an odd word is not changed. `raw` stay JSON."""
+    found = {}
+    for name, kind in types:
+        found[name] = "JSON" if outer + name in raw else "VARCHAR"
+        if kind.id == "struct":
+            inner = _text_types(kind.children, raw, f"{outer}{name}.")
+            found[name] = str(duckdb.struct_type(inner))
+    return found
+
+
+def _markless_text(cell: str | None) -> str | None:
+    value = json.loads(cell or "null", parse_float=without_decimal_mark)
+    return value if value is None or isinstance(value, str) else cell
