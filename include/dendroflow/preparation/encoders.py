@@ -153,7 +153,7 @@ def _soften(number: Number, low: float, high: float) -> None:
 
 def _standardise(number: Number, values: np.ndarray) -> None:
     shaped = soft_clip(number, values)
-    number.centre, deviation = mean_and_scale(shaped)
+    number.centre, deviation = map(float, mean_and_scale(shaped))
     if number.is_flag:
         # Its two ends lie as far apart as two levels of a category.
         number.scale = float(np.ptp(shaped) / np.sqrt(2)) or 1.0

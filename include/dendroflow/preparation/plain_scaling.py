@@ -30,7 +30,8 @@ class PlainScaling(BaseModel):
             raise InputError("it has no column of numbers that vary")
         unused = (each for each in plan.columns if isinstance(each, LeftOut))
         id_ = next((each.name for each in unused if each.reason in ("identifier", "counter")), None)
-        means, units = np.transpose([*map(mean_and_scale, to_points(table, used).T)]).tolist()
+        values = np.ma.masked_invalid(to_points(table, used))
+        means, units = (each.tolist() for each in mean_and_scale(values))
         return cls(columns=used, origins=means, units=units, id_column=id_, settings=settings)
 
     def apply(self, table: pa.Table) -> np.ndarray:

@@ -11,11 +11,11 @@ from dendroflow.storage.arrays import read_columns, write_columns
 from dendroflow.storage.folder import Folder
 
 
-def mean_and_scale(values: np.ndarray, ddof: int = 0) -> tuple[float, float]:
-    """The mean and standard deviation of the finite values. A constant column has the scale 1."""
-    if not len(values := values[np.isfinite(values)]):
-        return 0.0, 1.0
-    return float(values.mean()), float(values.std(ddof=ddof)) if np.ptp(values) else 1.0
+def mean_and_scale(values: np.ndarray, ddof: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, which is 1 if it is constant or all masked."""
+    varies = np.ma.filled(np.ptp(values, axis=0), 0)
+    deviations = values.std(axis=0, ddof=ddof) if varies.any() else 1
+    return np.ma.filled(values.mean(axis=0), 0), np.where(varies, deviations, 1)
 
 
 def to_points(table: pa.Table, names: Iterable[str]) -> np.ndarray:
@@ -32,7 +32,7 @@ def unit_variance(table: pa.Table, names: Sequence[str]) -> tuple[np.ndarray, in
     for name, values in zip(names, points.T, strict=True):
         values[:] = to_numbers(table, name)
         if (is_missing := ~np.isfinite(values)).any():
-            values[is_missing] = mean_and_scale(values)[0]
+            values[is_missing] = 0 if is_missing.all() else values[~is_missing].mean()
         values /= mean_and_scale(values, ddof=1)[1]
         imputed += int(is_missing.sum())
     return points, imputed
