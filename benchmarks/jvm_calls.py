@@ -27,8 +27,8 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
 from dendroflow.core.graphs import undirected
 from dendroflow.spark.jvm import end_jvm, fits
 from dendroflow.spark.jvm.vectors import cache, from_driver
-from dendroflow.spark.mllib.algorithms.kmeans import summary_centres
 from dendroflow.spark.mllib.bisecting import by_level
+from dendroflow.spark.mllib.kmeans import summary_centres
 from dendroflow.spark.mllib.lda import Corpus
 from dendroflow.spark.mllib.power_iteration import GraphPartitioner
 from dendroflow.spark.session import local_spark

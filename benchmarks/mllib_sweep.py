@@ -11,7 +11,6 @@ import tempfile
 import time
 from statistics import fmean
 
-import numpy as np
 from pyspark.ml import clustering as mllib
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import VectorAssembler
@@ -19,10 +18,12 @@ from sklearn import cluster as sklearn
 from tabulate import tabulate
 
 from dendroflow.cli.options import numbers
+from dendroflow.core.models import Nearest
 from dendroflow.pipelines.experiment import comparison_prepare, trials
-from dendroflow.pipelines.experiment.comparison_settings import TENS, ComparisonConfig, SweepConfig
+from dendroflow.pipelines.experiment.comparison_settings import TENS, ComparisonConfig
+from dendroflow.pipelines.experiment.comparison_sweep import experiment_of
+from dendroflow.pipelines.experiment.sweeps import read_sweep
 from dendroflow.pipelines.harness import run_stage
-from dendroflow.spark.mllib.models import Centres
 from dendroflow.spark.mllib.points import Points
 from dendroflow.spark.mllib.scores import score_models
 from dendroflow.spark.session import local_spark
@@ -44,19 +45,20 @@ def plain_loop(frame, algorithm, ks, solver, iterations=10):
     return time.perf_counter() - started, models
 
 
-def cohesion_of(spark, folder, dataset, algorithm, models):
+def cohesion_of(folder, dataset, algorithm, models):
     if algorithm == "bisecting_kmeans":
         return fmean(model.summary.trainingCost for model in models) / dataset.rows
     # k-means reports the cost from before its last step, which would count against it.
-    with Points(spark, folder, dataset) as points:
-        centres = [Centres(np.array(model.clusterCenters())) for model in models]
+    with Points(folder, dataset) as points:
+        centres = [Nearest.of_centres(model.clusterCenters()) for model in models]
         return fmean(each["cohesion"] for each in score_models(points, centres))
 
 
-def results_only(spark, folder, dataset, algorithm, ks):
-    config = SweepConfig(algorithm=algorithm, ks=ks, timed=False, seed=1)
+def results_only(folder, dataset, algorithm, ks):
+    config = ComparisonConfig(ks=ks, timed=False, seed=1)
     started = time.perf_counter()
-    sweep = trials.sweep_of(spark, config, folder, dataset)
+    trials.by_trials(config, experiment_of(algorithm, config, folder), dataset)
+    sweep = read_sweep(folder, algorithm, dataset.name)
     return time.perf_counter() - started, fmean(each.scores["cohesion"] for each in sweep.trials)
 
 
@@ -73,10 +75,10 @@ def compare(spark, folder, dataset, options):
     points = read_points(folder, dataset)
     for algorithm in options.algorithms:
         plain_loop(frame, algorithm, [4], options.solver, iterations=4)
-        results_only(spark, folder, dataset, algorithm, [2])
-        ours, our_cohesion = results_only(spark, folder, dataset, algorithm, options.k)
+        results_only(folder, dataset, algorithm, [2])
+        ours, our_cohesion = results_only(folder, dataset, algorithm, options.k)
         theirs, models = plain_loop(frame, algorithm, options.k, options.solver)
-        their_cohesion = cohesion_of(spark, folder, dataset, algorithm, models)
+        their_cohesion = cohesion_of(folder, dataset, algorithm, models)
         row = [dataset.name, algorithm, ours, theirs, theirs / ours, our_cohesion, their_cohesion]
         yield [*row, *scikit_learn(points, algorithm, options.k)]
     frame.unpersist()

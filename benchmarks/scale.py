@@ -107,7 +107,7 @@ def summarised(count=10_000_000):
     """The generate and AHC stages on 7 clusters in 20 columns, with default settings."""
     from sklearn.metrics import adjusted_rand_score
 
-    from dendroflow.pipelines.experiment import ahc, generate
+    from dendroflow.pipelines.experiment import generate, study_fit
     from dendroflow.pipelines.experiment.study_settings import StudyConfig
     from dendroflow.pipelines.harness import run_stage
     from dendroflow.storage.arrays import read_labels, read_partitions
@@ -118,7 +118,7 @@ def summarised(count=10_000_000):
         folder = RunFolder(path)
         with peak_memory() as everything, peak_memory(lambda each: each.name() == "java") as driver:
             (dataset,) = run_stage("generate", generate.run, config, folder).datasets
-            result = run_stage("ahc", ahc.run, config, folder)
+            result = run_stage("ahc", partial(study_fit.run, "ahc"), config, folder)
         found = read_partitions(folder, "ahc", dataset)[7]
         agreement = adjusted_rand_score(read_labels(folder, dataset), found)
     print(

@@ -19,8 +19,8 @@ from pathlib import Path
 from pyspark.ml.clustering import BisectingKMeans
 from pyspark.ml.linalg import Vectors
 
+from dendroflow.pipelines.experiment.fitting import CONCURRENT_FITS
 from dendroflow.pipelines.experiment.labelled import read_labelled
-from dendroflow.pipelines.experiment.mllib import CONCURRENT_FITS
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.sources.files import find_tables
 from dendroflow.spark.session import local_spark

@@ -11,7 +11,7 @@ The `report` task returns the address of the run's HTML report. Timings and hits
 from dendroflow.home import shipped
 from dendroflow.orchestration.operators import DendroflowReportOperator, DendroflowStageOperator
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
-from dendroflow.pipelines.experiment.study_settings import StudyConfig
+from dendroflow.pipelines.experiment.study_settings import StudyConfig, fit_stages
 
 # The word "Airflow" must stay in this file, or Airflow does not look for a DAG in it.
 with dendroflow_dag(
@@ -23,10 +23,14 @@ with dendroflow_dag(
     schedule="0 2 * * *",
 ):
     generate = DendroflowStageOperator(task_id="generate")
-    ahc = DendroflowStageOperator(task_id="ahc")
-    mllib = DendroflowStageOperator(task_id="mllib")
+    fits = [
+        DendroflowStageOperator(task_id=stage)
+        if stage in ("ahc", "mllib")
+        else DendroflowStageOperator(task_id=stage, job="study_fit", arguments=[stage])
+        for stage in fit_stages()
+    ]
     evaluate = DendroflowStageOperator(task_id="evaluate")
     report = DendroflowReportOperator(task_id="report")
 
-    generate >> [ahc, mllib] >> evaluate >> report
-    finish(report, ahc, mllib)
+    generate >> fits >> evaluate >> report
+    finish(report, *fits)

@@ -8,11 +8,8 @@ the finished ones. The `report` task returns the address of the run's HTML repor
 """
 
 from dendroflow.home import shipped
-from dendroflow.orchestration.comparison import (
-    DendroflowComparisonReportOperator,
-    DendroflowSweepOperator,
-)
-from dendroflow.orchestration.operators import DendroflowStageOperator
+from dendroflow.orchestration.comparison import DendroflowSweepOperator
+from dendroflow.orchestration.operators import DendroflowReportOperator, DendroflowStageOperator
 from dendroflow.orchestration.wiring import dendroflow_dag, finish
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig, algorithm_names
 
@@ -29,8 +26,10 @@ with dendroflow_dag(
         task_id="prepare", job="comparison_prepare", settings=ComparisonConfig
     )
     sweeps = [DendroflowSweepOperator(task_id=name) for name in algorithm_names()]
-    report = DendroflowComparisonReportOperator(
-        task_id="report", trigger_rule="all_done_min_one_success"
+    report = DendroflowReportOperator(
+        task_id="report",
+        page="experiment.comparison_report",
+        trigger_rule="all_done_min_one_success",
     )
 
     prepare >> sweeps >> report

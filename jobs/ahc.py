@@ -1,8 +1,10 @@
 """The spark-submit entry point of the ahc stage."""
 
+from functools import partial
+
 from dendroflow.pipelines import harness
-from dendroflow.pipelines.experiment import ahc
+from dendroflow.pipelines.experiment import study_fit
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 
 if __name__ == "__main__":
-    harness.main("ahc", ahc.run, StudyConfig)
+    harness.main("ahc", partial(study_fit.run, "ahc"), StudyConfig)

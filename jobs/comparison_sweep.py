@@ -1,17 +1,12 @@
-"""The spark-submit entry point of each algorithm of the comparison, which names the stage."""
+"""The spark-submit entry point of each algorithm of the comparison. Its name comes first."""
 
-import json
-from argparse import ArgumentParser
+import sys
+from functools import partial
 
 from dendroflow.pipelines import harness
 from dendroflow.pipelines.experiment import comparison_sweep
-from dendroflow.pipelines.experiment.comparison_settings import SweepConfig
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 
 if __name__ == "__main__":
-    parser = ArgumentParser(add_help=False)
-    parser.add_argument("--config", type=json.loads, default={})
-    harness.main(
-        parser.parse_known_args()[0].config.get("algorithm", "sweep"),
-        comparison_sweep.run,
-        SweepConfig,
-    )
+    algorithm = sys.argv.pop(1)
+    harness.main(algorithm, partial(comparison_sweep.run, algorithm), ComparisonConfig)

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -81,11 +82,11 @@ def dendroflow(home, *arguments, **variables):
 
 def run_stages(spark, config, folder, names=("generate", "ahc", "mllib", "evaluate")):
     """Run stages in this process, and return the last one's result."""
-    from importlib import import_module
-
+    from dendroflow.pipelines.experiment import evaluate, generate, study_fit
     from dendroflow.pipelines.harness import run_stage
 
+    stages = {"generate": generate.run, "evaluate": evaluate.run}
     for name in names:
-        stage = import_module(f"dendroflow.pipelines.experiment.{name}").run
+        stage = stages.get(name, partial(study_fit.run, name))
         result = run_stage(name, stage, config, folder)
     return result

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta, tzinfo
 from typing import Any
@@ -66,6 +66,7 @@ class DendroflowStageOperator(SparkSubmitOperator):
         task_id: str,
         settings: type[Settings] = StudyConfig,
         job: str | None = None,
+        arguments: Sequence[str] = (),
         conn_id: str = SPARK_CONNECTION,
         **kwargs: Any,
     ) -> None:
@@ -78,7 +79,7 @@ class DendroflowStageOperator(SparkSubmitOperator):
             name=f"dendroflow-{task_id}",
             **kwargs,
         )
-        self.settings = settings
+        self.settings, self.arguments = settings, arguments
         # Taken now, since Airflow writes a run's values into the DAG's own Params.
         self._defaults = ParamsDict(self.params).dump()
 
@@ -99,7 +100,7 @@ class DendroflowStageOperator(SparkSubmitOperator):
             arguments = [f"--config={without_templates(config)}"]
         else:
             arguments = [f"--config={config}", f"--task={socket.gethostname()}:{os.getpid()}"]
-        self.application_args = [f"--folder={folder.uri()}", *arguments]
+        self.application_args = [*self.arguments, f"--folder={folder.uri()}", *arguments]
         try:
             super().execute(context)
         except Exception as error:

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_partitions
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 
 
 def partitioned_frame(
-    spark: SparkSession, folder: RunFolder, dataset: DataSet, algorithms: list[str]
+    folder: RunFolder, dataset: DataSet, algorithms: list[str]
 ) -> tuple[DataFrame, list[str]]:
     """The frame, and the names of its label columns, by algorithm and then by k."""
-    parts = parts_of(folder, dataset)
+    spark, parts = get_spark(), parts_of(folder, dataset)
 
     def labels() -> dict[str, np.ndarray]:
         return {

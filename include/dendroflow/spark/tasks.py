@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from pyspark.sql import SparkSession
-
 from dendroflow.errors import InputError
+from dendroflow.spark.session import get_spark
 from dendroflow.storage.records import DataSet
 
 Item = TypeVar("Item")
@@ -18,9 +17,7 @@ def by_size(datasets: Sequence[DataSet]) -> tuple[list[DataSet], list[DataSet]]:
     return small, [dataset for dataset in datasets if dataset.is_large]
 
 
-def spread(
-    spark: SparkSession, work: Callable[[Item], Result], items: Sequence[Item]
-) -> list[Result]:
+def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work(item)` for each item, in order, from one Spark job.
 
     A lone item stays on the driver, which saves starting a Python worker.
@@ -35,7 +32,7 @@ def spread(
         except InputError as error:
             return error
 
-    context = spark.sparkContext
+    context = get_spark().sparkContext
     tasks = min(len(items), 4 * context.defaultParallelism)
     results = []
     for result in context.parallelize(items, tasks).map(attempt).collect():

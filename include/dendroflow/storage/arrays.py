@@ -66,13 +66,14 @@ def read_part(folder: Folder, dataset: DataSet, part: str) -> np.ndarray:
     return np.column_stack(read_columns(folder, part, dataset.columns).columns)
 
 
-def read_points(folder: Folder, dataset: DataSet) -> np.ndarray:
-    """The data set as a (rows, columns) array, filled a part at a time."""
-    points = np.empty((dataset.rows, len(dataset.columns)))
+def read_points(folder: Folder, dataset: DataSet, step: int = 1) -> np.ndarray:
+    """Every `step`-th row of the data set as a (rows, columns) array, filled a part at a time."""
+    points = np.empty((-(-dataset.rows // step), len(dataset.columns)))
     start = 0
     for part in parts_of(folder, dataset):
         rows = read_part(folder, dataset, part)
-        points[start : start + len(rows)] = rows
+        taken, first = rows[-start % step :: step], -(-start // step)
+        points[first : first + len(taken)] = taken
         start += len(rows)
     if start != dataset.rows:
         raise OSError(f"{dataset.name} has {start} stored rows, not {dataset.rows}")

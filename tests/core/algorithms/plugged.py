@@ -5,14 +5,16 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from dendroflow.core.models import Nearest
 
 
-def labels(rows, ks, seed):
+def labels(fitter, ks):
     """Numbered from 1, as by SciPy, and with a row of noise."""
     for k in ks:
-        found = AgglomerativeClustering(k, linkage="complete").fit_predict(rows) + 1
+        found = AgglomerativeClustering(k, linkage="complete").fit_predict(fitter.points) + 1
         found[0] = -1
         yield found
 
 
-def models(rows, ks, seed):
+def models(fitter, ks):
     for k in ks:
-        yield Nearest.of_centres(KMeans(k, random_state=seed).fit(rows).cluster_centers_)
+        yield Nearest.of_centres(
+            KMeans(k, random_state=fitter.seed).fit(fitter.points).cluster_centers_
+        )

@@ -15,11 +15,12 @@ from sklearn.metrics import adjusted_rand_score
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment import comparison_prepare, comparison_sweep
 from dendroflow.pipelines.experiment.comparison_report import render
-from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig, SweepConfig
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 from dendroflow.pipelines.experiment.sweeps import cells, read_inputs
+from dendroflow.pipelines.experiment.trials import read_model
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.sources.uci import KNOWN, downloaded
-from dendroflow.spark.mllib.algorithms import kmeans
+from dendroflow.spark.mllib.kmeans import MllibKMeans
 from dendroflow.storage.arrays import read_points
 from tests.support import dendroflow
 
@@ -34,8 +35,8 @@ def prepared(spark, folder, **settings):
 
 
 def swept(spark, folder, algorithm, **changes):
-    config = SweepConfig(**folder.result("prepare").config | changes, algorithm=algorithm)
-    run_stage(algorithm, comparison_sweep.run, config, folder)
+    config = ComparisonConfig(**folder.result("prepare").config | changes)
+    run_stage(algorithm, partial(comparison_sweep.run, algorithm), config, folder)
     return cells(folder, algorithm, read_inputs(folder)[0], config.over_k())
 
 
@@ -87,6 +88,8 @@ def test_every_algorithm_labels_a_users_own_table(spark, folder, tmp_path):
     page = render(folder, "run")
     assert all(f'<h2 id="{name}">' in page for name in names)
     assert "<i>mine" not in page
+    assert pd.read_csv(folder.path("comparison.csv"))["algorithm"].tolist() == names
+    assert pd.read_csv(folder.path("iterations.csv"))["iterations"].tolist() == [1]
 
 
 def test_ahc_has_the_cohesion_of_scipys_ward(spark, folder):
@@ -113,14 +116,14 @@ class Death(BaseException):
 @pytest.fixture
 def faults(monkeypatch):
     """Makes quick k-means fits call `at[k]` first, and notes the k of each."""
-    at, tried = {}, []
+    at, tried, fit = {}, [], MllibKMeans.quick
 
-    def quick(points, request):
+    def quick(self, request):
         tried.append(request.k)
-        at.get(request.k, lambda points: None)(points)
-        return kmeans.quick(points, request)
+        at.get(request.k, lambda points: None)(self.points)
+        return fit(self, request)
 
-    monkeypatch.setattr(kmeans, "ALGORITHM", kmeans.ALGORITHM._replace(quick=quick))
+    monkeypatch.setattr(MllibKMeans, "quick", quick)
     return at, tried
 
 
@@ -161,6 +164,24 @@ def test_a_retry_skips_finished_fits_and_gives_up_one_that_keeps_killing_it(spar
     found = swept(spark, folder, "kmeans")
     assert tried == [2, 3, 3]
     assert [cell.state for cell in found] == ["success", "failed", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "arrays", "labels"),
+    [
+        ("Centres", {"centres": [[9.0], [0.0]]}, [1, 1, 0]),
+        ("Splits", {"centres": [[[0.0], [7.0]], [[4.0], [9.0]]], "parents": [0, 1]}, [0, 1, 2]),
+        (
+            "Mixture",
+            {"centres": [[0.0], [9.0]], "covariances": [[[0.1]], [[9.0]]], "weights": [0.5, 0.5]},
+            [0, 1, 1],
+        ),
+    ],
+)
+def test_a_model_that_the_last_release_stored_still_opens(tmp_path, kind, arrays, labels):
+    np.savez(tmp_path / "model.npz", kind=kind, format=1, **arrays)
+    with np.load(tmp_path / "model.npz") as stored:
+        assert read_model(stored).predict(np.array([[0.0], [4.0], [9.0]])).tolist() == labels
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """Every clustering algorithm: its name, where its code is, and where it takes part.
 
-To add one, write a function of `(rows, ks, seed)` that yields a model or the rows' labels for each
-k, and give it a line in `ALGORITHMS`. Settings and DAGs read this module, so it imports no numeric
-library, and an entry's code loads on first use.
+To add one, write a function of `(fitter, ks)` that yields, for each k, a model or the labels of
+`fitter.points`, and give it a line in `ALGORITHMS`. Settings and DAGs read this module, so it
+imports no numeric library, and an entry's code loads on first use.
 """
 
 from collections.abc import Callable, Mapping
@@ -25,32 +25,28 @@ class Use(Flag):
 class AlgorithmEntry(NamedTuple):
     title: str
     code: str
-    """The function that fits, as `module:name`."""
+    """The function or class that fits, as `module:name`."""
     uses: Use = Use.ALL
-    takes: Literal["rows", "fitter", "spark", "tree"] = "rows"
-    """How that function is called. `Fitter.fits` runs the first two.
+    takes: Literal["fitter", "spark", "tree"] = "fitter"
+    """How that code is called.
 
-    rows: `(rows, ks, seed)`, yielding models or labels. A row labelled -1 joins the nearest.
-    fitter: `(fitter, ks)`, yielding the same, to share work with other fits on those rows.
-    spark: `(folder, dataset, ks=, seed=, most_rows=)`, giving a model by k.
+    fitter: `(fitter, ks)`, on rows in memory. A row labelled -1 joins the nearest cluster.
+    spark: `(points)`, on a stored data set. It is a subclass of `MllibAlgorithm`.
     tree: `(folder, dataset, tree_config, checkpoints)`, giving a tree to cut at any k.
     """
     options: Mapping[str, Any] = {}
-    """Further keyword arguments of that function."""
-    alias: str | None = None
-    """Its name in the study and the comparison, if that differs."""
+    """Further keyword arguments of that code."""
 
     def load(self) -> Callable[..., Any]:
         return partial(resolve_name(self.code), **self.options)
 
 
 def _local(title: str, code: str, uses: Use = Use.CANDIDATE, **options: Any) -> AlgorithmEntry:
-    return AlgorithmEntry(title, f"{__name__}.{code}", uses, "fitter", options)
+    return AlgorithmEntry(title, f"{__name__}.{code}", uses, options=options)
 
 
-def _mllib(title: str, name: str, uses: Use = Use.TABLE | Use.COMPARISON) -> AlgorithmEntry:
-    code = "dendroflow.spark.mllib.candidates:propose"
-    return AlgorithmEntry(title, code, uses, "spark", {"algorithm": name}, alias=name)
+def _mllib(title: str, code: str, uses: Use = Use.TABLE | Use.COMPARISON) -> AlgorithmEntry:
+    return AlgorithmEntry(title, f"dendroflow.spark.mllib.{code}", uses, "spark")
 
 
 _AHC = "dendroflow.spark.stored_trees:fit_stored_tree"
@@ -70,17 +66,19 @@ ALGORITHMS = {
     "density_5": _local("density tree, 5 rows a ball", "density:fit", ball_rows=5),
     "density_12": _local("density tree, 12 rows a ball", "density:fit", ball_rows=12),
     "density_40": _local("density tree, 40 rows a ball", "density:fit", ball_rows=40),
-    "mllib_kmeans": _mllib("k-means", "kmeans"),
-    "mllib_bisecting_kmeans": _mllib("bisecting k-means", "bisecting_kmeans", ~Use.CANDIDATE),
-    "mllib_gaussian_mixture": _mllib("Gaussian mixture", "gaussian_mixture"),
+    "mllib_kmeans": _mllib("k-means", "kmeans:MllibKMeans"),
+    "mllib_bisecting_kmeans": _mllib(
+        "bisecting k-means", "bisecting:MllibBisectingKMeans", ~Use.CANDIDATE
+    ),
+    "mllib_gaussian_mixture": _mllib("Gaussian mixture", "mixture:MllibGaussianMixture"),
 }
 
 
 def algorithms_for(use: Use) -> dict[str, AlgorithmEntry]:
-    """The entries that take part there, by the names that they have there."""
+    """The entries that take part there, by name. Experiments leave out the prefix `mllib_`."""
     is_experiment = use in Use.STUDY | Use.COMPARISON
     return {
-        entry.alias if is_experiment and entry.alias else name: entry
+        name.removeprefix("mllib_") if is_experiment else name: entry
         for name, entry in ALGORITHMS.items()
         if use in entry.uses
     }

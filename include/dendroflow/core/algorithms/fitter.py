@@ -37,9 +37,7 @@ class Fitter:
 
     def fits(self, algorithm: str, ks: Sequence[int]) -> Iterator[Clustering]:
         """A partition for each k that the algorithm can reach on these rows."""
-        entry = ALGORITHMS[algorithm]
-        arguments = (self, ks) if entry.takes == "fitter" else (self.points, ks, self.seed)
-        for found in entry.load()(*arguments):
+        for found in ALGORITHMS[algorithm].load()(self, ks):
             if isinstance(found, Clustering):
                 yield found
             elif hasattr(found, "predict"):

@@ -61,9 +61,10 @@ class NearestRows:
         # Rows that lie together skip the same boxes, which pays only if there are many.
         has_boxes = len(self._reference.rows) > _FEW_REFERENCES
         order = build_kdtree(points)[1] if has_boxes else np.arange(len(points))
+        queries = points.take(order, axis=0) if has_boxes else np.ascontiguousarray(points)
         found = lane_buffer(2, -(-len(rows) // LANES)).reshape(2, -1)
         scratch = lane_buffer(columns), lane_buffer(TILE_ROWS), np.empty(MAX_DEPTH + 2, np.int64)
-        _find(self._reference, points.take(order, axis=0), *scratch, found)
+        _find(self._reference, queries, *scratch, found)
         nearest, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
         nearest[order], distances[order] = found[:, : len(rows)]
         return nearest, distances**2 if self._reference.norm == MANHATTAN else distances

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
+from dendroflow.pipelines.experiment.parts import column_names, write_parts
 from dendroflow.pipelines.experiment.sweeps import GENERATED, Input, write_inputs
 from dendroflow.preparation import table_input
 from dendroflow.preparation.scaling import shift_part, unit_variance, unit_variance_block
@@ -19,9 +19,8 @@ from dendroflow.sources.generator import Blobs
 from dendroflow.sources.tables import read_table
 from dendroflow.sources.uci import KNOWN, KnownSet, downloaded, known_as
 from dendroflow.spark.jvm.vectors import SPARSE_BELOW
-from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import spread
-from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_part, write_part
+from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_part
 from dendroflow.storage.inputs import count_rejects, rejects_file
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
@@ -30,11 +29,10 @@ _Prepared = tuple[DataSet, Input]
 
 
 def run(config: ComparisonConfig, folder: RunFolder) -> Outcome:
-    spark = get_spark()
     folder.start_over()
     paths = [*config.data, *(str(downloaded(KNOWN[name])) for name in config.download)]
-    read = [_read(spark, config, folder, *each) for each in _named(paths).items()]
-    datasets, inputs = zip(*read or [_generate(spark, config, folder)], strict=True)
+    read = [_read(config, folder, *each) for each in _named(paths).items()]
+    datasets, inputs = zip(*read or [_generate(config, folder)], strict=True)
     write_inputs(folder, list(inputs))
     return Outcome(datasets=list(datasets))
 
@@ -49,9 +47,7 @@ def _named(paths: list[str]) -> dict[str, str]:
     return named
 
 
-def _read(
-    spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: str
-) -> _Prepared:
+def _read(config: ComparisonConfig, folder: RunFolder, name: str, path: str) -> _Prepared:
     file_name = locate(path).name
     folder.tell(f"reading {file_name}")
     known = known_as(file_name)
@@ -60,7 +56,7 @@ def _read(
     if known and table is not None and table.num_columns == KNOWN[known].cells:
         dataset, notes = _prepare_known(folder, name, file_name, table, KNOWN[known])
     else:
-        known, (dataset, notes) = None, _prepare_own(spark, config, folder, name, path)
+        known, (dataset, notes) = None, _prepare_own(config, folder, name, path)
     if dataset.rows < 3:
         raise InputError(f"{file_name}: {dataset.rows} rows are too few to cluster")
     return _described(dataset, file_name, notes, known)
@@ -74,15 +70,14 @@ def _prepare_known(
         points, imputed = unit_variance(table, used)
     except InputError as error:
         raise InputError(f"{file_name}: {error}") from None
-    for part, start in enumerate(range(0, len(points), BLOCK_ROWS)):
-        _write(folder, name, part, points[start : start + BLOCK_ROWS])
+    _write(folder, name, points)
     notes = [f"its {len(used):,} numeric columns, each divided by its standard deviation"]
     notes += [f"{imputed:,} missing values replaced by their column's mean"] * bool(imputed)
     return _dataset(name, *points.shape), notes
 
 
 def _prepare_own(
-    spark: SparkSession, config: ComparisonConfig, folder: RunFolder, name: str, path: str
+    config: ComparisonConfig, folder: RunFolder, name: str, path: str
 ) -> tuple[DataSet, list[str]]:
     given = TableInput.parse({"source": path, "preparation": {"ignore": config.ignore}})
     # Ingesting a table empties its folder, so each gets its own.
@@ -92,7 +87,7 @@ def _prepare_own(
     folder.make("tables")
     folder.fs.mv(own.path(f"tables/{name}"), folder.path(f"tables/{name}"), recursive=True)
     own.remove("rows")
-    _restore_zeros(spark, folder, dataset)
+    _restore_zeros(folder, dataset)
     notes = [f"prepared as a nightly table is, from {len(plan.used):,} of its columns"]
     if unused := [column for column in profile.columns if column not in plan.used]:
         notes.append(f"left out: {', '.join(unused[:20])}{', …' * (len(unused) > 20)}")
@@ -101,38 +96,37 @@ def _prepare_own(
     return dataset, notes + [warning.rstrip(".") for warning in plan.warnings]
 
 
-def _restore_zeros(spark: SparkSession, folder: RunFolder, dataset: DataSet) -> None:
+def _restore_zeros(folder: RunFolder, dataset: DataSet) -> None:
     """Undo the centring of a table whose columns mostly hold one value, so that it is sparse."""
     parts = parts_of(folder, dataset)
     first = read_part(folder, dataset, parts[0])
     usual = np.quantile(first, 0.5, axis=0, method="lower")
     if (first != usual).mean() < SPARSE_BELOW:
         origins = dict(zip(dataset.columns, usual, strict=True))
-        spread(spark, partial(shift_part, folder, origins), parts)
+        spread(partial(shift_part, folder, origins), parts)
 
 
-def _generate(spark: SparkSession, config: ComparisonConfig, folder: RunFolder) -> _Prepared:
+def _generate(config: ComparisonConfig, folder: RunFolder) -> _Prepared:
     clusters = config.generated_clusters
     size = -(-config.generated_rows // clusters)
     blobs = Blobs(clusters, config.generated_columns, config.seed or 0, size)
-    spread(spark, partial(_write_block, folder, blobs), range(blobs.blocks))
+    spread(partial(_write_block, folder, blobs), range(blobs.blocks))
     note = f"{clusters} normal clusters, scaled to unit variance, from seed {blobs.seed}"
     return _described(_dataset(GENERATED, blobs.rows, blobs.dimensions), GENERATED, [note])
 
 
 def _write_block(folder: RunFolder, blobs: Blobs, number: int) -> None:
-    _write(folder, GENERATED, number, unit_variance_block(blobs, number))
+    _write(folder, GENERATED, unit_variance_block(blobs, number), number)
 
 
-def _write(folder: RunFolder, table: str, part: int, points: Floats) -> None:
-    columns = dict(zip(_column_names(points.shape[1]), points.T, strict=True))
-    write_part(
-        folder, table, part, columns | {"id": part * BLOCK_ROWS + np.arange(len(points)) + 1}
-    )
+def _write(folder: RunFolder, table: str, points: Floats, first_part: int = 0) -> None:
+    columns = dict(zip(column_names(points.shape[1]), points.T, strict=True))
+    ids = first_part * BLOCK_ROWS + np.arange(len(points)) + 1
+    write_parts(folder, table, columns | {"id": ids}, first_part)
 
 
 def _dataset(name: str, rows: int, width: int) -> DataSet:
-    return DataSet(name=name, table=name, columns=_column_names(width), rows=rows, dimensions=width)
+    return DataSet(name=name, table=name, columns=column_names(width), rows=rows, dimensions=width)
 
 
 def _described(
@@ -140,7 +134,3 @@ def _described(
 ) -> _Prepared:
     shape = {"rows": dataset.rows, "columns": len(dataset.columns)}
     return dataset, Input(dataset=dataset.name, origin=origin, known_as=known, notes=notes, **shape)
-
-
-def _column_names(width: int) -> list[str]:
-    return [f"x{column + 1}" for column in range(width)]

@@ -1,6 +1,6 @@
 """The comparison's report: the paper's tables and figures, rebuilt, and each algorithm's scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,9 +11,12 @@ from dendroflow.html.page import render_page
 from dendroflow.pipelines.experiment import paper
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 from dendroflow.pipelines.experiment.sweeps import (
+    COMPARISON,
     GENERATED,
+    ITERATIONS,
     Cell,
     Input,
+    as_csv,
     cells,
     read_inputs,
     read_sweep,
@@ -103,9 +106,14 @@ class _Results:
 
 
 def render(folder: RunFolder, run_id: str) -> str:
+    """The page, from whatever fits have ended. Its cells are also stored as the CSV files."""
     prepared = folder.result("prepare")
     config = ComparisonConfig.parse(prepared.config)
     results = [_Results(folder, config, source) for source in read_inputs(folder)]
+    found = _cells_of(series for each in results for series in each.by_k)
+    by_limit = _cells_of(series for each in results for series in each.by_limit)
+    folder.write_text(COMPARISON, as_csv(found))
+    folder.write_text(ITERATIONS, as_csv(by_limit))
     whole = {
         each.known_as
         for each in (result.source for result in results)
@@ -119,7 +127,6 @@ def render(folder: RunFolder, run_id: str) -> str:
     second = [each.table(each.by_k, "k", (4, 5)) for each in results]
     for name in (name for name in KNOWN if name not in whole):
         (first if (name, paper.BY_LIMIT) in paper.TABLES else second).append(_unreproduced(name))
-    found = [cell for each in results for series in each.by_k for cell in series.ours.values()]
     return render_page(
         __package__,
         "comparison.html",
@@ -131,6 +138,10 @@ def render(folder: RunFolder, run_id: str) -> str:
         lost=sum(cell.state != "success" for cell in found),
         versions=prepared.versions,
     )
+
+
+def _cells_of(all_series: Iterable[Series]) -> list[Cell]:
+    return [cell for series in all_series for cell in series.ours.values()]
 
 
 def _unreproduced(name: str) -> ReportTable:

@@ -5,22 +5,21 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from dendroflow.core.algorithms import Use, algorithms_for
+from dendroflow.pipelines.experiment.study_settings import MAX_GENERATED_VALUES
 from dendroflow.settings import DataPath, Ks, Settings, Some, ascending
 from dendroflow.sources.uci import KNOWN
-from dendroflow.spark.mllib.algorithms import MIXTURE_ROWS, names
 from dendroflow.spark.tree_settings import Linkage
 
-AHC = "ahc"
 TENS = list(range(10, 101, 10))
-MAX_GENERATED_VALUES = 10**11
-
 
 Iterations = Annotated[int, Field(ge=1, le=10_000)]
 
 
 def algorithm_names() -> list[str]:
-    """k-means first, as the yardstick."""
-    return [*sorted(names(), key=lambda name: name != "kmeans"), AHC]
+    """k-means first, as the baseline, and then MLlib's others."""
+    entries = algorithms_for(Use.COMPARISON)
+    return sorted(entries, key=lambda name: (name != "kmeans", entries[name].takes != "spark"))
 
 
 class ComparisonConfig(Settings):
@@ -47,7 +46,7 @@ class ComparisonConfig(Settings):
         4, gt=0, le=1000, description="The most memory for a fit, beyond the rows themselves."
     )
     mixture_rows: int = Field(
-        MIXTURE_ROWS, ge=10, description="The mixture is fitted on a sample of this many rows."
+        5000, ge=10, description="The mixture is fitted on a sample of this many rows."
     )
     linkage: Linkage = Field("ward", description="AHC's method. Ward's aims at cohesion too.")
     labels: bool = Field(False, description="Also write each row's cluster at each k.")
@@ -70,8 +69,9 @@ class ComparisonConfig(Settings):
 
     @model_validator(mode="after")
     def _check_comparison(self) -> Self:
-        if AHC in self.iteration_algorithms:
-            raise ValueError("iteration_algorithms: ahc has no iteration limit")
+        for name in self.iteration_algorithms:
+            if algorithms_for(Use.COMPARISON)[name].takes != "spark":
+                raise ValueError(f"iteration_algorithms: {name} has no iteration limit")
         if self.generated_rows * self.generated_columns > MAX_GENERATED_VALUES:
             raise ValueError(f"generated_rows gives over {MAX_GENERATED_VALUES:,} values")
         return self
@@ -93,12 +93,6 @@ class ComparisonConfig(Settings):
         if self.seed is not None:
             return self
         return self.model_copy(update={"seed": int(f"{day:%Y%m%d}") if self.is_generated else 1})
-
-
-class SweepConfig(ComparisonConfig):
-    """What one algorithm's job is given."""
-
-    algorithm: str
 
 
 def _among(known: list[str], given: list[str]) -> list[str]:

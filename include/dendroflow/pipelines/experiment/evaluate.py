@@ -6,22 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import SparkSession
 
 from dendroflow.core.choice import choose_k
 from dendroflow.core.choice.evaluation import MAX_K, TooFewRows
 from dendroflow.core.indexes import INDEXES, agreement, best_partition, score
-from dendroflow.core.runner import Runner, Threads
+from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
-from dendroflow.pipelines.experiment.study_settings import StudyConfig
+from dendroflow.pipelines.experiment.study_settings import StudyConfig, fit_stages
 from dendroflow.spark.indexes import COLLECT_VALUES, score_frame
-from dendroflow.spark.session import default_runner, get_spark
+from dendroflow.spark.session import default_runner
 from dendroflow.spark.stored_frames import partitioned_frame
 from dendroflow.spark.tasks import by_size, spread
 from dendroflow.storage.arrays import (
     NOISE,
-    parts_of,
-    read_part,
     read_partitions,
     read_points,
     read_references,
@@ -30,25 +27,20 @@ from dendroflow.storage.arrays import (
 from dendroflow.storage.records import CHOOSE_K, DataSet, Hits, Outcome
 from dendroflow.storage.runs import CHOICES, HITS, SCORES, RunFolder
 
-CLUSTERING_STAGES = ("ahc", "mllib")
 PAPER_INDEXES = ("silhouette", "dunn_average", "bd_silhouette", "bd_dunn", "davies_bouldin")
 CHOOSING_INDEXES = tuple(
     name for name in dict.fromkeys([*PAPER_INDEXES, *INDEXES]) if INDEXES[name].best
 )
 
-Evaluation = tuple[pd.DataFrame, pd.DataFrame]
-Partitions = dict[Hashable, np.ndarray]
-"""Labels, by algorithm and requested k."""
+_Scored = tuple[pd.DataFrame, pd.DataFrame]
 
 
 def run(config: StudyConfig, folder: RunFolder) -> Outcome:
-    spark = get_spark()
-    fits = [fit for stage in CLUSTERING_STAGES for fit in folder.result(stage).fits]
+    fits = [fit for stage in fit_stages() for fit in folder.result(stage).fits]
     algorithms = list(dict.fromkeys(fit.algorithm for fit in fits))
     evaluate = partial(_evaluate, config, folder, algorithms)
     small, large = by_size(folder.datasets())
-    evaluations = spread(spark, evaluate, small)
-    evaluations += [evaluate(dataset, spark) for dataset in large]
+    evaluations = spread(evaluate, small) + [evaluate(dataset) for dataset in large]
 
     scores, choices = (
         pd.concat(each, ignore_index=True) for each in zip(*evaluations, strict=True)
@@ -61,30 +53,27 @@ def run(config: StudyConfig, folder: RunFolder) -> Outcome:
 
 
 def _evaluate(
-    config: StudyConfig,
-    folder: RunFolder,
-    algorithms: list[str],
-    dataset: DataSet,
-    spark: SparkSession | None = None,
-) -> Evaluation:
+    config: StudyConfig, folder: RunFolder, algorithms: list[str], dataset: DataSet
+) -> _Scored:
     """One data set's scores (a row a partition) and choices (a row an algorithm and index).
 
-    Without a session this runs in a Spark task, which has one core.
+    For a small data set this runs in a Spark task, which has one core.
     """
-    partitions: Partitions = {
+    partitions: dict[Hashable, np.ndarray] = {
         (algorithm, k): labels
         for algorithm in algorithms
         for k, labels in read_partitions(folder, algorithm, dataset).items()
     }
     # Of a table too large for the driver, `choose_k` gets every step-th row.
-    step = -(-dataset.rows * len(dataset.columns) // COLLECT_VALUES) if spark else 1
-    points = read_points(folder, dataset) if step == 1 else _thinned(folder, dataset, step)
+    step = -(-dataset.rows * len(dataset.columns) // COLLECT_VALUES) if dataset.is_large else 1
+    points = read_points(folder, dataset, step)
     try:
-        if spark and step > 1:
-            frame, names = partitioned_frame(spark, folder, dataset, algorithms)
+        if step > 1:
+            frame, names = partitioned_frame(folder, dataset, algorithms)
             values = score_frame(frame, dataset.columns, names, metric=config.index_metric)
         else:
-            values = score(points, partitions, metric=config.index_metric, runner=_runner(spark))
+            runner = default_runner() if dataset.is_large else Threads(1)
+            values = score(points, partitions, metric=config.index_metric, runner=runner)
     except ValueError as error:
         raise InputError(f"{dataset.name}: {error}") from error
     scores = values.reset_index(drop=True)
@@ -100,7 +89,7 @@ def _evaluate(
             if place not in judged:
                 judged[place] = _judge(labels[place], dataset, references)
             choices.append({"algorithm": algorithm, "index": index} | judged[place])
-    chosen = _choose(points, config, dataset, threads=None if spark else 1)
+    chosen = _choose(points, config, dataset)
     verdict = _judge(chosen, dataset, references[:, ::step])
     choices.append({"algorithm": CHOOSE_K, "index": CHOOSE_K} | verdict)
 
@@ -111,27 +100,11 @@ def _evaluate(
     )
 
 
-def _runner(spark: SparkSession | None) -> Runner:
-    if spark is None:
-        return Threads(1)
-    return default_runner()
-
-
-def _thinned(folder: RunFolder, dataset: DataSet, step: int) -> np.ndarray:
-    kept, start = [], 0
-    for part in parts_of(folder, dataset):
-        rows = read_part(folder, dataset, part)
-        kept.append(rows[-start % step :: step].copy())
-        start += len(rows)
-    return np.concatenate(kept)
-
-
-def _choose(
-    points: np.ndarray, config: StudyConfig, dataset: DataSet, threads: int | None
-) -> np.ndarray | None:
+def _choose(points: np.ndarray, config: StudyConfig, dataset: DataSet) -> np.ndarray | None:
     """The labels of `choose_k`, or None where it can make none of the values of k."""
     ks = [k for k in config.ks(dataset.rows) if k <= MAX_K]
     metric = "cosine" if config.metric == "cosine" else "euclidean"
+    threads = None if dataset.is_large else 1
     try:
         choice = choose_k(points, ks, metric=metric, resamples=0, threads=threads) if ks else None
     except TooFewRows:

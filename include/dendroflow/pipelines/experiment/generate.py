@@ -3,29 +3,27 @@
 from functools import partial
 
 import numpy as np
-from pyspark.sql import SparkSession
 
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.labelled import count_distinct_centres, read_labelled
+from dendroflow.pipelines.experiment.parts import column_names, write_parts
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.sources.files import find_tables, locate
 from dendroflow.sources.generator import Blobs
-from dendroflow.spark.session import get_spark
 from dendroflow.spark.tasks import spread
-from dendroflow.storage.arrays import BLOCK_ROWS, reference_names, write_part
+from dendroflow.storage.arrays import reference_names
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
 
 
 def run(config: StudyConfig, folder: RunFolder) -> Outcome:
-    spark = get_spark()
     folder.start_over()
     if config.data:
         return Outcome(datasets=_read_tables(config.data, config, folder))
-    return Outcome(datasets=_generate_tables(spark, config, folder))
+    return Outcome(datasets=_generate_tables(config, folder))
 
 
-def _generate_tables(spark: SparkSession, config: StudyConfig, folder: RunFolder) -> list[DataSet]:
+def _generate_tables(config: StudyConfig, folder: RunFolder) -> list[DataSet]:
     if config.seed is None:
         raise InputError("seed: the generator needs one")
     tables = {
@@ -41,7 +39,7 @@ def _generate_tables(spark: SparkSession, config: StudyConfig, folder: RunFolder
         for true_k in config.true_ks
     }
     blocks = [(name, each, block) for name, each in tables.items() for block in range(each.blocks)]
-    spread(spark, partial(_write_block, folder), blocks)
+    spread(partial(_write_block, folder), blocks)
     datasets = []
     for name, blobs in tables.items():
         centres = blobs.centres()
@@ -52,9 +50,9 @@ def _generate_tables(spark: SparkSession, config: StudyConfig, folder: RunFolder
 
 def _write_block(folder: RunFolder, job: tuple[str, Blobs, int]) -> None:
     table, blobs, block = job
-    names = _column_names(blobs.dimensions, blobs.noise_columns)
+    names = column_names(blobs.dimensions, blobs.noise_columns)
     points, labels = blobs.block(block)
-    write_part(folder, table, block, _columns(names, points, labels[None]))
+    write_parts(folder, table, _columns(names, points, labels[None]), block)
 
 
 def _columns(names: list[str], points: np.ndarray, references: np.ndarray) -> dict[str, np.ndarray]:
@@ -69,12 +67,7 @@ def _read_tables(source: str, config: StudyConfig, folder: RunFolder) -> list[Da
         rows, width = table.points.shape
         if not config.ks(rows):
             raise InputError(f"{locate(path).name}: {rows} rows are too few for k = {config.k_min}")
-        for part, start in enumerate(range(0, rows, BLOCK_ROWS)):
-            block = slice(start, start + BLOCK_ROWS)
-            columns = _columns(
-                _column_names(width), table.points[block], table.references[:, block]
-            )
-            write_part(folder, name, part, columns)
+        write_parts(folder, name, _columns(column_names(width), table.points, table.references))
         others = {"other_ks": table.true_ks[1:]}
         projected = _project(name, rows, *table.centres(), config)
         datasets += [dataset.model_copy(update=others) for dataset in projected]
@@ -95,7 +88,7 @@ def _project(
         DataSet(
             name=f"{table}-d{d:02d}" if config.project else table,
             table=table,
-            columns=_column_names(d, noise_columns),
+            columns=column_names(d, noise_columns),
             rows=rows,
             dimensions=d,
             true_k=true_k,
@@ -108,8 +101,3 @@ def _project(
         )
         for d in sorted({min(d, width) for d in config.dimensions} if config.project else {width})
     ]
-
-
-def _column_names(dimensions: int, noise_columns: int = 0) -> list[str]:
-    signal = [f"x{column + 1}" for column in range(dimensions)]
-    return signal + [f"noise{column + 1}" for column in range(noise_columns)]

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from dendroflow.core.algorithms import Use, algorithms_for
 from dendroflow.html import charts
 from dendroflow.html.page import render_page
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
@@ -11,7 +12,6 @@ from dendroflow.storage.arrays import read_columns, read_tree
 from dendroflow.storage.records import CHOOSE_K, DataSet
 from dendroflow.storage.runs import CHOICES, SCORES, RunFolder
 
-ALGORITHM_NAMES = {"ahc": "AHC", "bisecting_kmeans": "Bisecting k-means"}
 EXAMPLES = 3
 
 
@@ -69,7 +69,9 @@ def render(folder: RunFolder, run_id: str) -> str:
 
 
 def _named(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.replace({"algorithm": ALGORITHM_NAMES})
+    titles = {name: entry.title for name, entry in algorithms_for(Use.STUDY).items()}
+    capitalised = {name: title[0].upper() + title[1:] for name, title in titles.items()}
+    return frame.replace({"algorithm": capitalised})
 
 
 def _by_algorithm(frame: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from dendroflow.pipelines.finished import WorkRecord
 from dendroflow.reporting.export import escape_formula
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import RunFolder
@@ -49,18 +50,17 @@ class Trial(BaseModel):
     scores: dict[str, float] = {}
 
 
-class Sweep(Record):
+class Sweep(WorkRecord):
     """One algorithm's trials on one data set."""
 
     dataset: str
     algorithm: str
     title: str
     best: str = "cohesion"
-    config: dict[str, Any]
     trials: list[Trial]
 
     def save(self, folder: RunFolder) -> None:
-        folder.write_text(_sweep_file(self.algorithm, self.dataset), self.model_dump_json())
+        folder.write_text(sweep_file(self.algorithm, self.dataset), self.model_dump_json())
 
 
 class Cell(BaseModel):
@@ -99,12 +99,11 @@ def read_inputs(folder: RunFolder) -> list[Input]:
 
 
 def read_sweep(folder: RunFolder, algorithm: str, dataset: str) -> Sweep | None:
-    name = _sweep_file(algorithm, dataset)
+    name = sweep_file(algorithm, dataset)
     return Sweep.model_validate_json(folder.read_text(name)) if folder.exists(name) else None
 
 
-def kept(sweep: Sweep, k: int, iterations: int) -> Trial | None:
-    """The best scored start."""
+def best_start(sweep: Sweep, k: int, iterations: int) -> Trial | None:
     starts = (each for each in _starts(sweep, k, iterations) if sweep.best in each.scores)
     return min(starts, key=lambda each: each.scores[sweep.best], default=None)
 
@@ -136,7 +135,7 @@ def _starts(sweep: Sweep, k: int, iterations: int) -> list[Trial]:
 def _outcome(sweep: Sweep | None, k: int, iterations: int) -> dict[str, Any]:
     starts = _starts(sweep, k, iterations) if sweep else []
     lost = next((each for each in starts if each.state in ("failed", "skipped")), None)
-    if not sweep or not (best := kept(sweep, k, iterations)):
+    if not sweep or not (best := best_start(sweep, k, iterations)):
         if lost:
             return {"state": lost.state, "reason": lost.reason}
         return {"reason": "its job ended before this fit was scored"}
@@ -159,5 +158,5 @@ def _outcome(sweep: Sweep | None, k: int, iterations: int) -> dict[str, Any]:
     return found | {"timed": "sweep", "seconds": sum(each.seconds or 0 for each in shared)}
 
 
-def _sweep_file(algorithm: str, dataset: str) -> str:
+def sweep_file(algorithm: str, dataset: str) -> str:
     return f"sweeps/{algorithm}/{dataset}.json"

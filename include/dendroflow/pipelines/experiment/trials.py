@@ -2,22 +2,24 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
+from typing import Any
 
 import numpy as np
-from pyspark.sql import SparkSession
 
-from dendroflow.pipelines.experiment.comparison_settings import SweepConfig
+from dendroflow.core.models import ClusterModel, Descent, Gaussians, Nearest, from_arrays, to_arrays
+from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 from dendroflow.pipelines.experiment.labels import write_model_labels
-from dendroflow.pipelines.experiment.sweeps import Sweep, Trial, kept, read_sweep
-from dendroflow.spark.mllib.algorithms import Algorithm, Request, definition
+from dendroflow.pipelines.experiment.partitions import Experiment, Partitions
+from dendroflow.pipelines.experiment.sweeps import Sweep, Trial, best_start, sweep_file
+from dendroflow.pipelines.finished import earlier_work
+from dendroflow.spark.mllib.algorithm import Request
 from dendroflow.spark.mllib.budget import FitError, OutOfTime, refusal, time_limit
-from dendroflow.spark.mllib.models import Mixture, Model, from_arrays
 from dendroflow.spark.mllib.points import Points
 from dendroflow.spark.mllib.scores import score_models
 from dendroflow.storage.records import LARGE_ROWS, DataSet
-from dendroflow.storage.runs import RunFolder
 
 _MOST_TRIES = 2
 _WARM_UP_ITERATIONS = 5
@@ -25,27 +27,34 @@ _WARM_UP_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
-def run(spark: SparkSession, config: SweepConfig, folder: RunFolder) -> list[Sweep]:
-    return [sweep_of(spark, config, folder, dataset) for dataset in folder.datasets()]
-
-
-def sweep_of(
-    spark: SparkSession, config: SweepConfig, folder: RunFolder, dataset: DataSet
-) -> Sweep:
-    with Points(spark, folder, dataset) as points:
-        sweeper = _Sweeper(config, folder, points, dataset.name)
-        sweeper.fit_all()
-        sweeper.score_all()
+def by_trials(config: ComparisonConfig, experiment: Experiment, dataset: DataSet) -> Partitions:
+    """Stores models and their scores, and so gives no labels."""
+    with Points(experiment.folder, dataset) as points:
+        trials = _TrialRunner(config, experiment, points, dataset.name)
+        trials.fit_all()
+        trials.score_all()
     if config.labels:
-        write_model_labels(spark, folder, dataset, config.algorithm, sweeper.best_models())
-    return sweeper.sweep
+        write_model_labels(experiment.folder, dataset, experiment.algorithm, trials.best_models())
+    return Partitions({}, sum(trial.seconds or 0 for trial in trials.sweep.trials), {})
 
 
-def planned(config: SweepConfig, algorithm: Algorithm) -> list[Trial]:
+def read_model(arrays: Mapping[str, Any]) -> ClusterModel:
+    """Release 0.2.0 stored MLlib's models in a format of their own, which has a `kind`."""
+    match str(arrays.get("kind")):
+        case "Centres":
+            return Nearest.of_centres(arrays["centres"])
+        case "Splits":
+            return Descent.of_splits(arrays["centres"], arrays["parents"])
+        case "Mixture":
+            return Gaussians.of(arrays["weights"], arrays["centres"], arrays["covariances"])
+    return from_arrays(arrays)
+
+
+def _planned(config: ComparisonConfig, algorithm: str, has_quick: bool) -> list[Trial]:
     """Plain fits first, so that none is timed beside the quick ones' cached rows."""
-    plain = config.restarts if config.timed or not algorithm.quick else 0
-    quick = 0 if not algorithm.quick else 1 if plain else config.restarts
-    places = dict.fromkeys(config.over_k() + config.over_limits(config.algorithm))
+    plain = config.restarts if config.timed or not has_quick else 0
+    quick = 0 if not has_quick else 1 if plain else config.restarts
+    places = dict.fromkeys(config.over_k() + config.over_limits(algorithm))
     return [
         Trial(k=k, iterations=limit, route="plain", start=start)
         for (k, limit), start in product(places, range(plain))
@@ -55,23 +64,20 @@ def planned(config: SweepConfig, algorithm: Algorithm) -> list[Trial]:
     ]
 
 
-class _Sweeper:
-    def __init__(self, config: SweepConfig, folder: RunFolder, points: Points, name: str) -> None:
-        self.config, self.folder, self.points = config, folder, points
-        self.algorithm = definition(config.algorithm)
-        settings = config.model_dump(mode="json")
-        earlier = read_sweep(folder, config.algorithm, name)
-        self.sweep = Sweep(
-            dataset=name,
-            algorithm=config.algorithm,
-            title=self.algorithm.title,
+class _TrialRunner:
+    def __init__(
+        self, config: ComparisonConfig, experiment: Experiment, points: Points, dataset: str
+    ) -> None:
+        self.config, self.folder, self.points = config, experiment.folder, points
+        self.algorithm, name = experiment.entry.load()(points), experiment.algorithm
+        earlier = earlier_work(self.folder, sweep_file(name, dataset), Sweep, experiment.config)
+        self.sweep = earlier or Sweep(
+            dataset=dataset,
+            algorithm=name,
+            title=experiment.entry.title,
             best=self.algorithm.best,
-            config=settings,
-            trials=(
-                earlier.trials
-                if earlier and earlier.config == settings
-                else planned(config, self.algorithm)
-            ),
+            config=experiment.config,
+            trials=_planned(config, name, self.algorithm.has_quick),
         )
 
     def fit_all(self) -> None:
@@ -89,8 +95,8 @@ class _Sweeper:
             trial.scores = scores
         self.sweep.save(self.folder)
 
-    def best_models(self) -> dict[int, Model]:
-        best = (kept(self.sweep, k, self.config.iterations) for k in self.config.ks)
+    def best_models(self) -> dict[int, ClusterModel]:
+        best = (best_start(self.sweep, k, self.config.iterations) for k in self.config.ks)
         return {trial.k: self._load(trial) for trial in best if trial}
 
     def _try(self, trial: Trial) -> None:
@@ -98,7 +104,7 @@ class _Sweeper:
         seed = (config.seed or 0) + trial.start
         request = Request(trial.k, trial.iterations, seed, config.ks[-1], config.mixture_rows)
         budget = config.budget_seconds, config.budget_gigabytes, context.defaultParallelism
-        if reason := refusal(self.algorithm.cost(self.points, request), *budget):
+        if reason := refusal(self.algorithm.cost(request), *budget):
             trial.state, trial.reason = "skipped", reason
             return
         trial.state, trial.tries = "running", trial.tries + 1
@@ -108,7 +114,7 @@ class _Sweeper:
         started = time.perf_counter()
         try:
             with time_limit(context, config.budget_seconds):
-                model = getattr(self.algorithm, trial.route)(self.points, request)
+                model = getattr(self.algorithm, trial.route)(request)
         except OutOfTime as error:
             self._give_up(trial, str(error))
         except FitError as error:
@@ -116,22 +122,19 @@ class _Sweeper:
         else:
             trial.seconds = time.perf_counter() - started
             with self.folder.create(self._model_file(trial)) as file:
-                np.savez(file, allow_pickle=False, **model.arrays())
-            trial.state = "success"
-            trial.fitted_rows = (
-                model.sample_rows if isinstance(model, Mixture) else self.points.rows
-            )
+                np.savez(file, allow_pickle=False, **to_arrays(model))
+            trial.state, trial.fitted_rows = "success", self.algorithm.fitted_rows(request)
         self._tell(trial)
 
     def _warm_up(self, request: Request) -> None:
         """Load the rows and let the JVM compile the algorithm, outside any fit's time."""
         short = request._replace(iterations=min(request.iterations, _WARM_UP_ITERATIONS))
         with suppress(FitError), time_limit(self.points.context, self.config.budget_seconds):
-            self.algorithm.plain(self.points, short)
+            self.algorithm.plain(short)
             # After one fit, the next still took twice its time.
             deadline = time.monotonic() + _WARM_UP_SECONDS
             while self.points.rows >= LARGE_ROWS and time.monotonic() < deadline:
-                self.algorithm.plain(self.points, short)
+                self.algorithm.plain(short)
 
     def _give_up(self, trial: Trial, reason: str) -> None:
         """Fail `trial`, and skip the fits that would need at least as much."""
@@ -151,9 +154,9 @@ class _Sweeper:
             log.info(line)
             self.folder.tell(line)
 
-    def _load(self, trial: Trial) -> Model:
+    def _load(self, trial: Trial) -> ClusterModel:
         with self.folder.open(self._model_file(trial)) as file, np.load(file) as arrays:
-            return from_arrays(arrays)
+            return read_model(arrays)
 
     def _model_file(self, trial: Trial) -> str:
         name = f"k{trial.k}-i{trial.iterations}-{trial.route}{trial.start}.npz"

@@ -23,7 +23,7 @@ from dendroflow.pipelines.stream.update import updated
 from dendroflow.preparation.plain_scaling import PlainScaling
 from dendroflow.sources.files import locate, tables_below
 from dendroflow.sources.tables import is_empty_part, read_table
-from dendroflow.spark.mllib.algorithms.kmeans import summary_centres
+from dendroflow.spark.mllib.kmeans import summary_centres
 from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import write_columns
 from dendroflow.storage.records import Figure, Fit, Outcome

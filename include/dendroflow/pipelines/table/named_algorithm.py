@@ -12,6 +12,8 @@ from dendroflow.core.trees.cuts import UNCLUSTERED
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.deciding import ClusterDecision
 from dendroflow.pipelines.table.settings import Night
+from dendroflow.spark.mllib.algorithm import MIXTURE_ROWS
+from dendroflow.spark.mllib.candidates import propose
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.findings import LabelledTree
 from dendroflow.storage.records import DataSet
@@ -51,9 +53,7 @@ def mllib_candidates(
         (name, k): model
         for name, entry in ALGORITHMS.items()
         if entry.takes == "spark"
-        for k, model in entry.load()(
-            folder, dataset, ks=ks, seed=night.seed, most_rows=_CANDIDATE_ROWS
-        ).items()
+        for k, model in propose(folder, dataset, entry, ks, night.seed, _CANDIDATE_ROWS).items()
     }
 
 
@@ -65,14 +65,12 @@ def fit_named_algorithm(
     if entry.takes == "tree":
         return _cut_tree(night, folder, dataset, chosen)
     if entry.takes == "spark":
-        from dendroflow.spark.mllib.candidates import MIXTURE_ROWS
-
-        model = entry.load()(folder, dataset, ks=[k], seed=night.seed).get(k)
+        model = propose(folder, dataset, entry, [k], night.seed).get(k)
         is_sampled = isinstance(model, Gaussians) and dataset.rows > MIXTURE_ROWS
     else:
         fit = found.fitter.fit(name, k)
         model = found.model_of(fit) if fit else None
-        is_sampled = dataset.rows > (MODEL_ROWS if entry.takes == "fitter" else night.sample)
+        is_sampled = dataset.rows > (MODEL_ROWS if fit and fit.model else night.sample)
     if model is None:
         raise InputError(f"algorithm: {name} could not make {k} clusters of this table")
     basis = " from a sample of the rows" if is_sampled else ""

@@ -5,14 +5,20 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
-from dendroflow.spark.mllib.algorithms import Cost
-
 _CANCEL_EVERY_SECONDS = 0.02
+
+
+class Cost(NamedTuple):
+    """Roughly the least that a fit needs, beyond the rows themselves."""
+
+    gigabytes: float = 0.0
+    core_seconds: float = 0.0
 
 
 class FitError(Exception):

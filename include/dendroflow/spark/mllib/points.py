@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 from pyspark import RDD, StorageLevel
-from pyspark.sql import SparkSession
 
 from dendroflow.core.rows import Floats, distinct_rows
 from dendroflow.spark.jvm import Handle
 from dendroflow.spark.jvm.fits import Instances
 from dendroflow.spark.jvm.vectors import as_vectors, cache, uncache
+from dendroflow.spark.session import get_spark
 from dendroflow.spark.summary import Rows, summarise
 from dendroflow.storage.arrays import parts_of, read_part
 from dendroflow.storage.folder import Folder
@@ -28,13 +28,11 @@ class Points(ExitStack[None]):
     With `most_rows`, a larger data set is reduced to an even sample of at most about that size.
     """
 
-    def __init__(
-        self, spark: SparkSession, folder: Folder, dataset: DataSet, most_rows: int | None = None
-    ) -> None:
+    def __init__(self, folder: Folder, dataset: DataSet, most_rows: int | None = None) -> None:
         super().__init__()
         step = -(-dataset.rows // (most_rows or dataset.rows))
         parts = parts_of(folder, dataset)
-        self.context = spark.sparkContext
+        self.context = get_spark().sparkContext
         self.rows, self.columns = -(-dataset.rows // step), len(dataset.columns)
         self._read = partial(_read, folder, dataset, step)
         self._groups = [parts[at : at + step] for at in range(0, len(parts), step)]

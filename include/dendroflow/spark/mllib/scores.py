@@ -11,8 +11,8 @@ from dendroflow.core.indexes.definitions import INDEXES
 from dendroflow.core.indexes.linear import Pass, add_up, block_rows, linear_facts
 from dendroflow.core.indexes.partitions import LabelledRows, totals
 from dendroflow.core.indexes.scoring import needs_of
+from dendroflow.core.models import ClusterModel, Gaussians
 from dendroflow.core.rows import Floats
-from dendroflow.spark.mllib.models import Mixture, Model
 from dendroflow.spark.mllib.points import Points
 from dendroflow.spark.summary import Rows
 
@@ -26,7 +26,7 @@ class _Assessed(NamedTuple):
     log_likelihoods: list[float]
 
 
-def score_models(points: Points, models: Sequence[Model]) -> list[dict[str, float]]:
+def score_models(points: Points, models: Sequence[ClusterModel]) -> list[dict[str, float]]:
     """For each model: `actual_k`, the `SCORES` that are defined, and a mixture's `bic`."""
     if not models:
         return []
@@ -44,7 +44,7 @@ def score_models(points: Points, models: Sequence[Model]) -> list[dict[str, floa
         assessed.unpersist()
         shared.destroy()
     for model, found, size, likelihood in zip(models, scores, sizes, likelihoods, strict=True):
-        if isinstance(model, Mixture):
+        if isinstance(model, Gaussians):
             found["bic"] = model.bic(likelihood, size.sum())
     return scores
 
@@ -62,15 +62,15 @@ def score_labelled(chunks: RDD[LabelledRows], counts: list[int]) -> list[dict[st
     return scores
 
 
-def _assess(models: Sequence[Model], chunk: Rows) -> _Assessed:
+def _assess(models: Sequence[ClusterModel], chunk: Rows) -> _Assessed:
     codes: np.ndarray = np.empty((len(models), len(chunk.points)), np.int32)
     sizes, likelihoods = [], []
     for model, labels in zip(models, codes, strict=True):
-        if isinstance(model, Mixture):
-            labels[:], densities = model.assess(chunk.points)
+        if isinstance(model, Gaussians):
+            labels[:], densities = model.predict_with_density(chunk.points)
             likelihoods.append(float(chunk.weights @ densities))
         else:
-            labels[:] = model.assign(chunk.points)
+            labels[:] = model.predict(chunk.points)
             likelihoods.append(np.nan)
         sizes.append(totals(labels, chunk.weights, model.k))
     return _Assessed(LabelledRows(*chunk, codes), sizes, likelihoods)
