@@ -50,7 +50,7 @@ class Table:
         return _failure(prepare.run, self._night(rows, day), self.folder)
 
     def assign(self, rows):
-        ingested = ingest(self._night(rows, FIRST), self.folder, self.result.model.card.plan)
+        ingested = ingest(self._night(rows, FIRST), self.folder, self.result.model.metadata.plan)
         return _failure(check_batch, self.result, self.folder, *ingested, FIRST)
 
     def _night(self, rows, day, accept=False):
@@ -109,7 +109,7 @@ def _cases(scratch, name, whole):
         model = table.result.model
         clusters = model.assign(rows)["cluster"].to_pandas()
         tonight = rows[half // 20 : half + half // 20] if ID in rows else unseen
-        cases = [(*each, True) for each in breakages(tonight, model.card.plan.used, rng)]
+        cases = [(*each, True) for each in breakages(tonight, model.metadata.plan.used, rng)]
         cases += [(*each, False) for each in honest_changes(earlier, unseen, clusters, rng)]
         for case, changed, is_broken in cases:
             yield kind, case, is_broken, table.check(changed, tomorrow)
@@ -121,7 +121,7 @@ def _cases(scratch, name, whole):
         if ID not in rows:
             for _, segment in unseen.groupby(clusters):
                 yield "batch", "one segment", False, table.assign(segment)
-            for column in rng.choice(model.card.plan.used, 3):
+            for column in rng.choice(model.metadata.plan.used, 3):
                 ordered = unseen.dropna(subset=column).sort_values(column)
                 yield "batch", "one end of a column", False, table.assign(ordered[: half // 5])
 

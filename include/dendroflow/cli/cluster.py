@@ -64,7 +64,7 @@ def run(options: Namespace) -> int:
     print(*_summary(published), f"Report: {options.out.resolve() / REPORT}", sep="\n")
     if night.is_named and published.is_current:
         tell_readers(published.history)
-    for warning in published.result.model.card.plan.warnings:
+    for warning in published.result.model.metadata.plan.warnings:
         print(f"dendroflow: {warning}", file=sys.stderr)
     return 0
 

@@ -1,4 +1,4 @@
-"""Hands earlier clusters' IDs on to tonight's, and names the births, deaths, splits and merges."""
+"""Gives tonight's clusters earlier ones' IDs, and names the births, deaths, splits and merges."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -45,7 +45,7 @@ class Overlap(NamedTuple):
         return float(((rows**2 / chance).sum() - 1) / (min(rows.shape) - 1))
 
     def mutual_matches(self) -> dict[int, int]:
-        """The heirs that are mostly made of their forebear, and hold most of it."""
+        """The matches in which each cluster holds most of the other's rows."""
         return {
             now: id_
             for now, id_ in self.best_matches().items()

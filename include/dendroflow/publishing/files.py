@@ -49,14 +49,14 @@ def write_labels_csv(
 
 def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: TableModel) -> None:
     """For a mixture: each row's probability of being in each cluster, to six decimals."""
-    mixture, columns = model.assigner, [dataset.columns[at] for at in model.card.features]
+    mixture, columns = model.predictor, [dataset.columns[at] for at in model.metadata.features]
     if not isinstance(mixture, Gaussians):
         return
 
     def of_part(part: str) -> pa.Table:
         table = read_columns(run, part, [ID, *columns])
         shares = mixture.probabilities(np.column_stack(table.columns[1:])).round(6)
-        by_id = sorted(zip(model.card.ids, shares.T.astype(np.float32), strict=True))
+        by_id = sorted(zip(model.metadata.ids, shares.T.astype(np.float32), strict=True))
         return pa.table({"id": table[ID]} | {f"cluster_{id_}": each for id_, each in by_id})
 
     write_tables(result, PROBABILITIES, map(of_part, parts_of(run, dataset)), use_dictionary=True)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from dendroflow.publishing.results import Manifest, Result, Share, table_folder
 from dendroflow.storage.records import Record
-from dendroflow.storage.table_names import is_given_name, question_of, source_of
+from dendroflow.storage.table_names import is_given_name, settings_digest_of, source_of
 
 State = Literal["published", "outdated", "replaced", "withdrawn"]
 """An outdated result stands, but was built on one that has been withdrawn or replaced."""
@@ -35,7 +35,7 @@ class HistoryEntry(BaseModel):
     content_hash: str = ""
     id_column: str | None = None
     source: str = ""
-    question: str = ""
+    settings_digest: str = ""
     starts_again: bool = False
 
     @classmethod
@@ -46,7 +46,10 @@ class HistoryEntry(BaseModel):
             | {"number": number, "original": number, "folder": folder, "built_on": None}
             | {"published_at": manifest.written_at}
             | {"drift": manifest.changes and manifest.changes.drift}
-            | {"source": source_of(manifest.config), "question": question_of(manifest.config)}
+            | {
+                "source": source_of(manifest.config),
+                "question": settings_digest_of(manifest.config),
+            }
         )
 
     @property

@@ -76,5 +76,5 @@ def _replay_damaged(history: History, entry: HistoryEntry) -> None:
     entry.original = history.last_number = entry.number
     history.entries.append(entry)
     with suppress(DamagedResult):
-        ids = history.result(entry).salvaged().model.card.ids
+        ids = history.result(entry).salvaged().model.metadata.ids
         history.next_cluster = max(history.next_cluster, max(ids) + 1)

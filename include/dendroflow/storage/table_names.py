@@ -11,15 +11,17 @@ MAX_NAME_LENGTH = 100
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}"
 
 
-def source_of(recipe: dict[str, Any]) -> str:
+def source_of(result_settings: dict[str, Any]) -> str:
     """A digest of where a run's rows come from, however they are spelled there."""
-    return _digest(recipe["source"], "path", "table", "query", "connection", "sheet")
+    return _digest(result_settings["source"], "path", "table", "query", "connection", "sheet")
 
 
-def question_of(recipe: dict[str, Any]) -> str:
+def settings_digest_of(result_settings: dict[str, Any]) -> str:
     """A digest of the settings that say which clusters are sought."""
-    chosen = {key: value for key, value in recipe["preparation"].items() if value}
-    return _digest(recipe | {"preparation": chosen}, "preparation", "k", "algorithm", "tree")
+    chosen = {key: value for key, value in result_settings["preparation"].items() if value}
+    return _digest(
+        result_settings | {"preparation": chosen}, "preparation", "k", "algorithm", "tree"
+    )
 
 
 def _digest(values: dict[str, Any], *keys: str) -> str:

@@ -75,7 +75,7 @@ def whole(result):
     assert result.names() == sorted(manifest.files)
     sizes = {each.id: each.rows for each in manifest.clusters}
     assert labels(result).value_counts().to_dict() == sizes
-    assert sorted(result.model.card.ids) == sorted(sizes)
+    assert sorted(result.model.metadata.ids) == sorted(sizes)
     assert result.read_text("report.html") == f"<html>{manifest.day}</html>"
     return manifest.day
 

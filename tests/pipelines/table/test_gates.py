@@ -51,7 +51,7 @@ def test_an_accepted_change_keeps_the_ids(night, way):
     night(groups(), 0)
     changed = groups(a=60, b=90, c=120).rename(columns={"x": "width"})
     assert ids_by_group(night(changed, 1, **way)) == {"a": 0, "b": 1, "c": 2}
-    assert "width" in night(changed, 2).model.card.plan.used
+    assert "width" in night(changed, 2).model.metadata.plan.used
 
 
 def test_repeated_ids_cannot_be_accepted(night):

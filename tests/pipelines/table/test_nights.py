@@ -163,7 +163,7 @@ def test_ahc_cuts_the_exact_tree_of_all_rows(night):
 
     table = pd.DataFrame(np.random.default_rng(0).random((600, 3)), columns=list("xyz"))
     result = night(table, 0, algorithm="ahc", k=4, sample=200, tree={"linkage": "complete"})
-    points = apply_plan(result.model.card.plan, table).points
+    points = apply_plan(result.model.metadata.plan, table).points
     assert (
         adjusted_rand_score(fcluster(linkage(points, "complete"), 4, "maxclust"), labels(result))
         == 1
@@ -227,5 +227,7 @@ def test_a_table_that_outgrows_its_first_rows_is_fitted_again(night):
 def test_ids_outlast_new_scales(night):
     first = night(groups(), 0)
     moved = night(groups().eval("x = 100 * x + 500"), 1, accept=True)
-    assert moved.model.card.plan.columns[0].scale > 50 * first.model.card.plan.columns[0].scale
+    assert (
+        moved.model.metadata.plan.columns[0].scale > 50 * first.model.metadata.plan.columns[0].scale
+    )
     assert labels(moved).equals(labels(first))

@@ -93,3 +93,7 @@ def test_a_stored_result_that_was_cut_short_is_named(night, stored_history, file
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(DamagedResult, match=f"damaged: {file}"):
         night(groups(a=40, b=30, c=25), 3)
+
+
+def test_the_same_settings_still_name_a_stored_history():
+    assert (STORED / "1/histories" / TableConfig(source="shop.csv", k="2..8").own_name()).is_dir()

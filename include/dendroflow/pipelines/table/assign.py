@@ -45,12 +45,12 @@ def assign_rows(result: Result, config: TableInput, accept: bool) -> Iterator[As
 
 def _label(result: Result, config: TableInput, accept: bool, folder: RunFolder) -> Assigned:
     model, names = result.model, {each.id: each.name for each in result.manifest.clusters}
-    plan, profile = ingest(config, folder, earlier=model.card.plan)
+    plan, profile = ingest(config, folder, earlier=model.metadata.plan)
     if not accept:
         check_batch(result, folder, plan, profile, datetime.now(UTC).date())
-    dataset, files = featurize(folder, model.card.plan), Folder(folder.uri("labelled"))
+    dataset, files = featurize(folder, model.metadata.plan), Folder(folder.uri("labelled"))
     labels, outliers = label_rows(folder, dataset, model, Threads())
-    clusters = np.array(model.card.ids)[labels]
+    clusters = np.array(model.metadata.ids)[labels]
     write_labels(files, read_ids(folder, dataset), clusters, names, outliers)
     write_probabilities(files, folder, dataset, model)
     folder.copy(rejects_file(), files, REJECTS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.choice.previous import PreviousClusters
-from dendroflow.pipelines.table.deciding import ClusterDecision, View, decide, describe
+from dendroflow.pipelines.table.choice import ClusterDecision, View, decide, describe
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.pipelines.table.named_algorithm import fit_named_algorithm, mllib_candidates
@@ -31,21 +31,21 @@ _Fitted = tuple[TableModel, Findings, LabelledTree | None]
 
 
 def run(night: Night, folder: RunFolder) -> Outcome:
-    (dataset,), admission, started = folder.datasets(), InputCheck.read(folder), time.perf_counter()
+    (dataset,), check, started = folder.datasets(), InputCheck.read(folder), time.perf_counter()
     before = Result(night.baseline) if night.baseline else None
-    earlier = before.model if before and admission.drift is not None else None
+    earlier = before.model if before and check.drift is not None else None
     runner = default_runner()
-    stands = before is not None and earlier is not None and _still_stands(night, before)
+    stands = before is not None and earlier is not None and _fits_settings(night, before)
     with repeatably():
-        if earlier and stands and not admission.has_drifted and night.refit == "on_drift":
+        if earlier and stands and not check.has_drifted and night.refit == "on_drift":
             model, findings, tree = _saved(night, earlier)
         else:
             sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
             model, findings, tree = _fit(night, folder, sample, earlier, stands)
     labels, outliers = label_rows(folder, dataset, model, runner)
-    sizes = np.bincount(labels, minlength=model.assigner.k)
+    sizes = np.bincount(labels, minlength=model.predictor.k)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    if before and admission.is_gated:
+    if before and check.is_gated:
         checks.check_collapse(night, before.manifest, sizes[order].tolist())
     numbers = np.zeros(len(sizes), np.int32)
     numbers[order] = np.arange(len(order))
@@ -73,10 +73,10 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     return Outcome(fits=[fit] if findings.refitted else [])
 
 
-def _still_stands(night: Night, before: Result) -> bool:
-    """Whether the earlier model answers tonight's question. Pinning its own k changes nothing."""
-    asked, now = before.manifest.config, night.recipe()
-    is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.guide.k]
+def _fits_settings(night: Night, before: Result) -> bool:
+    """Whether tonight's settings ask for the earlier model. Pinning its own k is no change."""
+    asked, now = before.manifest.config, night.result_settings()
+    is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.selected.k]
     is_same_way = all(
         asked.get(key) == now[key] for key in ("algorithm", "tree", "mllib", "sample", "seed")
     )
@@ -87,9 +87,9 @@ def _saved(night: Night, model: TableModel) -> _Fitted:
     findings = Findings(
         table=night.title,
         refitted=False,
-        clusters=[Cluster(id=id_) for id_ in model.card.ids],
-        algorithm=model.card.algorithm,
-        basis=model.card.basis,
+        clusters=[Cluster(id=id_) for id_ in model.metadata.ids],
+        algorithm=model.metadata.algorithm,
+        basis=model.metadata.basis,
         k_rule="pinned" if len(night.ks) == 1 else "kept",
     )
     return model, findings, None
@@ -102,80 +102,80 @@ def _fit(
     earlier: TableModel | None,
     stands: bool,
 ) -> _Fitted:
-    (dataset,), plan, admission = folder.datasets(), read_plan(folder), InputCheck.read(folder)
+    (dataset,), plan, check = folder.datasets(), read_plan(folder), InputCheck.read(folder)
     every = list(range(len(dataset.columns)))
     choices = [plan.measures, every] if plan.measures else [every]
     views = [View.of(sample.points, features, plan.is_measured) for features in choices]
     previous = None
     if earlier and stands:
-        was_whole = len(earlier.card.features) == len(earlier.card.plan.feature_names)
+        was_whole = len(earlier.metadata.features) == len(earlier.metadata.plan.feature_names)
         views = [views[-1 if was_whole else 0]]
-        previous = _previous(folder, sample, earlier, admission)
+        previous = _previous(folder, sample, earlier, check)
     propose = partial(mllib_candidates, night, folder, dataset)
     decision = decide(night, views, previous, propose)
     findings, matrix = describe(night, decision, dataset.rows)
     findings.is_carried_on = decision.is_kept
-    guide = assigner = decision.model
+    selected = predictor = decision.model
     tree = None
-    if night.algorithm != "auto" and guide.k > 1:
+    if night.algorithm != "auto" and selected.k > 1:
         named = fit_named_algorithm(night, folder, dataset, decision)
-        assigner, findings.algorithm = named.model, named.algorithm
-        findings.clusters = [Cluster(id=at) for at in range(assigner.k)]
+        predictor, findings.algorithm = named.model, named.algorithm
+        findings.clusters = [Cluster(id=at) for at in range(predictor.k)]
         findings.notes.append(named.note)
         if named.tree is not None:
             tree, findings.tree_of = named.tree, f"{named.algorithm} linkage"
             findings.tree_leaves = "micro-clusters" if named.is_summarised else "rows"
     if tree is None and matrix is not None:
-        tree = LabelledTree(matrix, assigner.predict(decision.evaluation.rows))
+        tree = LabelledTree(matrix, predictor.predict(decision.evaluation.rows))
     findings.notes += _notes(len(sample.picks), dataset, plan, decision)
     points = np.ascontiguousarray(sample.points[:, decision.features])
-    census, drift_since_scaling = _census(sample, earlier, admission)
-    card = ModelMetadata(
+    histogram, drift_since_scaling = _histogram(sample, earlier, check)
+    metadata = ModelMetadata(
         plan=plan,
         features=decision.features,
-        ids=list(range(assigner.k)),
+        ids=list(range(predictor.k)),
         algorithm=findings.algorithm,
         guide_algorithm=decision.algorithm,
-        guide_shares=(np.bincount(guide.predict(points)) / len(points)).tolist(),
+        guide_shares=(np.bincount(selected.predict(points)) / len(points)).tolist(),
         basis=decision.basis,
         drift_since_scaling=drift_since_scaling,
     )
-    extents = ClusterBounds.of(points, assigner.predict(points), assigner.k)
-    return TableModel(card, assigner, guide, extents, census), findings, tree
+    bounds = ClusterBounds.of(points, predictor.predict(points), predictor.k)
+    return TableModel(metadata, predictor, selected, bounds, histogram), findings, tree
 
 
 def _previous(
-    folder: RunFolder, sample: Sample, model: TableModel, admission: InputCheck
+    folder: RunFolder, sample: Sample, model: TableModel, check: InputCheck
 ) -> PreviousClusters:
-    card, labels = model.card, np.zeros(len(sample.picks), np.int64)
-    if admission.keeps_scales:
-        labels = model.guide.predict(sample.points[:, card.features])
+    metadata, labels = model.metadata, np.zeros(len(sample.picks), np.int64)
+    if check.keeps_scales:
+        labels = model.selected.predict(sample.points[:, metadata.features])
     else:
         rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
         points, accepted, _ = apply_plan(
-            card.plan.reading(read_profile(folder).number_formats), rows
+            metadata.plan.reading(read_profile(folder).number_formats), rows
         )
-        labels[accepted] = model.guide.predict(points[:, card.features])
+        labels[accepted] = model.selected.predict(points[:, metadata.features])
     return PreviousClusters(
         labels,
-        np.array(card.guide_shares),
-        card.guide_algorithm,
-        card.basis,
-        model.guide if admission.keeps_scales else None,
-        admission.has_drifted,
+        np.array(metadata.guide_shares),
+        metadata.guide_algorithm,
+        metadata.basis,
+        model.selected if check.keeps_scales else None,
+        check.has_drifted,
     )
 
 
-def _census(
-    sample: Sample, earlier: TableModel | None, admission: InputCheck
+def _histogram(
+    sample: Sample, earlier: TableModel | None, check: InputCheck
 ) -> tuple[DriftHistogram, float]:
     """What later nights measure their drift by, and the drift that the scales have seen."""
-    if not earlier or not admission.keeps_scales:
+    if not earlier or not check.keeps_scales:
         return DriftHistogram.of(sample.points), 0.0
-    if not admission.has_drifted:
-        return earlier.census, earlier.card.drift_since_scaling
-    return DriftHistogram.of(sample.points), earlier.card.drift_since_scaling + (
-        admission.drift or 0
+    if not check.has_drifted:
+        return earlier.histogram, earlier.metadata.drift_since_scaling
+    return DriftHistogram.of(sample.points), earlier.metadata.drift_since_scaling + (
+        check.drift or 0
     )
 
 
@@ -185,7 +185,7 @@ def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: ClusterDecision
         f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "
         "rows. A group rarer than about 1 row in 1,000 may be missed.": sampled < dataset.rows,
         "The measurements alone form these clusters. Categories and flags describe them, but did "
-        "not draw them.": is_partial,
+        "not form them.": is_partial,
         "Categories and flags were blurred while the clusters were sought, since each combination "
         "of them would otherwise pass for one.": not is_partial and not all(plan.is_measured),
     }

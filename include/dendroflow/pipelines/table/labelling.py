@@ -16,7 +16,7 @@ from dendroflow.storage.records import DataSet
 
 class Labelled(NamedTuple):
     labels: Ints
-    """The assigner's label of each row of the data set."""
+    """The predictor's label of each row of the data set."""
     outliers: Floats
 
 
@@ -31,6 +31,6 @@ def _label(shared: tuple[Folder, DataSet, TableModel, dict[str, int]], part: str
     folder, dataset, model, sizes = shared
     places, *features = read_columns(folder, part, [ROW, *dataset.columns]).columns
     points = np.column_stack(features)
-    labels = model.assigner.predict(np.ascontiguousarray(points[:, model.card.features]))
-    rows = take_rows(folder, places.to_numpy(), model.card.plan.used, sizes)
+    labels = model.predictor.predict(np.ascontiguousarray(points[:, model.metadata.features]))
+    rows = take_rows(folder, places.to_numpy(), model.metadata.plan.used, sizes)
     return Labelled(labels.astype(np.int32), model.outliers(rows, points, labels))

@@ -21,7 +21,7 @@ from dendroflow.publishing.results import DamagedResult, Result
 from dendroflow.storage.findings import Changes, Flow
 from dendroflow.storage.inputs import read_ids, read_places, read_profile, take_rows
 from dendroflow.storage.runs import RunFolder
-from dendroflow.storage.table_names import question_of
+from dendroflow.storage.table_names import settings_digest_of
 
 _ROWS_A_CLUSTER = 2000
 _HASHED_AT_ONCE = 500_000
@@ -56,14 +56,14 @@ class RunLabels:
 
     def trace(self, history: History, baseline: HistoryEntry | None, night: Night) -> Lineage:
         """IDs come from the baseline, or else from other results that hold the same groups."""
-        question = question_of(night.recipe())
+        settings_digest = settings_digest_of(night.result_settings())
         overlaps = self._overlaps(history, baseline) if baseline else {}
         first: list[Claim] = []
-        if baseline and baseline.question != question:
+        if baseline and baseline.settings_digest != settings_digest:
             # Going back to earlier settings brings their clusters back, whatever came between.
             before = [each for each in history.since_start if each.number < baseline.number]
             sound = [each for each in before if each.state in ("published", "replaced")]
-            asked = [each for each in sound if each.question == question]
+            asked = [each for each in sound if each.settings_digest == settings_digest]
             first = list(self._claims(history, asked[-1:]))
             overlaps = {kind: one for kind, one in overlaps.items() if one.association() > _RELATED}
         others = [each for each in _relatives(history, night.day, baseline) if each is not baseline]
@@ -181,7 +181,7 @@ def _keys(ids: pa.ChunkedArray) -> pa.Array:
 
 
 def _inherited(overlaps: dict[str, Overlap]) -> Iterator[Claim]:
-    """The better overlap names the heirs. The other only saves a cluster that plainly goes on."""
+    """The better overlap gives the best matches. The other adds only mutual ones."""
     for number, overlap in enumerate(overlaps.values()):
         yield overlap.mutual_matches() if number else overlap.best_matches()
 
@@ -194,8 +194,8 @@ def _relatives(history: History, day: date, baseline: HistoryEntry | None) -> li
     entries = history.since_start
     withdrawn = [each for each in entries if each.state == "withdrawn" and each.day >= since]
     # Clusters that ended with a change of settings did not die, and may come back.
-    by_question = {each.question: each for each in entries if each.state != "withdrawn"}
-    by_question.pop(baseline.question if baseline else "", None)
-    by_age = sorted(by_question.values(), key=lambda each: -each.number)[:_LOOKED_BACK]
+    by_settings = {each.settings_digest: each for each in entries if each.state != "withdrawn"}
+    by_settings.pop(baseline.settings_digest if baseline else "", None)
+    by_age = sorted(by_settings.values(), key=lambda each: -each.number)[:_LOOKED_BACK]
     found = [*later, *reversed(passed_over), *reversed(withdrawn[-_LOOKED_BACK:]), *by_age]
     return list({each.number: each for each in found}.values())

@@ -10,7 +10,7 @@ from dendroflow.core.models import ClusterModel, Gaussians, Nearest
 from dendroflow.core.trees import Checkpoints, cut
 from dendroflow.core.trees.cuts import UNCLUSTERED
 from dendroflow.errors import InputError
-from dendroflow.pipelines.table.deciding import ClusterDecision
+from dendroflow.pipelines.table.choice import ClusterDecision
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.spark.mllib.algorithm import MIXTURE_ROWS
 from dendroflow.spark.mllib.candidates import propose
@@ -74,7 +74,7 @@ def fit_named_algorithm(
     if model is None:
         raise InputError(f"algorithm: {name} could not make {k} clusters of this table")
     basis = " from a sample of the rows" if is_sampled else ""
-    return NamedFit(model, name, f"The settings ask for {name}, which drew the clusters{basis}.")
+    return NamedFit(model, name, f"The settings ask for {name}, which fitted the clusters{basis}.")
 
 
 def _cut_tree(
@@ -99,7 +99,7 @@ def _cut_tree(
     extent = (
         f"{len(points):,} micro-clusters, so it is approximate" if is_summarised else "all rows"
     )
-    note = f"The settings ask for {entry.title}, which drew the clusters from a tree of {extent}."
+    note = f"The settings ask for {entry.title}, which cut the clusters from a tree of {extent}."
     return NamedFit(
         model, night.tree.linkage, note, LabelledTree(tree.matrix, labels), is_summarised
     )

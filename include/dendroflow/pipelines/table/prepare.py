@@ -26,7 +26,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike else None
-    plan, profile = ingest(night, folder, earlier=model.card.plan if model else None)
+    plan, profile = ingest(night, folder, earlier=model.metadata.plan if model else None)
     sample = sample_rows(folder, profile)
     comparison, changes = None, []
     if before:
@@ -34,14 +34,14 @@ def run(night: Night, folder: RunFolder) -> Outcome:
             before, sample, profile, plan, (night.day - before.manifest.day).days
         )
         changes = checks.schema_changes(night, before.manifest, profile)
-    admission = InputCheck()
+    check = InputCheck()
     if comparison and not _is_same_table(night, comparison, changes):
-        comparison, admission = None, InputCheck(is_another_table=True)
+        comparison, check = None, InputCheck(is_another_table=True)
     is_gated = comparison and not (night.accept or _is_same_input(night, comparison))
     gated = comparison if is_gated else None
     if gated:
         checks.check_schema(night, changes)
-    if model and (changes or admission.is_another_table):
+    if model and (changes or check.is_another_table):
         model, (plan, profile) = None, ingest(night, folder)
         sample = sample_rows(folder, profile)
     checks.check_ids(profile)
@@ -49,17 +49,17 @@ def run(night: Night, folder: RunFolder) -> Outcome:
         checks.check_rows(night, gated.before.manifest, profile)
         checks.check_missing(night.gates, gated)
 
-    dataset = featurize(folder, model.card.plan if model else plan)
+    dataset = featurize(folder, model.metadata.plan if model else plan)
     if gated:
         checks.check_rejects(night, gated, dataset.rows, folder.uri(rejects_file()))
         checks.check_values(night.gates, gated)
     if model:
         points = draw_sample(folder, dataset, night.sample, night.seed, Threads()).points
-        admission = _measure(night, model, points)
-    if model and not admission.keeps_scales:
+        check = _measure(night, model, points)
+    if model and not check.keeps_scales:
         dataset = featurize(folder, plan)
-    admission.is_gated = bool(gated)
-    admission.write(folder)
+    check.is_gated = bool(gated)
+    check.write(folder)
     used = read_plan(folder)
     reference = Reference.of(sample, used.features, used.missing_words)
     if comparison and comparison.moves:
@@ -70,10 +70,10 @@ def run(night: Night, folder: RunFolder) -> Outcome:
 
 def _measure(night: Night, model: TableModel, points: Floats) -> InputCheck:
     """Scales stay as long as they can, so that an unchanged row is the same point each night."""
-    drift = model.census.drift(points)
-    starts_again = night.afresh or bool(len(points) >= 2 * model.census.counts.sum())
+    drift = model.histogram.drift(points)
+    starts_again = night.afresh or bool(len(points) >= 2 * model.histogram.counts.sum())
     has_drifted = starts_again or drift > night.drift_limit
-    rescales = starts_again or model.card.drift_since_scaling + drift > _RESCALE
+    rescales = starts_again or model.metadata.drift_since_scaling + drift > _RESCALE
     return InputCheck(
         drift=drift, has_drifted=has_drifted, keeps_scales=not (has_drifted and rescales)
     )

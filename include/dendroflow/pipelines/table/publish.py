@@ -110,7 +110,7 @@ def _is_repeat(
         return False
     version, published = folder.result("cluster").versions["dendroflow"], result.manifest
     then = published.fingerprint, published.config, published.versions["dendroflow"]
-    return then == (read_profile(folder).fingerprint, night.recipe(), version)
+    return then == (read_profile(folder).fingerprint, night.result_settings(), version)
 
 
 def _built_on(night: Night, seen: History, baseline: HistoryEntry | None) -> HistoryEntry | None:
@@ -134,8 +134,8 @@ def _fill(
     run: dict[str, Any],
 ) -> None:
     """Write every file of the result."""
-    admission = InputCheck.read(folder)
-    if admission.is_another_table:
+    check = InputCheck.read(folder)
+    if check.is_another_table:
         seen, baseline = History(table=night.name), None
     built_on = _built_on(night, seen, baseline)
     findings, labels, tree = read_findings(fit_folder(folder))
@@ -147,12 +147,12 @@ def _fill(
     findings.day, findings.seed, findings.versions = night.day, night.seed, versions
     findings.stale_since = _stale_since(seen, night.day, tonight.profile)
     if changes:
-        changes.drift, findings.changes = admission.drift, changes
+        changes.drift, findings.changes = check.drift, changes
     if findings.is_carried_on and changes and not changes.events:
         findings.notes.append(
             "The last result's clusters were carried on, since no others were clearly better."
         )
-    if admission.is_another_table:
+    if check.is_another_table:
         note = "The source holds another table than last time, so IDs and names start again."
     findings.notes += filter(None, [note, _check_names(night, seen, ids)])
     clusters = np.array(ids, np.int32)[labels]
@@ -171,9 +171,9 @@ def _fill(
             Share(id=id_, name=names.get(id_, ""), rows=rows) for id_, rows in sorted(shares)
         ],
         rejected_rows=profile.rows - len(labels),
-        config=night.recipe(),
+        config=night.result_settings(),
         built_on=seen.result(built_on).name if built_on else None,
-        starts_again=admission.is_another_table,
+        starts_again=check.is_another_table,
         next_cluster=max(seen.next_cluster, max(ids) + 1),
         **findings.model_dump(include=_FROM_FINDINGS),
         **profile.model_dump(include=_FROM_PROFILE),

@@ -36,7 +36,7 @@ class Rules(Settings):
     )
     algorithm: str = Field(
         "auto",
-        description="What draws the clusters once k is chosen. auto: the best candidate.",
+        description="What fits the clusters once k is chosen. auto: the best candidate.",
         json_schema_extra=lambda schema: schema.update(enum=[*_algorithms()]),
     )
     mllib: bool | None = Field(
@@ -105,10 +105,10 @@ class TableConfig(TableInput, Rules):
 
     def own_name(self) -> str:
         """The name that a source's history takes, if this run without a name is its first."""
-        question = self.model_dump_json(include={"source", "id", "preparation", "k", "algorithm"})
+        settings = self.model_dump_json(include={"source", "id", "preparation", "k", "algorithm"})
         place = PurePosixPath(self.source.path or self.source.table or "query").name
         stem = re.sub(r"[^A-Za-z0-9_-]+", "-", place.partition(".")[0]).strip("-_")[:40]
-        return f"{stem or 'table'}.{hashlib.sha256(question.encode()).hexdigest()[:12]}"
+        return f"{stem or 'table'}.{hashlib.sha256(settings.encode()).hexdigest()[:12]}"
 
 
 class Night(TableConfig, Switches):
@@ -126,13 +126,13 @@ class Night(TableConfig, Switches):
         """The name without the hash that an unnamed table's has."""
         return self.name.partition(".")[0]
 
-    def recipe(self) -> dict[str, Any]:
+    def result_settings(self) -> dict[str, Any]:
         """The settings that the result depends on."""
         idle = {"day", "baseline", "accept", "schedule", "keep_working_days", "keep_results"}
         return self.model_dump(mode="json", exclude=idle)
 
 
-class _Question(Settings):
+class _SourceFields(Settings):
     path: str | None = Field(
         None, description="A file, folder or glob in the data folders. {date} is the run's date."
     )
@@ -149,7 +149,7 @@ class _Question(Settings):
     )
 
 
-class TableForm(Switches, Rules, _Question):
+class TableForm(Switches, Rules, _SourceFields):
     """`TableConfig` as a trigger form, which holds the nested settings as JSON."""
 
     format: dict[str, Any] = Field({}, description="A file's sheet, header, delimiter, encoding.")

@@ -19,7 +19,7 @@ _CHANCE = 2
 
 @dataclass(frozen=True, eq=False)
 class DriftHistogram:
-    """Counts rows in cells: regions around centres, each cut into a core, a rim and the beyond."""
+    """Counts rows in cells: regions around centres, with three distance bands a region."""
 
     centres: Floats
     radii: Floats
@@ -43,7 +43,7 @@ class DriftHistogram:
         return in_radii(points, self.centres, self.radii[:, -1], nearest)
 
     def drift(self, points: Floats) -> float:
-        """The share of the rows that lie in other cells than the census would have them."""
+        """The share of the rows that lie in other cells than this histogram would have them."""
         counts = _counts(self.centres, self.radii, points)
         then, now = self.counts.sum(), counts.sum()
         change, pooled = counts / now - self.counts / then, (counts + self.counts) / (then + now)

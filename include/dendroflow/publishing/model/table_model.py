@@ -1,6 +1,6 @@
 """A table's saved model: its preparation, and what labels rows. JSON and plain arrays."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import NumberFormat
 from dendroflow.storage.records import Record
 
-CARD, ARRAYS = "model.json", "model.npz"
+METADATA, ARRAYS = "model.json", "model.npz"
 NOWHERE = -1
 _USUAL_SHARE = 0.99
 
@@ -47,30 +47,37 @@ class ClusterBounds:
 
 
 _KINDS = {**KINDS, "census": DriftHistogram, "extents": ClusterBounds, "reference": Reference}
+_STORED_AS = {
+    "predictor": "assigner",
+    "selected": "guide",
+    "bounds": "extents",
+    "histogram": "census",
+    "reference": "reference",
+}
 
 
 class ModelMetadata(Record):
     plan: Plan
     features: list[int]
-    """Which of the plan's features the clusters were drawn in."""
+    """Which of the plan's features the clusters were fitted on."""
     ids: list[int]
-    """The cluster ID of each of the assigner's labels."""
+    """The cluster ID of each of the predictor's labels."""
     algorithm: str
     guide_algorithm: str
     guide_shares: list[float]
     basis: Basis
     drift_since_scaling: float
-    """The sum of the drifts that have led to a new census on these scales."""
+    """The sum of the drifts that have led to a new histogram on these scales."""
 
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    card: ModelMetadata
-    assigner: ClusterModel
-    guide: ClusterModel
-    """The clusters that decided k. They are the assigner's own, unless an algorithm was named."""
-    extents: ClusterBounds
-    census: DriftHistogram
+    metadata: ModelMetadata
+    predictor: ClusterModel
+    selected: ClusterModel
+    """The clusters that decided k. They are the predictor's own, unless an algorithm was named."""
+    bounds: ClusterBounds
+    histogram: DriftHistogram
     reference: Reference | None = None
     """What the next night's gates compare with. Release 0.2.0 stored none."""
 
@@ -80,13 +87,13 @@ class TableModel:
         Returns a `cluster` and an `outlier` score for each row, or else nulls and the `reason`.
         """
         rows = plain(pa.table(rows))
-        return self.reading(number_formats_in(rows, self.card.plan))._assign(rows)
+        return self.reading(number_formats_in(rows, self.metadata.plan))._assign(rows)
 
     def _assign(self, rows: pa.Table) -> pa.Table:
-        prepared = apply_plan(self.card.plan, rows)
+        prepared = apply_plan(self.metadata.plan, rows)
         clusters = np.full(len(prepared.accepted), NOWHERE)
-        labels = self.assigner.predict(prepared.points[:, self.card.features])
-        clusters[prepared.accepted] = np.array(self.card.ids)[labels]
+        labels = self.predictor.predict(prepared.points[:, self.metadata.features])
+        clusters[prepared.accepted] = np.array(self.metadata.ids)[labels]
         reasons = np.full(len(clusters), None)
         reasons[~prepared.accepted] = prepared.reasons
         scores = np.zeros(len(clusters), np.float32)
@@ -102,55 +109,63 @@ class TableModel:
         )
 
     def outliers(self, rows: pa.Table, points: Floats, labels: Ints) -> Floats:
-        """The `outlier` score of accepted rows, given their features and the assigner's labels."""
-        own = points[:, self.card.features]
-        from_cluster = in_radii(own, self.extents.centres, self.extents.radii, labels)
-        distances = np.maximum(from_cluster, self.census.distances(points))
-        return outlier_scores(self.card.plan, rows, distances)
+        """The `outlier` score of accepted rows, given their features and the predictor's labels."""
+        own = points[:, self.metadata.features]
+        from_cluster = in_radii(own, self.bounds.centres, self.bounds.radii, labels)
+        distances = np.maximum(from_cluster, self.histogram.distances(points))
+        return outlier_scores(self.metadata.plan, rows, distances)
 
     def reading(self, number_formats: dict[str, NumberFormat]) -> Self:
         """This model, for a file that writes its numbers in these ways."""
-        plan = self.card.plan.reading(number_formats)
-        return replace(self, card=self.card.model_copy(update={"plan": plan}))
+        plan = self.metadata.plan.reading(number_formats)
+        return replace(self, metadata=self.metadata.model_copy(update={"plan": plan}))
 
     def place(self, rows: pa.Table, number_formats: dict[str, NumberFormat]) -> Ints:
         """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
-        prepared = apply_plan(self.card.plan.reading(number_formats), rows)
-        points = prepared.points[:, self.card.features]
-        labels, places = self.assigner.predict(points), np.full(len(rows), NOWHERE)
-        is_within = self.extents.holds(points, labels)
-        places[prepared.accepted] = np.where(is_within, np.array(self.card.ids)[labels], NOWHERE)
+        prepared = apply_plan(self.metadata.plan.reading(number_formats), rows)
+        points = prepared.points[:, self.metadata.features]
+        labels, places = self.predictor.predict(points), np.full(len(rows), NOWHERE)
+        is_within = self.bounds.holds(points, labels)
+        places[prepared.accepted] = np.where(
+            is_within, np.array(self.metadata.ids)[labels], NOWHERE
+        )
         return places
 
     def keeping(self, clusters: Ints) -> Self:
-        """With only these of the assigner's labels, numbered in this order."""
-        assigner, ids = self.assigner.keeping(clusters), [self.card.ids[at] for at in clusters]
-        extents = ClusterBounds(self.extents.centres[clusters], self.extents.radii[clusters])
-        model = replace(self.with_ids(ids), assigner=assigner, extents=extents)
-        if self.guide is not self.assigner:
+        """With only these of the predictor's labels, numbered in this order."""
+        predictor, ids = (
+            self.predictor.keeping(clusters),
+            [self.metadata.ids[at] for at in clusters],
+        )
+        bounds = ClusterBounds(self.bounds.centres[clusters], self.bounds.radii[clusters])
+        model = replace(self.with_ids(ids), predictor=predictor, bounds=bounds)
+        if self.selected is not self.predictor:
             return model
-        shares = [self.card.guide_shares[at] for at in clusters]
+        shares = [self.metadata.guide_shares[at] for at in clusters]
         return replace(
-            model, guide=assigner, card=model.card.model_copy(update={"guide_shares": shares})
+            model,
+            selected=predictor,
+            metadata=model.metadata.model_copy(update={"guide_shares": shares}),
         )
 
     def with_ids(self, ids: list[int]) -> Self:
-        return replace(self, card=self.card.model_copy(update={"ids": ids}))
+        return replace(self, metadata=self.metadata.model_copy(update={"ids": ids}))
 
     def save(self, folder: Folder) -> None:
-        parts: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
-        if self.guide is self.assigner:
+        parts = {key: part for name, key in _STORED_AS.items() if (part := getattr(self, name))}
+        if self.selected is self.predictor:
             del parts["guide"]
-        save_parts(folder, ARRAYS, {name: part for name, part in parts.items() if part})
-        folder.write_text(CARD, self.card.model_dump_json(indent=1))
+        save_parts(folder, ARRAYS, parts)
+        folder.write_text(METADATA, self.metadata.model_dump_json(indent=1))
 
     @classmethod
     def load(cls, folder: Folder) -> Self:
-        card, parts = (
-            ModelMetadata.model_validate_json(folder.read_text(CARD)),
-            load_parts(folder, ARRAYS),
+        metadata = ModelMetadata.model_validate_json(folder.read_text(METADATA))
+        parts = load_parts(folder, ARRAYS)
+        parts.setdefault("guide", parts["assigner"])
+        return cls(
+            metadata, **{name: parts[key] for name, key in _STORED_AS.items() if key in parts}
         )
-        return cls(card, **{"guide": parts["assigner"]} | parts)
 
 
 def save_parts(folder: Folder, file_name: str, parts: dict[str, Any]) -> None:

@@ -118,15 +118,15 @@ def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None
     limit, earlier = night.gates.largest_share, [cluster.rows for cluster in before.clusters]
     then, now = max(earlier) / sum(earlier), max(sizes) / sum(sizes)
     has_collapsed = len(sizes) == 1 < len(earlier) or now - then > _CLEAR_RISE
-    is_same_question = has_same(night, before, "k", "algorithm", "tree", "id", "preparation")
-    if limit and now >= limit and has_collapsed and is_same_question:
+    has_same_settings = has_same(night, before, "k", "algorithm", "tree", "id", "preparation")
+    if limit and now >= limit and has_collapsed and has_same_settings:
         reason = f"the rows collapsed into one cluster: it holds {now:.0%}, up from {then:.0%}"
         raise GateFailed("largest_share", reason)
 
 
 def has_same(night: Night, before: Manifest, *settings: str) -> bool:
-    recipe = night.recipe()
-    return all(recipe[key] == before.config.get(key) for key in settings)
+    result_settings = night.result_settings()
+    return all(result_settings[key] == before.config.get(key) for key in settings)
 
 
 def _has_jumped(limit: float | None, then: float, now: float, *rows: int) -> bool:

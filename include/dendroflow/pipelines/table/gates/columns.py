@@ -47,11 +47,15 @@ def recoded(change: Change, limit: float) -> Fault | None:
         return None
     if stats.share(~np.isin(then, after)) > limit:
         return change.fault("recoded", f"no longer has {_listed(change, before[gone])}")
-    heirs = {each: _heir(now[then == each]) for each in np.unique(then)}
-    left = {old for old, heir in heirs.items() if heir != old and not np.isnan(heir)}
-    traded = sorted(old for old in left if heirs[old] in left)
+    successors = {each: _successor(now[then == each]) for each in np.unique(then)}
+    left = {
+        old for old, successor in successors.items() if successor != old and not np.isnan(successor)
+    }
+    traded = sorted(old for old in left if successors[old] in left)
     if stats.share(np.isin(then, traded)) > limit:
-        moves = (f"{change.shown(old)} became {change.shown(heirs[old])}" for old in traded[:3])
+        moves = (
+            f"{change.shown(old)} became {change.shown(successors[old])}" for old in traded[:3]
+        )
         return change.fault("recoded", f"is recoded ({', '.join(moves)})")
     return None
 
@@ -143,7 +147,7 @@ def _common_size(moves: Floats) -> float:
     return abs(middle) if (moves * np.sign(middle) >= abs(middle) / 3).all() else 0.0
 
 
-def _heir(values: Floats) -> float:
+def _successor(values: Floats) -> float:
     """The value that nearly all of these rows hold, or NaN."""
     value, part = stats.commonest(values)
     return value if part >= _MOST_PAIRS and len(values) >= 5 else np.nan

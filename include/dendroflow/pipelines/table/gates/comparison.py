@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.pipelines.table.gates import clocks, columns
+from dendroflow.pipelines.table.gates import columns, elapsed_time
 from dendroflow.pipelines.table.gates.batches import beyond_selection
 from dendroflow.pipelines.table.gates.changes import Change, Fault
 from dendroflow.pipelines.table.gates.moves import Moves, count_moves, moved_rows
@@ -69,12 +69,12 @@ class Comparison:
             if isinstance(each, LeftOut) and each.reason in ("ignored", "id")
         }
         used = self.profile.columns.keys() - idle
-        return [each for each in self._model.card.plan.features if each.name in used]
+        return [each for each in self._model.metadata.plan.features if each.name in used]
 
     @cached_property
     def prepared(self) -> Prepared | None:
         """The sample by the earlier plan, unless a column of that is gone."""
-        plan = self._model.card.plan
+        plan = self._model.metadata.plan
         is_readable = {*plan.used} <= self.profile.columns.keys()
         return apply_plan(plan, self.sample.rows) if is_readable else None
 
@@ -82,7 +82,9 @@ class Comparison:
     def drift(self) -> float | None:
         has_points = self.prepared and len(self.prepared.points)
         return (
-            self._model.census.drift(self.prepared.points) if self.prepared and has_points else None
+            self._model.histogram.drift(self.prepared.points)
+            if self.prepared and has_points
+            else None
         )
 
     @cached_property
@@ -103,7 +105,7 @@ class Comparison:
     @cached_property
     def _missing_words(self) -> list[str]:
         """Those of both nights' settings, so that a change of them is no change of the values."""
-        return [*self._model.card.plan.missing_words, *self.plan.missing_words]
+        return [*self._model.metadata.plan.missing_words, *self.plan.missing_words]
 
     @cached_property
     def _usual_moves(self) -> float:
@@ -125,8 +127,8 @@ class Comparison:
         now = Reference.of(self.sample, self.columns, missing_words, then)
         _, *places = np.intersect1d(then.keys, now.keys, return_indices=True)
         moves = self.moves
-        is_dealt = self._ids_may_be_lines and moves and moves.exchanged >= moves.by_chance / 2
-        if is_dealt or self.profile.id_column != self.before.manifest.id_column:
+        is_shuffled = self._ids_may_be_lines and moves and moves.exchanged >= moves.by_chance / 2
+        if is_shuffled or self.profile.id_column != self.before.manifest.id_column:
             places = [each[:0] for each in places]
         words, changes = now.words.tolist(), []
         for column in self.columns:
@@ -134,12 +136,12 @@ class Comparison:
             its_words = words if isinstance(column, Category) else ()
             changes.append(Change(column.name, earlier, later, (places[0], places[1]), its_words))
         changes = [each for each in changes if len(each.before) and len(each.after)]
-        clocks.set_steps(changes, self.days)
+        elapsed_time.set_steps(changes, self.days)
         return changes
 
     @cached_property
     def _is_long_gap(self) -> bool:
-        return clocks.is_long_gap(self._changes, self.days)
+        return elapsed_time.is_long_gap(self._changes, self.days)
 
     def _has_many_odd_rows(self) -> bool:
         """Without a reference, only this tells a broken batch from one segment's rows."""
@@ -175,7 +177,7 @@ class Comparison:
             sample = sample._replace(rows=sample.rows.filter(self.prepared.accepted))
             points = self.prepared.points
         now = Reference.of(sample, self.columns, self._missing_words)
-        summaries = Summaries(model.card.plan, model.census, now, points, self.days)
+        summaries = Summaries(model.metadata.plan, model.histogram, now, points, self.days)
         switched_on = {gate: limit for gate, limit in limits if limit}
         for fault in summaries.faults(_DEFAULTS.model_copy(update=switched_on)):
             yield fault, fault.gate in switched_on

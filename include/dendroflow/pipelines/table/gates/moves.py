@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dendroflow.pipelines.table.gates import statistics as stats
 from dendroflow.pipelines.table.gates.changes import LEAST_PAIRS, Change
-from dendroflow.pipelines.table.gates.clocks import TOLERANCE
+from dendroflow.pipelines.table.gates.elapsed_time import TOLERANCE
 from dendroflow.sources.numbers import as_text
 
 _UNRELATED = 0.1
@@ -22,7 +22,7 @@ class Moves(NamedTuple):
     exchanged: float
     """The moves that cancel out. A merge, or recency that rises for all, moves rows one way."""
     by_chance: float
-    """What `exchanged` would be if the IDs were dealt at random."""
+    """What `exchanged` would be if the IDs were shuffled."""
     recurring: float
     """Of the later night's IDs."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dendroflow.pipelines.table.gates import statistics as stats
 from dendroflow.pipelines.table.gates.changes import Change, Fault
-from dendroflow.pipelines.table.gates.clocks import TOLERANCE
+from dendroflow.pipelines.table.gates.elapsed_time import TOLERANCE
 
 _RARE = 0.2
 """A value was rare if it had under this part of its present share."""
@@ -62,8 +62,8 @@ class Spikes:
 
     def in_column(self, change: Change, limit: float) -> Fault | None:
         rise = self._rises[change]
-        witnesses = (each for each in self._witnesses(rise) if each is not change)
-        if not self._is_spike(change, rise, limit, witnesses):
+        others = (each for each in self._other_columns(rise) if each is not change)
+        if not self._is_spike(change, rise, limit, others):
             return None
         reason = (
             f"{change.name!r} is {change.shown(rise.value)} in {rise.now:.0%} of the rows, up from "
@@ -96,15 +96,13 @@ class Spikes:
     def _rises(self) -> dict[Change, Rise]:
         return {each: rise_of(each) for each in self.changes}
 
-    def _witnesses(self, rise: Rise) -> Iterator[Change]:
+    def _other_columns(self, rise: Rise) -> Iterator[Change]:
         """The columns that could show a new mix of segments. One that spikes itself cannot."""
         for change, its in self._rises.items():
             if not (change.step or (its.is_rare and rise.is_rare and its.size > rise.size / 2)):
                 yield change
 
-    def _is_spike(
-        self, change: Change, rise: Rise, limit: float, witnesses: Iterable[Change]
-    ) -> bool:
+    def _is_spike(self, change: Change, rise: Rise, limit: float, others: Iterable[Change]) -> bool:
         if rise.size <= (limit / 5 if rise.is_foreign else limit):
             return False
         # A common value must also have taken a good part of the rows that did not hold it.
@@ -126,9 +124,7 @@ class Spikes:
             return not self._have_restarted(change, took, kept)
         if change.is_paired and not rise.is_rare:
             return False
-        return rise.is_foreign or not any(
-            each.has_moved(rise.size / 3, 0.001) for each in witnesses
-        )
+        return rise.is_foreign or not any(each.has_moved(rise.size / 3, 0.001) for each in others)
 
     def _have_aged_out(self, holds: np.ndarray) -> bool:
         """Whether these rows are those that were idle longest, and so left a trailing window."""

@@ -1,4 +1,4 @@
-"""Checks for a model that has no reference, from what its plan and census say of its rows."""
+"""Checks for a model that has no reference, by what its plan and histogram say of its rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _UNIT = 10
 @dataclass
 class Summaries:
     plan: Plan
-    census: DriftHistogram
+    histogram: DriftHistogram
     now: Reference
     points: Floats | None
     """The features of the rows of `now`, if the plan can read them."""
@@ -47,7 +47,7 @@ class Summaries:
 
     @cached_property
     def _drift(self) -> float:
-        return 0.0 if self.points is None else self.census.drift(self.points)
+        return 0.0 if self.points is None else self.histogram.drift(self.points)
 
     def _values(self, column: Number | Category) -> Floats:
         values = self.now.column(column.name)
@@ -71,7 +71,7 @@ class Summaries:
             for one, other in pair, pair[::-1]:
                 values = np.nan_to_num(self.now.column(other.name), nan=one.fill)
                 points[:, places[one.name]] = one.weight * _scores(one, values)
-            if self.census.drift(points) < self._drift / 5:
+            if self.histogram.drift(points) < self._drift / 5:
                 told = ". ".join(f"{one.name!r}: {self._before_and_after(one)}" for one in pair)
                 names = pair[0].name, pair[1].name
                 yield Fault("swapped", names, f"{names[0]!r} and {names[1]!r} have swapped. {told}")
@@ -98,7 +98,7 @@ class Summaries:
         is_unusual = column.reach and value != column.fill  # Steps of a scale may mark segments.
         if self.points is None or not is_unusual or not limit < 1 - others.mean() < 0.98:
             return False
-        return self.census.drift(self.points[others]) < min(self._drift - limit, self._drift / 3)
+        return self.histogram.drift(self.points[others]) < min(self._drift - limit, self._drift / 3)
 
     def _moved(self, column: Number, limits: Gates) -> Fault | None:
         values = self._values(column)

@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from dendroflow.core.models import Descent
-from dendroflow.pipelines.table.deciding import View, decide, describe
+from dendroflow.pipelines.table.choice import View, decide, describe
 from dendroflow.pipelines.table.report.wording import verdict
 from dendroflow.pipelines.table.settings import Night
 from tests.pipelines.table.support import labels, run
@@ -29,6 +29,6 @@ def test_a_saved_bisecting_model_descends_its_tree(tmp_path, spark):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["x", "y"])
     table["id"] = [f"r{row}" for row in range(400)]
     result = run(tmp_path, table, 0, k=5, algorithm="mllib_bisecting_kmeans")
-    assert isinstance(result.model.assigner, Descent)
+    assert isinstance(result.model.predictor, Descent)
     assigned = result.model.assign(table)["cluster"].to_pylist()
     assert (assigned, len(set(assigned))) == (labels(result)[table["id"]].tolist(), 5)
