@@ -14,7 +14,7 @@ _WEEK = 7
 
 
 def set_steps(changes: list[Change], days: int) -> None:
-    """Runs' dates may not be their data's, so one such column also gives the others' expected step."""
+    """Runs' dates may not be their data's, so one such column also sets the others' step."""
     numbers = [each for each in changes if not each.words]
     expected = days / _UNITS
     for _ in range(2):
