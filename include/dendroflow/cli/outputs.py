@@ -52,14 +52,11 @@ def prepare_out(out: Path, names: Collection[str], inputs: Iterable[str]) -> Non
 
 def check_replaceable(out: Path, names: Iterable[str]) -> None:
     """Refuse if one of these files is there, and is not as an earlier command left it."""
-    written: Written = {}
-    if (out / _MARKER).exists():
-        with (out / _MARKER).open() as marker:
-            fcntl.flock(marker, fcntl.LOCK_SH)
-            written = _read(marker)
-            _refuse_others(out, names, written)
-    else:
-        _refuse_others(out, names, written)
+    if not (out / _MARKER).exists():
+        return _refuse_others(out, names, {})
+    with (out / _MARKER).open() as marker:
+        fcntl.flock(marker, fcntl.LOCK_SH)
+        _refuse_others(out, names, _read(marker))
 
 
 def replace_files(
@@ -86,15 +83,12 @@ def replace_files(
 
 
 def _refuse_others(out: Path, names: Iterable[str], written: Written) -> None:
-    for name in _others(out, names, written):
-        why = "has changed since Dendroflow wrote it"
-        why = why if name in written else "is not known to be Dendroflow's own"
-        raise InputError(f"{out / name} {why}, and would be lost. Move it, or name another folder")
-
-
-def _others(out: Path, names: Iterable[str], written: Written) -> list[str]:
-    there = (name for name in names if (out / name).exists() or (out / name).is_symlink())
-    return [name for name in there if not _is_ours(out, name, written)]
+    for name in names:
+        file = out / name
+        if (file.exists() or file.is_symlink()) and not _is_ours(out, name, written):
+            why = "has changed since Dendroflow wrote it"
+            why = why if name in written else "is not known to be Dendroflow's own"
+            raise InputError(f"{file} {why}, and would be lost. Move it, or name another folder")
 
 
 def _is_ours(out: Path, name: str, written: Written) -> bool:
