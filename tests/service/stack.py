@@ -20,7 +20,7 @@ from dendroflow.spark.settings import java_environment
 from tests.service.support import PATIENCE, program
 from tests.support import BIN, ROOT, free_port, kill_tree, missing, wait_for
 
-_KEPT = ("OPENBLAS", "PYTHONPATH")
+_KEPT = ("NUMBA_CACHE_DIR", "OPENBLAS", "PYTHONPATH")
 
 
 def compose(*arguments):
