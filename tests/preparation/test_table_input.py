@@ -36,7 +36,8 @@ def folder(tmp_path):
 
 def run(folder, path, plan=None, **settings):
     config = TableInput.parse({"source": str(path)} | settings)
-    return table_input.run(config, folder, plan).datasets[0]
+    fitted, _ = table_input.ingest(config, folder, plan)
+    return table_input.featurize(folder, plan or fitted)
 
 
 def saved(tmp_path, frame, tail="", **options):

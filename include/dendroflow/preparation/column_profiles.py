@@ -33,7 +33,7 @@ _STILL_TRUTHS = 0.95
 _FIRST_CELLS = 50
 
 
-class SourceTypes(NamedTuple):
+class KnownTypes(NamedTuple):
     """What a source has said itself about cells that were stored as text."""
 
     numbers: frozenset[str] = frozenset()
@@ -42,7 +42,7 @@ class SourceTypes(NamedTuple):
     """Whether it has nulls, so that no word need stand for one."""
 
 
-UNTYPED = SourceTypes()
+UNTYPED = KnownTypes()
 
 
 @dataclass
@@ -85,9 +85,8 @@ class ColumnProfile:
     @cached_property
     def invalid_cells(self) -> list[str]:
         """The distinct cells that are no numbers."""
-        return sorted(
-            numbers.as_text(self.given.filter(self.parsed.is_invalid)).unique().to_pylist()
-        )
+        cells = self.given.filter(self.parsed.is_invalid)
+        return sorted(numbers.as_text(cells).unique().to_pylist())
 
     @cached_property
     def word_counts(self) -> pd.Series:
@@ -134,7 +133,7 @@ def profile_columns(
     sample: pa.Table,
     settings: Preparation,
     earlier: Plan | None = None,
-    typed: SourceTypes = UNTYPED,
+    typed: KnownTypes = UNTYPED,
 ) -> list[ColumnProfile]:
     columns = [
         ColumnProfile(name, sample[name], settings.missing_words) for name in sample.column_names
@@ -157,7 +156,7 @@ def _detect_number_formats(
     columns: list[ColumnProfile],
     settings: Preparation,
     earlier: Mapping[str, Decision],
-    typed: SourceTypes,
+    typed: KnownTypes,
 ) -> None:
     """Where a column's numbers could have either decimal mark, the other columns settle it."""
     written = [each for each in columns if pa.types.is_string(each.cells.type) and len(each.given)]
@@ -177,15 +176,13 @@ def _detect_number_formats(
 
 
 def _with_words_read(
-    column: ColumnProfile, earlier: Decision | None, typed: SourceTypes
+    column: ColumnProfile, earlier: Decision | None, typed: KnownTypes
 ) -> ColumnProfile:
     """Settles whether the column holds truth values, and which of its words mean missing."""
     kind, known = column.kind, earlier.truth_kind if earlier else None
     if kind in ("number", "text") and _holds_truths(column, were_truths=bool(known)):
-        kind, number_format = (
-            known or kind,
-            column.number_format.model_copy(update={"is_truth": True}),
-        )
+        kind = known or kind
+        number_format = column.number_format.model_copy(update={"is_truth": True})
         column = replace(column, truth_kind=kind, number_format=number_format)
     if kind != "text":
         return column

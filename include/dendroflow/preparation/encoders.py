@@ -98,11 +98,8 @@ def _readable(column: ColumnProfile) -> np.ndarray:
             "thousands. Set preparation.decimal to '.' or ','"
         )
     if not len(column.values):
-        held = (
-            f"text such as {column.invalid_cells[0][:40]!r}"
-            if column.invalid_cells
-            else "missing values"
-        )
+        words = column.invalid_cells
+        held = f"text such as {words[0][:40]!r}" if words else "missing values"
         raise InputError(f"Column {column.name!r} must hold numbers, but has only {held}")
     if column.values[-1] > 1e150 or column.values[0] < -1e150:
         return column.values.clip(-1e150, 1e150)  # Their squares must be finite.

@@ -10,7 +10,7 @@ from dendroflow.preparation.apply import apply_in_blocks
 from dendroflow.preparation.column_profiles import (
     UNTYPED,
     ColumnProfile,
-    SourceTypes,
+    KnownTypes,
     profile_columns,
 )
 from dendroflow.preparation.encoders import fit_category, fit_number
@@ -32,7 +32,7 @@ def fit_plan(
     id_column: str | None = None,
     earlier: Plan | None = None,
     columns: list[ColumnProfile] | None = None,
-    typed: SourceTypes = UNTYPED,
+    typed: KnownTypes = UNTYPED,
 ) -> Plan:
     """With `earlier`, columns keep their roles and transforms. Only figures are refitted."""
     sample = plain(sample)

@@ -51,9 +51,8 @@ def copy_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
     for block, its_missing in thread_map(write, enumerate(parts)):
         rows, missing = rows + len(block), missing + its_missing
         has_gaps = has_gaps or not is_filled(block).all()
-    return CopySummary(
-        rows, missing, has_gaps, block.slice(max(len(block) - 1, 0)), frozenset(typed)
-    )
+    last_row = block.slice(max(len(block) - 1, 0))
+    return CopySummary(rows, missing, has_gaps, last_row, frozenset(typed))
 
 
 def missing_shares(

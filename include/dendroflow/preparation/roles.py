@@ -50,7 +50,7 @@ def judge(column: ColumnProfile) -> tuple[Role, str]:
 
 
 def holds_lists(column: ColumnProfile) -> bool:
-    """SourceTypes lists and maps, or vectors as JSON and CSV files write them."""
+    """KnownTypes lists and maps, or vectors as JSON and CSV files write them."""
     if pa.types.is_nested(column.cells.type):
         return True
     is_written = column.kind == "text" and column.share_matching(_VECTOR) > 0.5
@@ -131,9 +131,8 @@ def _has_few_invalid(column: ColumnProfile) -> bool:
     """A few typos, or one or two placeholders among measurements."""
     is_measured = len(column.distinct_values) > min(MAX_LEVELS, len(column.values) / 2)
     most = max(_MOST_INVALID * len(column.given), 1)
-    return column.parsed.is_invalid.sum() <= most or (
-        is_measured and len(column.invalid_cells) <= 3
-    )
+    has_placeholders = is_measured and len(column.invalid_cells) <= 3
+    return column.parsed.is_invalid.sum() <= most or has_placeholders
 
 
 def _judge_mixed(column: ColumnProfile) -> tuple[Role, str]:

@@ -6,7 +6,7 @@ Rows stream through this process a block at a time. Only a catalog table needs S
 from concurrent.futures import ThreadPoolExecutor
 
 from dendroflow.errors import InputError
-from dendroflow.preparation.column_profiles import ColumnProfile, SourceTypes, profile_columns
+from dendroflow.preparation.column_profiles import ColumnProfile, KnownTypes, profile_columns
 from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash, hash_rows
@@ -22,24 +22,18 @@ from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
 
 
-def run(
-    config: TableInput,
-    folder: RunFolder,
-    plan: Plan | None = None,
-    earlier: Plan | None = None,
-) -> Outcome:
-    """A given `plan` is applied as it is. The decisions of an `earlier` one are kept in a refit."""
-    fitted, _ = ingest(config, folder, plan or earlier)
-    return Outcome(datasets=[featurize(folder, plan or fitted)])
+def run(config: TableInput, folder: RunFolder) -> Outcome:
+    plan, _ = ingest(config, folder)
+    return Outcome(datasets=[featurize(folder, plan)])
 
 
 def ingest(
-    config: TableInput,
-    folder: RunFolder,
-    earlier: Plan | None = None,
-    keeps_gaps: bool = True,
+    config: TableInput, folder: RunFolder, earlier: Plan | None = None, keeps_gaps: bool = True
 ) -> tuple[Plan, InputProfile]:
-    """Copy the source's rows into the folder, describe them, and fit a plan."""
+    """Copy the source's rows into the folder, describe them, and fit a plan.
+
+    The decisions of an `earlier` plan are kept.
+    """
     folder.start_over()
     source, settings = config.source, config.preparation
     title = source.path or source.table or source.query or ""
@@ -52,14 +46,14 @@ def ingest(
 
     hashes = hash_rows(read_rows(folder))
     sample, ends_in_totals = sample_rows(folder, copied, hashes)
-    typed = SourceTypes(
-        copied.typed_numbers, all(format_of(file).gives != "cells" for file in files)
-    )
+    has_nulls = all(format_of(file).gives != "cells" for file in files)
+    typed = KnownTypes(copied.typed_numbers, has_nulls)
     columns = profile_columns(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, copied.rows, earlier)
     if keeps_gaps and copied.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
         return ingest(config, folder, earlier, keeps_gaps=False)
+    formats = {each.name: each.number_format for each in columns}
     profile = InputProfile(
         source=title,
         files=[file.path for file in files],
@@ -71,9 +65,7 @@ def ingest(
         id_column=ids.column,
         duplicate_ids=ids.duplicates,
         duplicate_examples=list(ids.examples),
-        number_formats={
-            each.name: each.number_format for each in columns if each.number_format != PLAIN
-        },
+        number_formats={name: each for name, each in formats.items() if each != PLAIN},
         ends_in_totals=ends_in_totals,
     )
     write_profile(folder, profile)

@@ -155,7 +155,7 @@ def tables_below(fs: fsspec.AbstractFileSystem, folder: str, is_named: bool = Tr
 
 
 def _tables_among(files: Sequence[File]) -> list[File]:
-    """The files of a folder that are read. Rows are never passed over without a word."""
+    """The files of a folder that are read. Rows are never skipped silently."""
     files = [file for file in files if not file.name.lower().startswith("readme")]
     others = [file for file in files if not file.format]
     if unread := [file for file in others if file.packing or _OTHER_DATA.search(file.name.lower())]:

@@ -1,6 +1,6 @@
 """Lists folders and globs on any file system that fsspec knows.
 
-fsspec's own `find`, `glob` and `isfile` pass over errors and linked folders without a word.
+fsspec's own `find`, `glob` and `isfile` silently skip errors and linked folders.
 """
 
 import json

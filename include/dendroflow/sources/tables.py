@@ -21,7 +21,7 @@ _REASON_LETTERS = 400
 
 
 def read_table(location: Location, options: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
-    """A file's or folder's rows. All but Parquet give strings, with nulls for empty cells.
+    """A file's or folder's rows. All but typed formats give strings, with nulls for empty cells.
 
     Titles above the header and empty rows and columns are dropped. A column without a name is
     called `column_N`, counting from 1.

@@ -112,9 +112,9 @@ class _Stream:
         if not len(table := read_table(f"{self.source.removesuffix('/')}/{file}")):
             return
         space = last.space if last else PlainScaling.fit(table, self.settings)
-        everything = space.apply(table)
-        is_whole = np.isfinite(everything).all(axis=1)
-        if not len(points := everything[is_whole]):
+        scaled = space.apply(table)
+        is_complete = np.isfinite(scaled).all(axis=1)
+        if not len(points := scaled[is_complete]):
             raise InputError("every row has a missing value")
         centres = np.array(last.centres) if last else self._first_centres(points)
         weights = np.array(last.weights) if last else np.zeros(config.k)
@@ -124,12 +124,12 @@ class _Stream:
         centres, weights = updated(centres, weights, points, labels, discount)
 
         clusters = np.zeros(len(table), np.int32)
-        clusters[is_whole] = labels
+        clusters[is_complete] = labels
         has_id = space.id_column in table.column_names
         columns = {
             "id": table[space.id_column] if has_id else np.arange(len(table)) + 1,
-            "cluster": pa.array(clusters, mask=~is_whole),
-            "reason": pa.array(np.full(len(table), "a value is missing"), mask=is_whole),
+            "cluster": pa.array(clusters, mask=~is_complete),
+            "reason": pa.array(np.full(len(table), "a value is missing"), mask=is_complete),
         }
         write_columns(self.state, labels_file(file), columns)
         self.last = Update(
