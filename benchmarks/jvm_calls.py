@@ -160,7 +160,7 @@ def lda(spark):
         model = ml.LDA(k=10, maxIter=5, subsamplingRate=1.0, learningOffset=1.0, seed=1).fit(frame)
         return [np.argmax(row.topicDistribution) for row in model.transform(frame).collect()]
 
-    with closing(Corpus(spark.sparkContext, csr_array(counts))) as corpus:
+    with closing(Corpus(csr_array(counts))) as corpus:
         ways = {
             "ours": lambda: corpus.shares(corpus.fit(10, 5, seed=1)).argmax(axis=1),
             "ml.LDA": from_random_topics,
@@ -181,7 +181,7 @@ def power_iteration(spark):
         return [row.cluster for row in sorted(estimator.assignClusters(edges).collect())]
 
     ways = {
-        "ours": lambda: GraphPartitioner(spark, graph, 8, 5).partition(8).labels,
+        "ours": lambda: GraphPartitioner(graph, 8, 5).partition(8).labels,
         "ml.PowerIterationClustering, one k": one_vector,
     }
     compare("Power iteration, 400 nodes, 8 communities", ways, truth)

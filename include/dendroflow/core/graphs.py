@@ -29,6 +29,8 @@ def neighbour_graph(
     points: Floats, neighbours: int, sigma: float | None, runner: Runner
 ) -> tuple[csr_array, float]:
     """Links distinct rows to their nearest by exp(-d² / 2σ²), in linear memory. Also gives σ."""
+    # The k-d tree is several times quicker than `nearest_rows` on many rows of few columns. It
+    # breaks ties otherwise, so the indexes and `choose_k` would change if they used it.
     rows, rule = len(points), rule_for("single", SQUARED)
     length = min(neighbours, rows - 1)
     singles = clusters_after(rule, points, np.ones(rows), np.zeros((0, 2), np.int64))

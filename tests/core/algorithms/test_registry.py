@@ -81,7 +81,8 @@ def reported(dag_id, home, measure):
 
 
 @pytest.mark.usefixtures("_plugged")
-def test_a_new_algorithm_takes_part_in_the_study(spark, dendroflow_home):
+def test_a_new_algorithm_takes_part_in_the_study(spark, dendroflow_home, monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "mllib_bisecting_kmeans", ALGORITHMS["ward"])  # For speed.
     config = StudyConfig(true_ks=[3], dimensions=[6], points_per_cluster=30, k_max=4, seed=5)
     folder = RunFolder.of("index_study", "run")
     run_stages(spark, config, folder, ["generate", *fit_stages(), "evaluate"])

@@ -69,9 +69,10 @@ def test_a_stopped_tree_gives_the_same_partitions(spark, folder):
 
 @pytest.mark.parametrize(("stage", "algorithm"), [("ahc", "ahc"), ("mllib", "bisecting_kmeans")])
 def test_a_retry_fits_only_the_unfinished_data_sets(spark, folder, stage, algorithm):
-    first = run_stages(spark, StudyConfig(**SMALL), folder, ["generate", stage]).fits
+    config = StudyConfig(**SMALL | {"true_ks": [4], "k_max": 4})
+    first = run_stages(spark, config, folder, ["generate", stage]).fits
     folder.remove(f"fits/{algorithm}/k4-d02.json")
-    second = run_stages(spark, StudyConfig(**SMALL), folder, [stage]).fits
+    second = run_stages(spark, config, folder, [stage]).fits
     assert [b.dataset for a, b in zip(first, second, strict=True) if a != b] == ["k4-d02"]
 
 

@@ -87,7 +87,7 @@ def test_the_degree_vector_gives_the_labels_of_mllibs_estimator(spark):
     estimator = PowerIterationClustering(k=2, maxIter=4, initMode="degree", weightCol="weight")
     theirs = [row.cluster for row in sorted(estimator.assignClusters(frame).collect())]
     ends, weights = np.array(edges)[:, :2].astype(int).T, np.array(edges)[:, 2]
-    vector = iterate(spark, undirected(*ends, weights, 12), 4)[:, 0]
+    vector = iterate(undirected(*ends, weights, 12), 4)[:, 0]
     assert adjusted_rand_score(theirs, vector > (vector.min() + vector.max()) / 2) == 1
 
 
@@ -107,7 +107,7 @@ def test_two_rings_are_separated_even_where_they_touch(spark, folder, tmp_path, 
 
 def test_a_star_is_reported_as_oscillating(spark):
     star = undirected(np.zeros(8, int), np.arange(1, 9), np.ones(8), 9)
-    assert GraphPartitioner(spark, star, 2, iterations=3).partition(2).convergence == "oscillating"
+    assert GraphPartitioner(star, 2, iterations=3).partition(2).convergence == "oscillating"
 
 
 def test_the_email_graph_follows_its_departments(spark, folder, shared_data):

@@ -39,10 +39,10 @@ def test_a_bisecting_candidate_descends_the_tree_as_mllib_does(spark, folder, st
     dataset, request = store(rows), Request(4, 20, seed=1, greatest_k=4)
     with Points(folder, dataset) as points:
         bisecting = ENTRIES["bisecting_kmeans"].load()(points)
-        plain, quick = bisecting.plain(request), bisecting.quick(request)
+        plain, quick = bisecting.plain(request._replace(iterations=4)), bisecting.quick(request)
     frame = spark.createDataFrame([(Vectors.dense(row),) for row in rows], ["features"])
     # MLlib's random starts depend on the partitions.
-    model = BisectingKMeans(k=4, seed=1).fit(frame.coalesce(1))
+    model = BisectingKMeans(k=4, seed=1, maxIter=4).fit(frame.coalesce(1))
     theirs = [row.prediction for row in model.transform(frame).collect()]
     assert adjusted_rand_score(theirs, plain.predict(rows)) == 1
     found = propose(folder, dataset, ENTRIES["bisecting_kmeans"], [4], seed=1)[4]

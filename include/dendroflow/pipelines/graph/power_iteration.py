@@ -16,7 +16,7 @@ from dendroflow.pipelines.graph.settings import PowerIterationConfig
 from dendroflow.preparation import table_input
 from dendroflow.preparation.settings import TableInput
 from dendroflow.spark.mllib.power_iteration import UNLABELLED, GraphPartitioner
-from dendroflow.spark.session import default_runner, get_spark
+from dendroflow.spark.session import default_runner
 from dendroflow.storage.arrays import read_columns, read_points, write_columns
 from dendroflow.storage.inputs import read_ids, rejects_file
 from dendroflow.storage.records import Figure, Fit, Outcome
@@ -35,7 +35,6 @@ class _Input(NamedTuple):
 
 
 def run(config: PowerIterationConfig, folder: RunFolder) -> Outcome:
-    spark = get_spark()
     name = Path(config.edges or config.table or "").name
     given = _from_edges(config) if config.edges else _from_table(config, folder)
     edges = given.graph.nnz // 2
@@ -43,7 +42,7 @@ def run(config: PowerIterationConfig, folder: RunFolder) -> Outcome:
         raise InputError(f"{name} has {edges:,} edges: it needs from 1 to {MOST_EDGES:,}")
 
     started = time.perf_counter()
-    partitioner = GraphPartitioner(spark, given.graph, config.ks[-1], config.iterations)
+    partitioner = GraphPartitioner(given.graph, config.ks[-1], config.iterations)
     partitions = {k: partitioner.partition(k) for k in config.ks}
     seconds = time.perf_counter() - started
     chosen = max(partitions, key=lambda k: partitions[k].modularity)

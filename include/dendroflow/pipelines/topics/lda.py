@@ -14,7 +14,6 @@ from dendroflow.pipelines.topics.settings import LdaConfig
 from dendroflow.preparation.word_counts import count_words
 from dendroflow.sources.documents import read_documents
 from dendroflow.spark.mllib.lda import Corpus, Topics, coherence
-from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import write_columns
 from dendroflow.storage.records import Figure, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
@@ -25,7 +24,6 @@ TOPICS = "topics.parquet"
 
 
 def run(config: LdaConfig, folder: RunFolder) -> Outcome:
-    spark = get_spark()
     location = config.documents or ""
     name = PurePosixPath(location).name
     ids, texts, notes = read_documents(location, config.column, config.id, config.encoding)
@@ -38,7 +36,7 @@ def run(config: LdaConfig, folder: RunFolder) -> Outcome:
 
     about: dict[str, Any] = {"algorithm": ALGORITHM, "dataset": name, "size": len(ids)}
     figures, fits, scores, began = [], {}, {}, time.perf_counter()
-    with closing(Corpus(spark.sparkContext, counts)) as corpus:
+    with closing(Corpus(counts)) as corpus:
         corpus.fit(ks[0], 1, config.seed)  # The JVM compiles LDA outside any fit's time.
         for k in ks:
             started = time.perf_counter()

@@ -4,7 +4,6 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from pyspark import SparkContext
 from scipy.sparse import csr_array
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +13,7 @@ from dendroflow.core.rows import Floats, Ints
 from dendroflow.spark.jvm import Handle
 from dendroflow.spark.jvm.fits import online_lda, topic_shares
 from dendroflow.spark.jvm.vectors import cache, from_driver, uncache
+from dendroflow.spark.session import get_spark
 
 TOP_WORDS = 10
 _START_DOCUMENTS = 20_000
@@ -33,10 +33,10 @@ class Topics(NamedTuple):
 class Corpus:
     """Word counts, as (documents, words), cached for MLlib. No document may be empty."""
 
-    def __init__(self, context: SparkContext, counts: csr_array) -> None:
+    def __init__(self, counts: csr_array) -> None:
         self.counts = counts
         tasks = max(4, counts.shape[0] // _DOCUMENTS_A_PARTITION)
-        self._documents = cache(from_driver(context, counts, tasks))
+        self._documents = cache(from_driver(get_spark().sparkContext, counts, tasks))
 
     def close(self) -> None:
         uncache(self._documents)

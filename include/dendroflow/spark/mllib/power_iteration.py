@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import SparkSession
 from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
@@ -20,6 +19,7 @@ from dendroflow.core.graphs import modularity
 from dendroflow.core.indexes.partitions import totals
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.spark.jvm.fits import power_iteration
+from dendroflow.spark.session import get_spark
 
 UNLABELLED = -1
 _LEAST_COMPONENT = 0.05  # Of the size that a cluster would have.
@@ -42,8 +42,8 @@ class Partition(NamedTuple):
 class GraphPartitioner:
     """Nodes without an edge, or in a tiny connected component, get no label."""
 
-    def __init__(self, spark: SparkSession, graph: csr_array, most_k: int, iterations: int) -> None:
-        self._spark, self._most_k, self._iterations = spark, most_k, iterations
+    def __init__(self, graph: csr_array, most_k: int, iterations: int) -> None:
+        self._most_k, self._iterations = most_k, iterations
         components = connected_components(graph, directed=False)[1]
         sizes = np.bincount(components)
         least = max(_LEAST_COMPONENT * min(sizes.max(), len(components) / most_k), 2)
@@ -73,7 +73,7 @@ class GraphPartitioner:
 
     @cached_property
     def _degree_vector(self) -> tuple[Floats, Convergence]:
-        vector = iterate(self._spark, self._graph, self._iterations)
+        vector = iterate(self._graph, self._iterations)
         # The mean of two steps cancels the oscillation of a bipartite graph.
         steady = self._centred(vector + self._walk(vector))
         return steady / (np.abs(steady).max() or 1), self._convergence(vector)
@@ -82,7 +82,7 @@ class GraphPartitioner:
     def _ritz_vectors(self) -> tuple[Floats, Convergence]:
         """What the random vectors span, in the order of how slowly it decays."""
         copies = max(min(self._most_k + 6, _MOST_COPIES, 2 * _COPIED_EDGES // self._graph.nnz), 1)
-        vectors = iterate(self._spark, self._graph, min(self._iterations, _COPY_STEPS), copies)
+        vectors = iterate(self._graph, min(self._iterations, _COPY_STEPS), copies)
         roots = np.sqrt(self._degrees)
         basis, strengths, _ = np.linalg.svd(roots * self._centred(vectors), full_matrices=False)
         basis = basis[:, strengths > 1e-13 * np.linalg.norm(roots * vectors)] / roots
@@ -124,10 +124,9 @@ class GraphPartitioner:
         return Partition(all_labels, modularity(self._graph, labels), source, convergence)
 
 
-def iterate(
-    spark: SparkSession, graph: csr_array, iterations: int, copies: int | None = None
-) -> Floats:
+def iterate(graph: csr_array, iterations: int, copies: int | None = None) -> Floats:
     """MLlib's vectors, a column each: `copies` from random starts, or else one from the degrees."""
+    spark = get_spark()
     nodes, upper, width = graph.shape[0], triu(graph).tocoo(), copies or 1
     edges = spark.createDataFrame(pa.table({"i": upper.row, "j": upper.col, "w": upper.data}))
     copied = edges.crossJoin(spark.range(0, width * nodes, nodes, 1).hint("broadcast"))
