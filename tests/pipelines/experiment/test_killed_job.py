@@ -56,7 +56,7 @@ def test_a_killed_job_leaves_nothing_running_and_resumes_to_the_same_tree(spark,
     assert 20 <= saved < dataset.rows - 1
     assert not folder.exists("results/ahc.json")
 
-    assert submit(folder, StudyConfig(**SETTINGS)).wait(180) == 0
+    run_stages(spark, StudyConfig(**SETTINGS), folder, ["ahc"])
     assert folder.result("ahc").fits[0].details["resumed_merges"] == saved
     np.testing.assert_array_equal(read_tree(folder, dataset), unbroken)
     assert folder.names("checkpoints/ahc") == []
