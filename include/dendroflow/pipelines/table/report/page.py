@@ -14,6 +14,7 @@ from dendroflow.core.indexes import best_partition
 from dendroflow.html import charts
 from dendroflow.html.page import render_page
 from dendroflow.pipelines.table.report import wording
+from dendroflow.pipelines.table.report.decisions import decision
 from dendroflow.pipelines.table.report.profiles import (
     Profile,
     ProfileSample,
@@ -90,6 +91,7 @@ def render(folder: RunFolder, run_id: str) -> str:
         rejects=_rejects(folder),
         left_out=[column for column in plan.columns if isinstance(column, LeftOut)],
         words=wording,
+        decision=decision,
     )
 
 
