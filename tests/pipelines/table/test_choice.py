@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 
 from dendroflow.core.models import Descent
 from dendroflow.pipelines.table.choice import View, decide, describe
-from dendroflow.pipelines.table.report.wording import verdict
+from dendroflow.pipelines.table.report.verdict import verdict
 from dendroflow.pipelines.table.settings import Night
 from tests.pipelines.table.support import labels, run
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 
-from dendroflow.pipelines.table.report import profiles, wording
+from dendroflow.pipelines.table.report import profiles
 from dendroflow.pipelines.table.report.page import render
+from dendroflow.pipelines.table.report.verdict import verdict
 from dendroflow.preparation import table_input
 from dendroflow.preparation.settings import TableInput
 from dendroflow.storage.arrays import read_points
@@ -148,7 +149,7 @@ def test_one_cluster_of_one_column_has_a_report(tmp_path):
     ],
 )
 def test_the_weakest_evidence_sets_the_confidence(change, grade):
-    assert wording.verdict(FINDINGS.model_copy(update={"margin": 3} | change)).grade == grade
+    assert verdict(FINDINGS.model_copy(update={"margin": 3} | change)).grade == grade
 
 
 def test_a_column_is_written_as_years_or_as_amounts_throughout(tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 from dendroflow.core.algorithms import ALGORITHMS, Use, algorithms_for
 from dendroflow.core.choice import evidence
 from dendroflow.core.choice.evaluation import GIVEN, Evaluation, TooFewRows, evaluate_candidates
+from dendroflow.core.choice.levels import Level, as_level, halves, levels_around
 from dendroflow.core.choice.previous import PreviousClusters, update_previous_clusters
 from dendroflow.core.choice.rule import NEARLY_ALL, Basis
 from dendroflow.core.indexes import INDEXES, score
@@ -37,6 +38,10 @@ class ClusterDecision(NamedTuple):
     basis: Basis
     is_kept: bool
     evaluation: Evaluation
+    levels: list[Level]
+    """Nested partitions of the evaluation's rows, coarsest first."""
+    recommended: int
+    """The level that `model` gives."""
 
 
 class View(NamedTuple):
@@ -73,7 +78,13 @@ def decide(
         name = next(name for name in proposed if name == found.selection.winner.name)
         model, algorithm = proposed[name], name[0]
     model = model.keeping(np.unique(model.predict(rows)))
-    return ClusterDecision(features, model, algorithm, basis, kept is not None, found)
+    levels = levels_around(found.rows, model.predict(found.rows))
+    return ClusterDecision(features, model, algorithm, basis, kept is not None, found, *levels)
+
+
+def split(night: Night, rows: Floats) -> Level:
+    """The best division of one cluster's rows into two or more."""
+    return as_level(halves(rows))
 
 
 def describe(night: Night, decision: ClusterDecision, rows: int) -> tuple[Findings, Floats | None]:

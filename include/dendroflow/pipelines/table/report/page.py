@@ -24,6 +24,7 @@ from dendroflow.pipelines.table.report.profiles import (
     typical_rows,
 )
 from dendroflow.pipelines.table.report.projection import project
+from dendroflow.pipelines.table.report.verdict import steadiness, verdict
 from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
 from dendroflow.sources.numbers import as_text, is_date, is_numeric
 from dendroflow.storage.arrays import read_columns
@@ -67,7 +68,8 @@ def render(folder: RunFolder, run_id: str) -> str:
         "table.html",
         run_id=run_id,
         findings=findings,
-        verdict=wording.verdict(findings),
+        verdict=verdict(findings),
+        steadiness=steadiness,
         input_profile=input_profile,
         plan=plan,
         labelled=len(labels),
