@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
-from sklearn.cluster import AgglomerativeClustering
+from scipy.spatial.distance import cdist, squareform
+from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
@@ -15,11 +15,15 @@ from dendroflow.core.trees.constrained import constrained_linkage
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [Clusterer(), Clusterer(2, linkage="ward")], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [Clusterer(), Clusterer(2, linkage="ward")],
+    ids=repr,
+)
 def test_it_passes_scikit_learns_checks(estimator):
     results = check_estimator(estimator)
     passed = {each["check_name"] for each in results if each["status"] == "passed"}
-    assert {"check_clustering", "check_estimators_pickle"} <= passed
+    assert {"check_clustering", "check_sample_weight_equivalence_on_dense_data"} <= passed
 
 
 @pytest.mark.parametrize(
@@ -55,6 +59,9 @@ def test_no_structure_is_one_cluster(X):
         {"n_clusters": "many"},
         {"n_clusters": 2.0},
         {"n_clusters": 6},
+        {"n_clusters": None},
+        {"distance_threshold": -1},
+        {"distance_threshold": 1, "n_clusters": 2},
         {"max_clusters": 1},
         {"metric": "precomputed"},
     ],
@@ -82,7 +89,8 @@ def test_an_automatic_fits_attributes_agree(options):
     fitted = Clusterer(max_clusters=4, **options).fit(X)
     tree, labels = fitted.linkage_matrix_, fitted.labels_
     assert adjusted_rand_score(labels, truth) == 1
-    for same in (cut(tree, fitted.n_clusters_), fitted.choice_.labels, fitted.predict(X)):
+    assert adjusted_rand_score(cut(tree, fitted.n_clusters_), labels) == 1
+    for same in (fitted.choice_.labels, fitted.predict(X)):
         np.testing.assert_array_equal(same, labels)
     assert hierarchy.is_valid_linkage(tree) and hierarchy.to_tree(tree).count == 300
     assert adjusted_rand_score(hierarchy.fcluster(tree, 2, "maxclust"), labels) == 1
@@ -107,3 +115,70 @@ def test_equal_rows_are_never_parted():
         fitted = Clusterer(4).fit(X)
     assert fitted.labels_.tolist() == fitted.predict(X).tolist() == [0, 0, 0, 1, 1]
     assert fitted.n_clusters_ == 2
+
+
+@pytest.mark.parametrize("n_clusters", [4, "auto"])
+def test_weights_are_repeats_and_zero_leaves_a_row_out(n_clusters):
+    X, _ = make_moons(150, noise=0.05, random_state=0)
+    weights = np.random.default_rng(0).integers(0, 4, len(X))
+    weighted = Clusterer(n_clusters, max_clusters=4).fit(X, sample_weight=weights)
+    repeated = Clusterer(n_clusters, max_clusters=4).fit(X.repeat(weights, axis=0))
+    np.testing.assert_array_equal(weighted.labels_, repeated.predict(X))
+    np.testing.assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_)
+    assert (np.diff(np.bincount(weighted.labels_, weights)) <= 0).all()
+
+
+def test_weights_that_are_no_counts_still_choose_k():
+    X, truth = make_blobs(300, 3, centers=3, random_state=1)
+    weights = np.random.default_rng(0).uniform(0.0005, 0.0015, len(X))
+    labels = Clusterer(max_clusters=5).fit_predict(X, sample_weight=weights)
+    assert adjusted_rand_score(labels, truth) == 1
+
+
+@pytest.mark.parametrize("weights", [[1, 1, -1], [1, 1], [1, 0, 0], [1, np.nan, 1]])
+def test_bad_weights_are_named(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        Clusterer(1).fit([[0], [1], [2]], sample_weight=weights)
+
+
+@pytest.mark.parametrize("threshold", [1.0, 2.0, 2.5, 100])
+def test_a_threshold_cuts_where_scikit_learn_does(threshold):
+    X, options = [[0], [1], [3], [7], [9]], {"distance_threshold": threshold, "linkage": "single"}
+    ours, theirs = (
+        Clusterer(None, **options).fit(X),
+        AgglomerativeClustering(None, **options).fit(X),
+    )
+    assert ours.n_clusters_ == theirs.n_clusters_
+    assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
+
+
+def test_centres_and_score_are_those_of_k_means_where_both_find_the_same():
+    X, _ = make_blobs(300, 3, centers=3, random_state=1)
+    weights = np.random.default_rng(0).random(len(X))
+    ours = Clusterer(3).fit(X, sample_weight=weights)
+    theirs = KMeans(3, init=ours.cluster_centers_).fit(X, sample_weight=weights)
+    np.testing.assert_allclose(ours.cluster_centers_, theirs.cluster_centers_)
+    assert ours.score(X + 0.1, None, weights) == pytest.approx(theirs.score(X + 0.1, None, weights))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "cosine"])
+def test_probabilities_agree_with_predict_and_fall_towards_a_border(metric):
+    X, _ = make_blobs(200, centers=[[10, 0], [0, 10]], random_state=0)
+    fitted = Clusterer(2, metric=metric).fit(X)
+    new = np.r_[np.linspace([10, 0], [0, 10], 201), [[1e6, 0]]]
+    shares = fitted.predict_proba(new)
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    np.testing.assert_array_equal(shares.argmax(axis=1), fitted.predict(new))
+    assert shares[0].max() > 0.99 and shares.max(axis=1).min() < 0.7
+
+
+def test_precomputed_distances_give_the_rows_own_answers():
+    X, _ = make_blobs(90, centers=3, random_state=1)
+    weights, new = np.arange(90) % 3, X[:20] + 0.3
+    rows = Clusterer(3, linkage="average").fit(X, sample_weight=weights)
+    given = Clusterer(3, metric="precomputed").fit(cdist(X, X), sample_weight=weights)
+    assert adjusted_rand_score(given.labels_, rows.labels_) == 1
+    assert given.score(cdist(new, X)) == pytest.approx(rows.score(new))
+    shares = given.predict_proba(cdist(new, X))
+    np.testing.assert_array_equal(shares.argmax(axis=1), given.predict(cdist(new, X)))
+    assert not hasattr(given, "cluster_centers_")

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
@@ -11,14 +11,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from dendroflow.core.choice.choosing import MAX_K, Choice, choose_k
-from dendroflow.core.models import Nearest
+from dendroflow.core.fitted_clusters import ClustersOfDistances, ClustersOfRows, means
+from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import PRECOMPUTED, is_precomputed
 from dendroflow.core.rows import Floats, Ints, metric_name
 from dendroflow.core.trees import cut, linkage
 from dendroflow.core.trees.constrained import constrained_linkage
+
+# Weights are turned into at most this many rows for `choose_k`, unless X has more.
+_REPEATED_ROWS = 100_000
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -28,6 +32,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         n_clusters: A number cuts the tree there. With "auto" the tree's cuts join the candidates
             of `choose_k`, whose winner gives the labels. That may be another algorithm's
             partition, or a single cluster.
+        distance_threshold: In place of a number of clusters: no merge at this height or above
+            is made. `n_clusters` is then None, or left as it is.
         max_clusters: The greatest number of clusters that "auto" tries.
         linkage: The tree's method, as for `dendroflow.linkage`. By default ward, or average
             where the metric is not euclidean.
@@ -35,10 +41,11 @@ class Clusterer(ClusterMixin, BaseEstimator):
         seed: For `choose_k`.
 
     Attributes:
-        labels_: Each row's cluster: `cut(linkage_matrix_, n_clusters_)`.
+        labels_: Each row's cluster, from 0 for the largest. They are a cut of `linkage_matrix_`.
         n_clusters_: The number of clusters.
+        cluster_centers_: Each cluster's weighted mean. Precomputed distances give none.
         linkage_matrix_: The whole tree, as SciPy's linkage matrix. Where another algorithm won,
-            rows merge within its clusters first.
+            rows merge within its clusters first. Rows of weight 0 are not in it.
         choice_: With "auto", the `Choice` that holds the evidence. Otherwise None.
 
     Example:
@@ -48,40 +55,43 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_clusters: int | str = "auto",
+        n_clusters: int | str | None = "auto",
         *,
+        distance_threshold: float | None = None,
         max_clusters: int = 20,
         linkage: str | None = None,
         metric: str = "euclidean",
         seed: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.distance_threshold = distance_threshold
         self.max_clusters = max_clusters
         self.linkage = linkage
         self.metric = metric
         self.seed = seed
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        rows = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
-        self._check_parameters(len(rows))
-        metric = PRECOMPUTED if is_precomputed(self.metric) else metric_name(self.metric)
-        method = self.linkage or ("ward" if metric == "euclidean" else "average")
-        tree = linkage(rows, method, metric)
-        # More clusters than distinct rows would part equal ones, which `predict` cannot.
-        distinct = 1 + int(np.count_nonzero(tree[:, 2]))
-        self.choice_: Choice | None = None
-        if isinstance(self.n_clusters, str):
-            self.choice_ = self._choose(rows, tree, distinct)
-            self.n_clusters_ = self.choice_.k
-            if not np.array_equal(cut(tree, self.n_clusters_), self.choice_.labels):
-                tree = constrained_linkage(rows, self.choice_.labels, method, metric)
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Weights act as repeats of the rows. A row of weight 0 is labelled as a new row is."""
+        given = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
+        weights = _as_weights(sample_weight, len(given))
+        places = np.flatnonzero(weights)
+        if len(places) < 2:
+            raise ValueError("sample_weight must be above zero for at least 2 rows")
+        self._check_parameters(len(places))
+        weights, is_whole = weights[places], len(places) == len(given)
+        self._clusters: ClustersOfDistances | ClustersOfRows
+        if is_precomputed(self.metric):
+            rows = given if is_whole else given[places]
+            labels = self._cluster(rows if is_whole else rows[:, places], weights, PRECOMPUTED)
+            self._clusters = ClustersOfDistances(rows, labels, weights, places)
+            self.__dict__.pop("cluster_centers_", None)
         else:
-            self.n_clusters_ = min(int(self.n_clusters), distinct)
-            if distinct < self.n_clusters:
-                message = f"n_clusters is {self.n_clusters}, but X has {distinct} distinct rows"
-                warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.linkage_matrix_, self.labels_ = tree, cut(tree, self.n_clusters_)
-        self._model = None if metric == PRECOMPUTED else Nearest(rows.copy(), self.labels_, metric)
+            rows, metric = given[places], metric_name(self.metric)
+            labels = self._cluster(rows, weights, metric)
+            self._clusters = ClustersOfRows(rows, labels, weights, metric)
+            self.cluster_centers_ = self._clusters.centres
+        self.labels_ = labels if is_whole else self._clusters.predict(given)
+        self.labels_[places], self.n_clusters_ = labels, int(labels.max()) + 1
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
@@ -89,34 +99,109 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
         Under a precomputed metric, X holds each row's distances to those.
         """
-        check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False)
-        return self._model.predict(rows) if self._model else self.labels_[rows.argmin(axis=1)]
+        rows = self._new_rows(X)
+        return self._clusters.predict(rows)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's share in each cluster, which is greatest in the one that `predict` gives.
+
+        It falls as exp(−d² / 2σ²) with the distance d to the cluster's nearest fitted row, where
+        σ² is the variance within the clusters. So it measures closeness, and is not calibrated.
+        """
+        rows = self._new_rows(X)
+        squares = self._clusters.squares_to_nearest(rows)
+        excess = squares - squares.min(axis=1, keepdims=True)
+        with np.errstate(over="ignore"):
+            odds = np.exp(-excess / max(2 * self._clusters.variance, np.finfo(float).tiny))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Minus the sum of squared distances to the centres of the rows' clusters, as in KMeans."""
+        rows = self._new_rows(X)
+        weights = _as_weights(sample_weight, len(rows))
+        return -float(weights @ self._clusters.squares_to_centre(rows))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = is_precomputed(self.metric)
         return tags
 
+    def _new_rows(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+
     def _check_parameters(self, rows: int) -> None:
-        if self.n_clusters != "auto" and not _is_whole(self.n_clusters, 1, rows):
+        if not _is_whole(self.max_clusters, 2, MAX_K):
+            raise ValueError(f"max_clusters must be from 2 to {MAX_K}, not {self.max_clusters!r}")
+        if (threshold := self.distance_threshold) is not None:
+            if not (isinstance(threshold, Real) and threshold >= 0):
+                raise ValueError(f"distance_threshold must be 0 or more, not {threshold!r}")
+            if self.n_clusters not in ("auto", None):
+                raise ValueError("give distance_threshold or a number as n_clusters, not both")
+        elif self.n_clusters != "auto" and not _is_whole(self.n_clusters, 1, rows):
             raise ValueError(
                 f'n_clusters must be "auto" or from 1 to the {rows} rows, not {self.n_clusters!r}'
             )
-        if not _is_whole(self.max_clusters, 2, MAX_K):
-            raise ValueError(f"max_clusters must be from 2 to {MAX_K}, not {self.max_clusters!r}")
-        if is_precomputed(self.metric) and self.n_clusters == "auto":
+        elif is_precomputed(self.metric) and self.n_clusters == "auto":
             raise ValueError(
                 'with metric="precomputed", give n_clusters: choosing it needs the rows themselves'
             )
 
-    def _choose(self, rows: Floats, tree: Floats, distinct: int) -> Choice:
-        """Its clusters are numbered as `cut` numbers them."""
-        ks = range(1, min(self.max_clusters, distinct, len(rows) - 1) + 1)
-        cuts = {f"tree k={k}": cut(tree, k) for k in ks[1:]}
-        choice = choose_k(rows, ks, cuts, metric=self.metric, seed=self.seed)
-        labels, order = pd.factorize(choice.labels)
-        return replace(choice, labels=labels, stability=choice.stability[order])
+    def _cluster(self, rows: Floats, weights: Floats, metric: str) -> Ints:
+        """Sets the tree and the choice, and returns the labels."""
+        method = self.linkage or ("ward" if metric == "euclidean" else "average")
+        self.linkage_matrix_ = tree = linkage(rows, method, metric, weights=weights)
+        self.choice_: Choice | None = None
+        # More clusters than distinct rows would part equal ones, which `predict` cannot.
+        distinct = 1 + int(np.count_nonzero(tree[:, 2]))
+        if self.distance_threshold is not None:
+            labels = cut(tree, height=np.nextafter(self.distance_threshold, 0))
+        elif isinstance(self.n_clusters, Integral):
+            if distinct < (k := int(self.n_clusters)):
+                message = f"n_clusters is {k}, but X has {distinct} distinct rows"
+                warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            labels = cut(tree, min(k, distinct))
+        else:
+            self.choice_ = self._choose(rows, _repeats(weights), tree, distinct)
+            labels = self.choice_.labels
+            if not np.array_equal(cut(tree, self.choice_.k), labels):
+                self.linkage_matrix_ = constrained_linkage(rows, labels, method, metric, weights)
+        # Numbers that followed the rows' order would differ between weights and repeats.
+        ties = () if metric == PRECOMPUTED else means(rows, labels, weights).T[::-1]
+        order = np.lexsort([*ties, -np.bincount(labels, weights)])
+        labels = np.argsort(order)[labels]
+        if choice := self.choice_:
+            self.choice_ = replace(choice, labels=labels, stability=choice.stability[order])
+        return labels
+
+    def _choose(self, rows: Floats, picks: Ints, tree: Floats, distinct: int) -> Choice:
+        """It is made on the rows at `picks`. Its clusters are numbered as `cut` numbers them."""
+        ks = range(1, min(self.max_clusters, distinct, len(picks) - 1) + 1)
+        cuts = {f"tree k={k}": cut(tree, k)[picks] for k in ks[1:]}
+        choice = choose_k(rows[picks], ks, cuts, metric=self.metric, seed=self.seed)
+        labels = np.full(len(rows), -1)
+        labels[picks] = choice.labels
+        labels, order = pd.factorize(fill_unlabelled(rows, labels))
+        return replace(choice, labels=labels, k=len(order), stability=choice.stability[order])
+
+
+def _as_weights(given: ArrayLike | None, rows: int) -> Floats:
+    if given is None or isinstance(given, Real):
+        given = np.full(rows, 1 if given is None else given)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,) or weights.min() < 0:
+        raise ValueError(f"sample_weight must have a number, 0 or more, for each of {rows} rows")
+    return np.asarray(weights)
+
+
+def _repeats(weights: Floats) -> Ints:
+    """Each row's place, as often as its weight says. Other weights than counts are rounded."""
+    total = weights.sum()
+    are_counts = (weights % 1 == 0).all() and total <= max(_REPEATED_ROWS, len(weights))
+    ends = np.cumsum(weights) * (1 if are_counts else len(weights) / total)
+    return np.repeat(np.arange(len(weights)), np.diff(ends.round(), prepend=0).astype(np.int64))
 
 
 def _is_whole(value: object, least: int, most: int) -> bool:

@@ -2,30 +2,34 @@
 
 import numpy as np
 
-from dendroflow.core.rows import Floats, Ints, unit_rows
+from dendroflow.core.rows import Floats, Ints, as_weights, unit_rows
 from dendroflow.core.trees.build import build_tree
 
 
-def constrained_linkage(rows: Floats, labels: Ints, method: str, metric: str) -> Floats:
+def constrained_linkage(
+    rows: Floats, labels: Ints, method: str, metric: str, weights: Floats | None = None
+) -> Floats:
     """The exact tree of each cluster, under a tree of the clusters' centres.
 
     The merges of centres are raised above all the others, so that a cut by height finds the
     clusters too.
     """
     count, sizes = len(rows), np.bincount(labels)
+    weights = as_weights(weights, count)
     merges: list[Floats] = []
     roots, centres = [], []
     for cluster in range(len(sizes)):
         members = np.flatnonzero(labels == cluster)
         first = count + sum(map(len, merges))
         nodes = np.append(members, first + np.arange(len(members) - 1))
-        merges.append(_on_nodes(build_tree(rows[members], method, metric).matrix, nodes))
+        own = build_tree(rows[members], method, metric, weights=weights[members])
+        merges.append(_on_nodes(own.matrix, nodes))
         roots.append(nodes[-1])
-        centres.append(_centre(rows[members], metric))
+        centres.append(_centre(rows[members], weights[members], metric))
     # A running maximum keeps a merge after its parts, where the method has inversions.
     levels = np.concatenate([np.maximum.accumulate(each[:, 2]) for each in merges])
 
-    top = build_tree(np.array(centres), method, metric, weights=sizes).matrix
+    top = build_tree(np.array(centres), method, metric, weights=np.bincount(labels, weights)).matrix
     top[:, 2] = np.maximum(top[:, 2], 1.001 * levels.max(initial=0.0))
     for merge in top:
         merge[3] = sizes[merge[:2].astype(int)].sum()
@@ -42,8 +46,8 @@ def _on_nodes(matrix: Floats, nodes: Ints) -> Floats:
     return np.column_stack([children, matrix[:, 2:]])
 
 
-def _centre(rows: Floats, metric: str) -> Floats:
+def _centre(rows: Floats, weights: Floats, metric: str) -> Floats:
     if metric != "cosine":
-        return np.asarray(rows.mean(axis=0))
-    mean = unit_rows(rows).mean(axis=0)
+        return np.asarray(np.average(rows, axis=0, weights=weights))
+    mean = np.average(unit_rows(rows), axis=0, weights=weights)
     return np.asarray(mean if mean.any() else rows[0])  # Opposite rows have no mean direction.
