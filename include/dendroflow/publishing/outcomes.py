@@ -1,0 +1,221 @@
+"""A column that was not clustered by: its rate or mean in each cluster, with a 95% interval."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from dendroflow.errors import InputError
+from dendroflow.sources.numbers import (
+    MISSING,
+    MISSING_AMONG_WORDS,
+    PLAIN,
+    as_text,
+    is_date,
+    parse_numbers,
+    to_words,
+)
+from dendroflow.sources.truths import TRUTHS, are_truths
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.inputs import NumberFormat, read_places, read_profile, read_rows
+from dendroflow.storage.records import DataSet
+
+MAX_LEVELS = 12
+_Z = 1.959963984540054
+# Numbers may have so many words among them, which then count as missing.
+_STRAY_WORDS = 0.05
+
+
+class Estimate(BaseModel):
+    rows: int
+    """Those that have a value."""
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class OutcomeMeasure(BaseModel):
+    """A column's mean, or the share of rows that have one `level` of it."""
+
+    column: str
+    kind: Literal["mean", "rate"]
+    level: str | None = None
+    """In lower case, and `true` for yes, 1 and the like, so that every night spells it alike."""
+    label: str
+    """Such as `churn = Yes`."""
+    overall: Estimate
+    clusters: dict[int, Estimate]
+
+    def among(self, others: Iterable["OutcomeMeasure"]) -> "OutcomeMeasure | None":
+        """The same measure on another night."""
+        same = (each for each in others if (each.column, each.level) == (self.column, self.level))
+        return next(same, None)
+
+
+def outcomes_of_run(
+    folder: Folder,
+    dataset: DataSet,
+    columns: Sequence[str],
+    clusters: np.ndarray,
+    missing_words: Sequence[str] = (),
+    earlier: Sequence[OutcomeMeasure] = (),
+) -> list[OutcomeMeasure]:
+    """Of a run's copied rows. `clusters` has an ID for each labelled row."""
+    places, formats = read_places(folder, dataset), read_profile(folder).number_formats
+
+    def batches(column: str) -> Iterator[tuple[pa.ChunkedArray, np.ndarray]]:
+        start = 0
+        for block in read_rows(folder, [column]):
+            own = slice(*np.searchsorted(places, [start, start + len(block)]))
+            yield block[column].take(places[own] - start), clusters[own]
+            start += len(block)
+
+    return [
+        measure
+        for name in columns
+        for measure in measure_outcome(
+            name, batches(name), formats.get(name, PLAIN), missing_words, earlier
+        )
+    ]
+
+
+def measure_outcome(
+    column: str,
+    batches: Iterable[tuple[pa.ChunkedArray, np.ndarray]],
+    number_format: NumberFormat = PLAIN,
+    missing_words: Sequence[str] = (),
+    earlier: Sequence[OutcomeMeasure] = (),
+) -> list[OutcomeMeasure]:
+    """From batches of a column's raw cells, each with its rows' cluster IDs.
+
+    Truth values give the rate of true, and other numbers their mean. Two words give the rate of
+    the rarer, and a few words that of each. The `earlier` night's choice stands where it can.
+    """
+    numbers, words = _Moments(), _WordCounts()
+    for cells, clusters in batches:
+        if is_date(cells.type) or number_format.is_date:
+            raise InputError(f"The outcome {column!r} holds dates, which have no rate or mean")
+        numbers.add(parse_numbers(cells, number_format, missing_words), clusters)
+        words.add(cells, clusters, missing_words)
+    before = [each.level for each in earlier if each.column == column]
+    is_numeric = numbers.invalid <= _STRAY_WORDS * (numbers.invalid + numbers.overall[0])
+    levels = words.levels(is_numeric)
+    if are_truths(levels) and not (before == [None] and is_numeric):
+        return [words.rate(column, "true", levels)]
+    if is_numeric:
+        means = {id_: _mean(*each) for id_, each in sorted(numbers.clusters.items())}
+        overall = _mean(*numbers.overall)
+        return [
+            OutcomeMeasure(
+                column=column, kind="mean", label=column, overall=overall, clusters=means
+            )
+        ]
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"The outcome {column!r} has more than {MAX_LEVELS} values, and they are not numbers"
+        )
+    return [words.rate(column, level, levels) for level in _shown(levels, before)]
+
+
+def _shown(levels: list[str], before: list[str | None]) -> list[str]:
+    earlier = [each for each in before if each]
+    if len(earlier) == 1 and len({*earlier, *levels}) <= 2:
+        return earlier
+    return levels[-1:] if len(levels) == 2 and len(earlier) < 2 else levels
+
+
+class _Moments:
+    """Each cluster's count, mean and sum of squared deviations."""
+
+    def __init__(self) -> None:
+        self.clusters: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(3))
+        self.overall, self.invalid = np.zeros(3), 0
+
+    def add(self, numbers: tuple[np.ndarray, np.ndarray], clusters: np.ndarray) -> None:
+        values, is_invalid = numbers
+        self.invalid += int(is_invalid.sum())
+        ids, places = np.unique(clusters, return_inverse=True)
+        is_given = ~np.isnan(values)
+        values, places = values[is_given], places[is_given]
+        counts = np.bincount(places, minlength=len(ids))
+        means = np.bincount(places, values, len(ids)) / np.maximum(counts, 1)
+        squares = np.bincount(places, (values - means[places]) ** 2, len(ids))
+        for id_, *moments in zip(ids.tolist(), counts, means, squares, strict=True):
+            self.clusters[id_] = _pooled(self.clusters[id_], *moments)
+            self.overall = _pooled(self.overall, *moments)
+
+
+class _WordCounts:
+    """Each word's rows in each cluster. It stops at the first batch that brings too many words."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, Counter[int]] = defaultdict(Counter)
+        self._spellings: dict[str, str] = {}
+        self._ids: set[int] = set()
+
+    def add(self, cells: pa.ChunkedArray, clusters: np.ndarray, missing: Sequence[str]) -> None:
+        most = MAX_LEVELS + len(MISSING)
+        if len(self._counts) > most:
+            return
+        self._ids.update(np.unique(clusters).tolist())
+        encoded = as_text(cells).combine_chunks().dictionary_encode(null_encoding="encode")
+        words = to_words(pa.chunked_array([encoded.dictionary]), missing, MISSING_AMONG_WORDS)
+        places = np.asarray(encoded.indices)
+        for place, word in enumerate(words.to_pylist()):
+            if word is not None and len(self._counts) <= most:
+                ids, counts = np.unique(clusters[places == place], return_counts=True)
+                self._counts[word].update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
+                self._spellings.setdefault(word, encoded.dictionary[place].as_py().strip())
+
+    def levels(self, is_numeric: bool) -> list[str]:
+        """The commonest first. Beside numbers or truth values, NA and None mean missing."""
+        found = sorted(self._counts, key=lambda word: (-self._counts[word].total(), word))
+        given = [word for word in found if word not in MISSING]
+        if is_numeric or are_truths(given):
+            return given
+        return [word for word in found if word != "na"]
+
+    def rate(self, column: str, level: str, levels: list[str]) -> OutcomeMeasure:
+        is_truth = level == "true" and are_truths(levels)
+        counted = [each for each in levels if (TRUTHS[each] if is_truth else each == level)]
+        hits, rows = (
+            sum((self._counts[each] for each in words), Counter[int]())
+            for words in (counted, levels)
+        )
+        return OutcomeMeasure(
+            column=column,
+            kind="rate",
+            level=level,
+            label=f"{column} = {self._spellings[counted[0]] if counted else level}",
+            overall=_rate(hits.total(), rows.total()),
+            clusters={id_: _rate(hits[id_], rows[id_]) for id_ in sorted(self._ids)},
+        )
+
+
+def _pooled(own: np.ndarray, count: float, mean: float, squares: float) -> np.ndarray:
+    """Sums of plain squares would lose the spread of large numbers."""
+    share, shift = count / max(own[0] + count, 1), mean - own[1]
+    return own + np.array([count, shift * share, squares + shift**2 * own[0] * share])
+
+
+def _rate(hits: int, rows: int) -> Estimate:
+    """With Wilson's interval."""
+    if not rows:
+        return Estimate(rows=0)
+    centre = (hits + _Z**2 / 2) / (rows + _Z**2)
+    reach = _Z * np.sqrt(hits * (rows - hits) / rows + _Z**2 / 4) / (rows + _Z**2)
+    low, high = centre - reach if hits else 0, centre + reach if hits < rows else 1
+    return Estimate(rows=rows, value=hits / rows, low=low, high=high)
+
+
+def _mean(rows: float, mean: float, squares: float) -> Estimate:
+    """With Student's interval."""
+    from scipy.special import stdtrit  # Readers of a result need no SciPy.
+
+    if rows < 2:
+        return Estimate(rows=int(rows), value=mean if rows else None)
+    reach = stdtrit(rows - 1, 0.975) * np.sqrt(squares / (rows - 1) / rows)
+    return Estimate(rows=int(rows), value=mean, low=mean - reach, high=mean + reach)
