@@ -1,0 +1,1 @@
+"""Copies the published labels of a table to a database of the user."""
