@@ -20,7 +20,11 @@ PUBLIC = [
     "dendroflow.storage.checkpoints:CheckpointFile",
     "dendroflow.storage.folder:Folder",
 ]
-ON_A_PUBLISHED_TABLE = ["dendroflow.publishing:current", "dendroflow.reporting.collect:collect"]
+ON_A_PUBLISHED_TABLE = [
+    "dendroflow.publishing:current",
+    "dendroflow.reporting.collect:collect",
+    "dendroflow.warehouse.sync:sync",
+]
 ON_SPARK = [
     "dendroflow.spark.indexes:score_frame",
     "dendroflow.spark.ml:AgglomerativeClustering",
@@ -53,3 +57,8 @@ def test_the_example_runs_on_a_published_table(name, night):
 @pytest.mark.parametrize("name", ON_SPARK)
 def test_the_example_runs_on_spark(name, spark):
     check_example(name, spark=spark)
+
+
+def test_the_example_runs_on_spark_with_a_published_table(night, spark):
+    night(groups(), 0, name="customers")
+    check_example("dendroflow.publishing.spark_frames:assign_frame", spark=spark)
