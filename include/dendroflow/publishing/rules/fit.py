@@ -1,0 +1,162 @@
+"""Fits the rules to some rows, and measures them on others."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from dendroflow.core.decision_list import BINS, Codes, fit_decision_list
+from dendroflow.core.rows import Ints
+from dendroflow.preparation.plan import Plan
+from dendroflow.publishing.model.table_model import NOWHERE, TableModel
+from dendroflow.publishing.rules.columns import Bins, bins_of
+from dendroflow.publishing.rules.records import Accuracy, ClusterRule, RuleList
+from dendroflow.storage.folder import Folder
+from dendroflow.storage.inputs import read_places, read_profile, read_rows, take_rows
+from dendroflow.storage.records import DataSet
+
+_FITTED_ROWS, _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000, 2_000_000
+_TESTED_ONE_IN = 5
+_MAX_COLUMNS = 40
+# The outlier score of a row at the edge of its cluster.
+_EDGE_SCORE = 0.06
+_MIXED_CELLS, _SWAPPED_SHARE = 300_000, 0.2
+
+
+def rules_of_run(
+    folder: Folder, dataset: DataSet, model: TableModel, clusters: Ints, seed: int = 0
+) -> RuleList:
+    """From a sample of a run's copied rows. `clusters` has an ID for each labelled row."""
+    formats = read_profile(folder).number_formats
+    plan = model.metadata.plan.reading(formats)
+    size = min(max(_SAMPLE_CELLS // len(plan.used), 2000), _SAMPLE_ROWS, len(clusters))
+    picks = np.sort(np.random.default_rng(seed).choice(len(clusters), size, replace=False))
+    return fit_rules(
+        take_rows(folder, read_places(folder, dataset)[picks], plan.used),
+        plan,
+        clusters[picks],
+        label=partial(ids_of_usual_rows, model.reading(formats)),
+        read_table=partial(read_rows, folder),
+        seed=seed,
+    )
+
+
+def ids_of_usual_rows(model: TableModel, rows: pa.Table) -> Ints:
+    """`NOWHERE` for a row unlike any real one, on which the rules should spend nothing."""
+    labels = model._assign(rows)
+    is_usual = labels["outlier"].to_numpy() <= _EDGE_SCORE
+    return np.where(is_usual, labels["cluster"].fill_null(NOWHERE), NOWHERE)
+
+
+def fit_rules(
+    rows: pa.Table,
+    plan: Plan,
+    clusters: Ints,
+    *,
+    label: Callable[[pa.Table], Ints] | None = None,
+    read_table: Callable[[list[str]], Iterable[pa.Table]] | None = None,
+    seed: int = 0,
+) -> RuleList:
+    """Rules that give these raw rows their `clusters`.
+
+    `label` gives any rows their cluster's ID, or a negative number. Few rows are then joined by
+    mixtures of them, so that the rules follow the model's borders and not the rows' accidents.
+
+    If the rows are a sample, `read_table` yields the given columns of the whole table. The SQL
+    then reads cells that the sample lacks, such as a single NA among numbers.
+    """
+    ids, labels = np.unique(clusters, return_inverse=True)
+    fitted, tested = _split(labels, seed)
+    columns = [bins_of(each, rows[each.name], plan.missing_words) for each in plan.features]
+    codes = np.array([each.cut(fitted, labels) for each in columns], np.uint8)
+    kept = _most_telling(codes[:, fitted], labels[fitted])
+    columns, codes = [columns[at] for at in kept], codes[kept].T
+    is_ordered = np.array([each.is_ordered for each in columns])
+    examples, answers = codes[fitted], labels[fitted]
+    if label and (count := _mixed_rows_for(len(fitted), len(plan.used))):
+        places = dict(
+            zip(plan.used, fitted[_mix(len(fitted), len(plan.used), count, seed)], strict=True)
+        )
+        mixed_ids = label(pa.table({name: rows[name].take(at) for name, at in places.items()}))
+        mixed = np.column_stack([codes[places[each.name], at] for at, each in enumerate(columns)])
+        is_known = np.isin(mixed_ids, ids)
+        examples = np.vstack([examples, mixed[is_known]])
+        answers = np.append(answers, np.searchsorted(ids, mixed_ids[is_known]))
+    found, default = fit_decision_list(examples, is_ordered, answers, seed)
+
+    used = [columns[at] for at in sorted({at for rule in found for at, _ in rule.conditions})]
+    _note_spellings(used, read_table or (lambda _: [rows]))
+    codes, truth = codes[tested], labels[tested]
+    rules, given = list[ClusterRule](), np.full(len(tested), default)
+    for rule in reversed(found):
+        meets = np.all([np.isin(codes[:, at], bins) for at, bins in rule.conditions], axis=0)
+        given[meets] = rule.label
+        conditions = [columns[at].condition(bins) for at, bins in _in_order(rule.conditions)]
+        accuracy = _accuracy(meets, truth == rule.label).model_dump()
+        rules.insert(0, ClusterRule(cluster=ids[rule.label], conditions=conditions, **accuracy))
+    return RuleList(
+        rules=rules,
+        default=ids[default],
+        clusters={id_: _accuracy(given == at, truth == at) for at, id_ in enumerate(ids.tolist())},
+        agreement=_share(given == truth),
+        fitted_rows=len(fitted),
+        tested_rows=len(tested),
+    )
+
+
+def _split(labels: Ints, seed: int) -> tuple[Ints, Ints]:
+    """The rows to fit to, and those to measure on. Each cluster gives the same share to both."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    order = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    ranks = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    share = max(1 / _TESTED_ONE_IN, 1 - _FITTED_ROWS / len(labels))
+    is_tested = np.floor((ranks + 1) * share) > np.floor(ranks * share)
+    return np.sort(order[~is_tested]), np.sort(order[is_tested])
+
+
+def _mixed_rows_for(rows: int, columns: int) -> int:
+    return max(min(_FITTED_ROWS - rows, 20 * rows, _MIXED_CELLS // columns), 0)
+
+
+def _mix(rows: int, columns: int, count: int, seed: int) -> Ints:
+    """New rows, each a row with some cells of another. For each column: whose cells they take."""
+    random = np.random.default_rng(seed)
+    own, other = random.integers(rows, size=(2, count))
+    return np.where(random.random((columns, count)) < _SWAPPED_SHARE, other, own)
+
+
+def _most_telling(codes: Codes, labels: Ints) -> Ints:
+    """The columns to search. Of too many, each cluster in turn takes the one that marks it best."""
+    if len(codes) <= _MAX_COLUMNS:
+        return np.arange(len(codes))
+    k = labels.max() + 1
+    counts = np.array([np.bincount(labels * BINS + each, minlength=k * BINS) for each in codes])
+    below = counts.reshape(-1, k, BINS).cumsum(axis=2)
+    shares = below / below[:, :, -1:]
+    distances = np.abs(shares - below.sum(axis=1, keepdims=True) / len(labels)).max(axis=2)
+    ranks = np.argsort(np.argsort(-distances, axis=0), axis=0).min(axis=1)
+    return np.sort(np.argsort(ranks, kind="stable")[:_MAX_COLUMNS])
+
+
+def _note_spellings(
+    columns: list[Bins], read_table: Callable[[list[str]], Iterable[pa.Table]]
+) -> None:
+    for block in read_table([each.name for each in columns]) if columns else ():
+        for each in columns:
+            each.note(block[each.name])
+
+
+def _in_order(conditions: list[tuple[int, list[int]]]) -> list[tuple[int, list[int]]]:
+    """A column's lower bound comes just before its upper one."""
+    return sorted(conditions, key=lambda condition: (condition[0], -condition[1][-1]))
+
+
+def _accuracy(meets: np.ndarray, is_own: np.ndarray) -> Accuracy:
+    return Accuracy(
+        precision=_share(is_own[meets]), coverage=_share(meets[is_own]), matched_rows=meets.sum()
+    )
+
+
+def _share(is_counted: np.ndarray) -> float | None:
+    return round(float(is_counted.mean()), 4) if len(is_counted) else None
