@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -70,6 +71,27 @@ def test_an_unreachable_reporting_database_is_named(monkeypatch, tmp_path, capsy
     monkeypatch.setenv("DENDROFLOW_REPORTING_URL", f"sqlite:///{tmp_path}")
     assert main(["current"]) == 2
     assert capsys.readouterr().err.startswith("dendroflow: the reporting database is out of reach")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_leaves_early_ends_the_command_quietly(unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    variables = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    with os.fdopen(writer, "w") as output:
+        ended = subprocess.run(
+            [BIN / "dendroflow", "report"], env=variables, stdout=output, stderr=subprocess.PIPE
+        )
+    assert (ended.returncode, ended.stderr) == (141, b"")
+
+
+def test_any_other_broken_pipe_is_named(monkeypatch, capfd):
+    def lose_connection(*_):
+        raise BrokenPipeError("the store hung up")
+
+    monkeypatch.setattr("dendroflow.reporting.summary.latest_runs", lose_connection)
+    assert main(["report"]) == 2
+    assert capfd.readouterr().err == "dendroflow: the store hung up\n"
 
 
 def test_missing_java_is_named(dendroflow_home, tmp_path):

@@ -4,6 +4,8 @@ To keep --help quick, only the chosen module loads, and it imports its pipeline 
 """
 
 import argparse
+import os
+import select
 import signal
 import sys
 from collections.abc import Sequence
@@ -38,8 +40,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     from sqlalchemy.exc import OperationalError
 
     try:
-        return options.action(options)
+        code = options.action(options)
+        sys.stdout.flush()
+        return code
     except (InputError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and _reader_has_left():
+            # Python flushes again at exit, and would complain there.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 128 + signal.SIGPIPE
         print(f"dendroflow: {error}", file=sys.stderr)
         return 2
     except OperationalError as error:
@@ -49,6 +57,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("dendroflow: interrupted", file=sys.stderr)
         return 130
+
+
+def _reader_has_left() -> bool:
+    """As `head` does when it has enough. A socket that breaks is an error all the same."""
+    output = select.poll()
+    output.register(1, select.POLLERR | select.POLLHUP)
+    return bool(output.poll(0))
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
