@@ -7,7 +7,8 @@ bits in any tile and in either direction. The matrix-product form would cancel b
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
+from numba.core import config
+from numba.core.codegen import get_host_cpu_features
 
 from dendroflow.core.lanes import (
     LANES,
@@ -27,8 +28,10 @@ from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, Floats
 TILE_ROWS = 64
 """Rows in a tile that stays in the first-level cache."""
 
+_CHOSEN_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 # Four rows at once hide the latency of a multiply-add, but spill narrower registers.
-_FOUR_ROWS_FIT = bool(get_host_cpu_features().get("avx512f"))
+_FOUR_ROWS_FIT = "+avx512f" in _FEATURES.split(",")
 
 
 def lane_buffer(*shape: int) -> Floats:
