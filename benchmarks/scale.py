@@ -110,7 +110,7 @@ def summarised(count=10_000_000):
     from dendroflow.pipelines.experiment import generate, study_fit
     from dendroflow.pipelines.experiment.study_settings import StudyConfig
     from dendroflow.pipelines.harness import run_stage
-    from dendroflow.storage.arrays import read_labels, read_partitions
+    from dendroflow.storage.arrays import read_partitions, read_references
     from dendroflow.storage.runs import RunFolder
 
     config = StudyConfig(true_ks=[7], dimensions=[20], points_per_cluster=-(-count // 7), seed=1)
@@ -120,7 +120,7 @@ def summarised(count=10_000_000):
             (dataset,) = run_stage("generate", generate.run, config, folder).datasets
             result = run_stage("ahc", partial(study_fit.run, "ahc"), config, folder)
         found = read_partitions(folder, "ahc", dataset)[7]
-        agreement = adjusted_rand_score(read_labels(folder, dataset), found)
+        agreement = adjusted_rand_score(read_references(folder, dataset)[0], found)
     print(
         f"{dataset.rows:,} rows as {result.fits[0].details['summarised_as']:,} micro-clusters in "
         f"{result.seconds:.0f} s, ARI {agreement:.4f}; driver with its JVM "

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta, tzinfo
+from importlib import import_module
 from typing import Any
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
@@ -21,11 +22,10 @@ from dendroflow.orchestration.spark_target import (
     without_templates,
 )
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
-from dendroflow.pipelines.reports import write_report
 from dendroflow.reporting.collect import collect
 from dendroflow.settings import Settings
 from dendroflow.spark.settings import spark_settings
-from dendroflow.storage.runs import RunFolder
+from dendroflow.storage.runs import REPORT, RunFolder
 
 SPARK_CONNECTION = "dendroflow_spark"
 
@@ -132,7 +132,7 @@ class DendroflowStageOperator(SparkSubmitOperator):
 
 
 class DendroflowReportOperator(BaseOperator):
-    """Writes the run's HTML report with `dendroflow.pipelines.<page>`, and returns its URI."""
+    """Writes the run's report with `dendroflow.pipelines.<page>.render`, and returns its URI."""
 
     def __init__(self, *, page: str = "experiment.study_report", **kwargs: Any) -> None:
         kwargs.setdefault("execution_timeout", timedelta(minutes=30))
@@ -140,7 +140,9 @@ class DendroflowReportOperator(BaseOperator):
         self.page = page
 
     def execute(self, context: Context) -> str:
-        return write_report(self.page, run_folder(context), context["run_id"])
+        folder, page = run_folder(context), import_module(f"dendroflow.pipelines.{self.page}")
+        folder.write_text(REPORT, page.render(folder, context["run_id"]))
+        return folder.uri(REPORT)
 
 
 class DendroflowBrokenOperator(BaseOperator):

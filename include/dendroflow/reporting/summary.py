@@ -7,26 +7,19 @@ from statistics import fmean
 import sqlalchemy as sa
 from tabulate import tabulate
 
-from dendroflow.reporting.run_set import TIMED
+from dendroflow.reporting.run_set import RunSet, recorded_dags
 from dendroflow.reporting.table import reading, report
 from dendroflow.storage.records import Hits
 
 
 def latest_runs(count: int, run_id: str | None = None) -> list[Sequence[sa.Row]]:
     """The rows of the `count` latest runs, oldest run first."""
-    runs = (
-        sa.select(report.c.dag_id, report.c.run_id)
-        .where(report.c.measure.in_(TIMED))
-        .filter_by(**({"run_id": run_id} if run_id else {}))
-        .group_by(report.c.dag_id, report.c.run_id)
-        .order_by(sa.func.max(report.c.run_started_at).desc())
-        .limit(count)
-    )
     rows = report.select().order_by(report.c.measured_at, *report.primary_key)
     with reading() as connection:
+        runs = RunSet(connection, recorded_dags(connection), run_id=run_id or None).runs
         return [
-            connection.execute(rows.filter_by(dag_id=run.dag_id, run_id=run.run_id)).all()
-            for run in reversed(connection.execute(runs).all())
+            connection.execute(rows.filter_by(dag_id=dag, run_id=run)).all()
+            for dag, run in list(runs)[-count:]
         ]
 
 

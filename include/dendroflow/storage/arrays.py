@@ -57,6 +57,15 @@ def write_part(folder: Folder, table: str, part: int, columns: Columns) -> None:
     write_columns(folder, f"tables/{table}/part-{part:08d}.parquet", columns)
 
 
+def write_parts(
+    folder: Folder, table: str, columns: Mapping[str, np.ndarray], first_part: int = 0
+) -> None:
+    rows = len(next(iter(columns.values())))
+    for part, start in enumerate(range(0, rows, BLOCK_ROWS), first_part):
+        block = {name: values[start : start + BLOCK_ROWS] for name, values in columns.items()}
+        write_part(folder, table, part, block)
+
+
 def parts_of(folder: Folder, dataset: DataSet) -> list[str]:
     table = f"tables/{dataset.table}"
     return [f"{table}/{name}" for name in folder.names(table)]
@@ -85,9 +94,9 @@ def read_column(folder: Folder, dataset: DataSet, name: str) -> pa.ChunkedArray:
     return pa.concat_tables(read_columns(folder, part, [name]) for part in parts)[name]
 
 
-def read_labels(folder: Folder, dataset: DataSet) -> np.ndarray:
-    """The true cluster of each row, numbered from 0."""
-    return np.array(read_column(folder, dataset, LABEL))
+def column_names(dimensions: int, noise_columns: int = 0) -> list[str]:
+    signal = [f"x{column + 1}" for column in range(dimensions)]
+    return signal + [f"noise{column + 1}" for column in range(noise_columns)]
 
 
 def reference_names(count: int) -> list[str]:

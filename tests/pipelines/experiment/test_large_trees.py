@@ -18,9 +18,9 @@ from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.reporting.collect import collect
 from dendroflow.storage.arrays import (
     read_columns,
-    read_labels,
     read_partitions,
     read_points,
+    read_references,
     read_tree,
 )
 from dendroflow.storage.checkpoints import CheckpointFile
@@ -42,7 +42,7 @@ def test_past_the_budget_every_row_is_labelled_from_a_summary(spark, dendroflow_
         query = "SELECT value, size FROM dendroflow_report WHERE measure = 'summarised_as'"
         assert database.execute(query).fetchall() == [(500, dataset.rows)]
     found = read_partitions(folder, "ahc", dataset)[7]
-    assert adjusted_rand_score(found, read_labels(folder, dataset)) == 1
+    assert adjusted_rand_score(found, read_references(folder, dataset)[0]) == 1
     leaves = read_columns(folder, f"trees/{dataset.name}.leaves.parquet").to_pandas().to_numpy()
     assert leaves[:, -1].sum() == dataset.rows
     expected = dendroflow.linkage(leaves[:, :-1], weights=leaves[:, -1])

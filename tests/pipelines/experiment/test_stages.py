@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.sources.generator import Blobs
-from dendroflow.storage.arrays import read_labels, read_partitions, read_points, read_tree
+from dendroflow.storage.arrays import read_partitions, read_points, read_references, read_tree
 from dendroflow.storage.runs import RunFolder
 from tests.support import run_stages
 
@@ -35,7 +35,7 @@ def test_tasks_generate_the_rows_that_one_process_would(spark, folder):
     narrow, wide = folder.datasets()
     np.testing.assert_array_equal(read_points(folder, wide), points)
     np.testing.assert_array_equal(read_points(folder, narrow), points[:, [0, 2]])
-    np.testing.assert_array_equal(read_labels(folder, wide), labels)
+    np.testing.assert_array_equal(read_references(folder, wide)[0], labels)
     assert spark.read.parquet(folder.path("tables/k3")).count() == 150_000
 
 
@@ -133,7 +133,7 @@ def test_a_large_data_set_passes_through_every_stage(spark, folder):
     (dataset,) = folder.datasets()
     assert dataset.is_large
     labels = read_partitions(folder, "ahc", dataset)[3]
-    assert adjusted_rand_score(read_labels(folder, dataset), labels) == 1
+    assert adjusted_rand_score(read_references(folder, dataset)[0], labels) == 1
     assert {each.hits for each in result.hits if each.index == "silhouette"} == {1}
 
 

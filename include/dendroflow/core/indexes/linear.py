@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from typing import Any, Protocol
+from typing import Any
 
 from dendroflow.core.indexes.definitions import SQUARED_METRICS, Facts, Needs
 from dendroflow.core.indexes.partitions import LabelledRows
@@ -10,12 +10,8 @@ from dendroflow.core.indexes.sums import ClusterSums, Spreads
 
 Pass = Callable[[LabelledRows], list[Any]]
 """From a block of rows to one result for each partition. Results add up."""
-
-
-class Blocks(Protocol):
-    def __call__(self, work: Pass, /) -> Iterable[list[Any]]:
-        """The results of `work` on blocks that together hold every row once."""
-        ...
+Blocks = Callable[[Pass], Iterable[list[Any]]]
+"""Gives the results of a pass on blocks that together hold every row once."""
 
 
 def block_rows(columns: int, counts: Sequence[int]) -> int:

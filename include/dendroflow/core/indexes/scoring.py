@@ -176,7 +176,7 @@ def _of_rows(
     counts = (rows.codes.max(axis=1) + 1).tolist()
     blocks = partial(_in_blocks, rows, block_rows(columns, counts), runner)
     # Cohesion is a squared Euclidean length under every metric.
-    scale = 1.0 if metric == "cosine" else _length_unit(space.unit, metric)
+    scale = {"cosine": 1.0, "sqeuclidean": float(np.sqrt(space.unit))}.get(metric, space.unit)
     facts = linear_facts(blocks, counts, needs, metric, scale)
     runner = runner or Threads()
     estimates = []
@@ -224,10 +224,6 @@ def score_table(
         "skipped": list(skipped),
     }
     return table
-
-
-def _length_unit(unit: float, metric: str) -> float:
-    return float(np.sqrt(unit)) if metric == "sqeuclidean" else unit
 
 
 def _collapse(rows: LabelledRows) -> LabelledRows:

@@ -9,7 +9,6 @@ import pyarrow as pa
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
-from dendroflow.pipelines.experiment.parts import column_names, write_parts
 from dendroflow.pipelines.experiment.sweeps import GENERATED, Input, write_inputs
 from dendroflow.preparation import table_input
 from dendroflow.preparation.scaling import shift_part, unit_variance, unit_variance_block
@@ -20,7 +19,7 @@ from dendroflow.sources.tables import read_table
 from dendroflow.sources.uci import KNOWN, KnownSet, downloaded, known_as
 from dendroflow.spark.jvm.vectors import SPARSE_BELOW
 from dendroflow.spark.tasks import spread
-from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_part
+from dendroflow.storage.arrays import BLOCK_ROWS, column_names, parts_of, read_part, write_parts
 from dendroflow.storage.inputs import count_rejects, rejects_file
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name

@@ -7,7 +7,6 @@ import numpy as np
 
 from dendroflow.core.algorithms import Use, algorithms_for
 from dendroflow.core.indexes.partitions import LabelledRows
-from dendroflow.core.trees import linkage
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 from dendroflow.pipelines.experiment.fitting import fit_datasets
 from dendroflow.pipelines.experiment.labels import write_partition_labels
@@ -18,7 +17,7 @@ from dendroflow.spark.mllib.scores import score_labelled
 from dendroflow.spark.session import get_spark
 from dendroflow.spark.tree_settings import TreeConfig
 from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_part, read_partitions
-from dendroflow.storage.records import LARGE_ROWS, DataSet, Figure, Fit, Outcome
+from dendroflow.storage.records import DataSet, Figure, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
 
 _MEASURES = ("plain_cohesion", "cohesion", "actual_k", "fitted_rows", "bic")
@@ -30,8 +29,6 @@ def run(algorithm: str, config: ComparisonConfig, folder: RunFolder) -> Outcome:
     if experiment.entry.takes == "spark":
         fits = fit_datasets(experiment, timed_alone=partial(by_trials, config))
     else:
-        # Compiled code loads outside any tree's time.
-        linkage(np.random.default_rng(0).random((LARGE_ROWS, 3)), config.linkage)
         fits = fit_datasets(experiment)
         for dataset, fit in zip(folder.datasets(), fits, strict=True):
             _score_partitions(config, experiment, dataset, fit)

@@ -6,12 +6,11 @@ import numpy as np
 
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.labelled import count_distinct_centres, read_labelled
-from dendroflow.pipelines.experiment.parts import column_names, write_parts
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.sources.files import find_tables, locate
 from dendroflow.sources.generator import Blobs
 from dendroflow.spark.tasks import spread
-from dendroflow.storage.arrays import reference_names
+from dendroflow.storage.arrays import column_names, reference_names, write_parts
 from dendroflow.storage.records import DataSet, Outcome
 from dendroflow.storage.runs import RunFolder, safe_name
 

@@ -53,6 +53,7 @@ def by_tree(experiment: Experiment, dataset: DataSet) -> Partitions:
     store = CheckpointFile(folder, experiment.checkpoints(dataset))
     checkpoints = Checkpoints(store, every_merges=experiment.checkpoint_every)
     ks, details = experiment.ks(dataset.rows), dict[str, Any]()
+    _load_kernels(config.linkage, config.metric, min(dataset.rows, LARGE_ROWS))
     if dataset.is_large:
         started = time.perf_counter()
         fitted = experiment.entry.load()(folder, dataset, config, checkpoints, stop_at)
@@ -65,7 +66,6 @@ def by_tree(experiment: Experiment, dataset: DataSet) -> Partitions:
             details["summarised_as"] = tree.rows
             write_leaves(folder, dataset, *fitted.leaves)
     else:
-        _load_kernels(config.linkage, config.metric)
         points, started = read_points(folder, dataset), time.perf_counter()
         options: dict[str, Any] = {"stop_at": stop_at, "checkpoints": checkpoints}
         tree = build_tree(points, config.linkage, config.metric, runner=Threads(1), **options)
@@ -79,9 +79,9 @@ def by_tree(experiment: Experiment, dataset: DataSet) -> Partitions:
 
 
 @cache
-def _load_kernels(linkage: str, metric: str) -> None:
+def _load_kernels(linkage: str, metric: str, rows: int) -> None:
     """Keep the loading of compiled code out of the first data set's time."""
-    points = np.random.default_rng(0).random((50, 3))
+    points = np.random.default_rng(0).random((rows, 3))
     cut(build_tree(points, linkage, metric, runner=Threads(1)).matrix, 2)
 
 
