@@ -14,8 +14,9 @@ run: setup
 up: setup
 	@exec $(BIN)/dendroflow up $(ARGS)
 
+# Three workers suit two cores, since many tests wait for a server. tests/conftest.py sets the order.
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations=25 $(ARGS)
 
 # Installs the package in fresh environments, which takes too long for every change.
 test-installs: setup

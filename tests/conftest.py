@@ -11,7 +11,37 @@ from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 from tests.databases import database, postgres  # noqa: F401
 from tests.pipelines.table.support import blank_page, run
-from tests.support import SHARED_DATA, missing
+from tests.support import ROOT, SHARED_DATA, missing
+
+# Workers take whole files in this order, so that none starts a long one as the others finish.
+# Neighbours start together: a file that mostly waits stands beside ones that compute.
+LONGEST = [
+    "service/test_compose.py",
+    "pipelines/experiment/test_paper.py",
+    "core/choice/test_choose_k.py",
+    "core/trees/test_linkage.py",
+    "service/test_up.py",
+    "pipelines/table/test_nights.py",
+    "pipelines/experiment/test_comparison.py",
+    "pipelines/experiment/test_large_trees.py",
+    "cli/test_dag_commands.py",
+    "pipelines/table/test_repair.py",
+    "orchestration/test_tables.py",
+    "pipelines/stream/test_streaming.py",
+    "pipelines/experiment/test_stages.py",
+    "core/trees/test_sigkill.py",
+    "pipelines/experiment/test_killed_job.py",
+    "pipelines/table/test_publish.py",
+    "pipelines/table/test_value_gates.py",
+    "cli/test_cluster.py",
+    "pipelines/graph/test_power_iteration.py",
+    "pipelines/topics/test_lda.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +73,12 @@ def spark():
 
     # Airflow turns on INFO, and Py4J would then log at exit to a stream that pytest has closed.
     logging.getLogger("py4j").setLevel(logging.WARNING)
-    with local_spark("local[2]", **{"spark.sql.shuffle.partitions": "2"}) as session:
+    settings = {
+        "spark.sql.shuffle.partitions": "2",
+        "spark.python.daemon.module": "tests.spark_daemon",
+        "spark.executorEnv.PYTHONPATH": str(ROOT),
+    }
+    with local_spark("local[2]", **settings) as session:
         yield session
 
 

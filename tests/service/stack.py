@@ -18,7 +18,7 @@ import pyspark
 from dendroflow.home import shipped
 from dendroflow.spark.settings import java_environment
 from tests.service.support import PATIENCE, program
-from tests.support import BIN, ROOT, free_port, kill_tree, missing, wait_for
+from tests.support import BIN, QUICK_JVM, ROOT, free_port, kill_tree, missing, wait_for
 
 _KEPT = ("NUMBA_CACHE_DIR", "OPENBLAS", "PYTHONPATH")
 
@@ -69,7 +69,10 @@ class Stack:
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "dendroflow.orchestration.server.hostname",
         }
         # Two cores hold this whole stack, and cannot spare one for parsing DAGs again.
-        thrift = {"AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600"}
+        thrift = {
+            "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+            "JAVA_TOOL_OPTIONS": QUICK_JVM,
+        }
         own = self._local(self.file["services"][name]["environment"])
         return image | machine | java_environment() | network | thrift | own
 

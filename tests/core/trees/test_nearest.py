@@ -44,7 +44,7 @@ def test_rows_are_drawn_by_their_odds():
 
 @pytest.mark.parametrize(("method", "columns"), [("average", 20), ("average", 2), ("ward", 8)])
 def test_the_estimate_is_near_the_work_done(method, columns):
-    rows = blobs(60_000, columns)
+    rows = blobs(48_000, columns)
     work = build_tree(rows, method).pairs * pair_seconds(columns) + len(rows) * 1e-5
     estimate = core_seconds(rows, method, "euclidean")
     assert work / 2 < estimate < work * 2

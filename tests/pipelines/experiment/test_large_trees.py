@@ -25,7 +25,7 @@ from dendroflow.storage.arrays import (
 )
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.runs import RunFolder
-from tests.support import python_driver, run_stages, wait_for
+from tests.support import QUICK_JVM, python_driver, run_stages, wait_for
 
 DATA = {"true_ks": [7], "dimensions": [20], "points_per_cluster": 12_000, "seed": 1}
 
@@ -50,7 +50,10 @@ def test_past_the_budget_every_row_is_labelled_from_a_summary(spark, dendroflow_
 
 
 @pytest.mark.slow
-def test_a_cluster_that_loses_its_driver_and_a_worker_gives_the_same_tree(spark, tmp_path):
+def test_a_cluster_that_loses_its_driver_and_a_worker_gives_the_same_tree(
+    spark, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
     folder, config = RunFolder(tmp_path / "run"), StudyConfig(**DATA, distributed=True)
     (dataset,) = run_stages(spark, config, folder, ["generate"]).datasets
     expected = dendroflow.linkage(read_points(folder, dataset))

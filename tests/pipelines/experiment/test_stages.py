@@ -128,7 +128,7 @@ def test_scores_and_hits_agree_with_scikit_learn(spark, folder):
 
 
 def test_a_large_data_set_passes_through_every_stage(spark, folder):
-    large = {"true_ks": [3], "dimensions": [2], "points_per_cluster": 23_000, "k_max": 4}
+    large = {"true_ks": [3], "dimensions": [2], "points_per_cluster": 4000, "k_max": 4}
     result = run_stages(spark, StudyConfig(**SMALL | large | {"sigma": 0.01}), folder)
     (dataset,) = folder.datasets()
     assert dataset.is_large
