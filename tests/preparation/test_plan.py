@@ -11,23 +11,12 @@ from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.fit import fit_plan
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.settings import Preparation
+from tests.preparation.support import features, fit, role
 
 N = 200
 RNG = np.random.default_rng(0)
 NORMAL = RNG.normal(50, 5, N)
 DAYS = [date(2025, 1, 1) + timedelta(n) for n in range(N)]
-
-
-def fit(columns, earlier=None, **settings):
-    return fit_plan(pa.table(columns), Preparation.parse(settings), earlier=earlier)
-
-
-def features(columns, **settings):
-    return apply_plan(fit(columns, **settings), pa.table(columns)).points
-
-
-def role(column):
-    return getattr(column, "reason", column.role)
 
 
 def text(values, form="{}"):
@@ -52,7 +41,8 @@ ROLES = [
     ("plan", RNG.choice(["gold", "Gold ", "basic"], N), "category"),
     ("active", RNG.random(N) < 0.5, "category"),
     ("ticked", RNG.choice(["x", ""], N), "category"),
-    ("doors", RNG.choice(["2", "3", "4", "5+"], N), "category"),
+    ("doors", RNG.choice(["2", "3", "4", "5+"], N), "ordered"),
+    ("seats", RNG.choice(["2", "4", "5", "more"], N), "category"),
     ("ticket", [f"PC {n}" if n % 3 == 0 else str(n * n) for n in range(N)], "mixed"),
     ("town", text(np.arange(N) % 80, "Town {}"), "scattered"),
     ("note", text(range(N), "called about order {}"), "text"),
@@ -75,7 +65,7 @@ ROLES = [
 def test_each_kind_of_column_gets_its_role(name, values, expected):
     (column,) = fit({name: values}).columns
     assert role(column) == expected
-    assert bool(column.warning) == (name in ("doors", "ticket"))
+    assert bool(column.warning) == (name in ("seats", "ticket"))
 
 
 def test_a_saved_plan_gives_the_same_features_in_any_batch():
@@ -90,11 +80,11 @@ def test_a_saved_plan_gives_the_same_features_in_any_batch():
     assert np.abs(whole.points).max() < 8
 
 
-def test_an_ordinary_number_is_standardised_and_imputed_by_its_median():
+def test_an_ordinary_number_is_standardised():
     values = RNG.uniform(0, 1, 201)
-    points = features({"x": [*values, None], "y": [*values, 0.5]})
-    expected = (np.append(values, np.median(values)) - values.mean()) / values.std()
-    np.testing.assert_allclose(points[:, 0], expected)
+    np.testing.assert_allclose(
+        features({"x": values})[:, 0], (values - values.mean()) / values.std()
+    )
 
 
 @pytest.mark.parametrize("stray", ["ten", "#DIV/0!", "inf", "12 kg"])

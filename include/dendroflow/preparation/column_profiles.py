@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dendroflow.preparation.apply import coded
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Decision, Number, Plan
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Decision, Number, Plan, Words
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources import numbers
 from dendroflow.sources.truths import PAIRS, TRUTHS, are_truths
@@ -40,6 +40,8 @@ class KnownTypes(NamedTuple):
     """The columns whose numbers were typed."""
     nulls: bool = False
     """Whether it has nulls, so that no word need stand for one."""
+    orders: Mapping[str, Sequence[str]] = {}
+    """The words of its ordered categories, from the lowest."""
 
 
 UNTYPED = KnownTypes()
@@ -58,6 +60,9 @@ class ColumnProfile:
     # Which of the usual words for a missing value mean that here.
     usual_missing: Sequence[str] = numbers.MISSING
     truth_kind: Kind | None = None
+    # The words from the lowest, if the source has said so.
+    order: Sequence[str] = ()
+    sentinels: Sequence[float] = ()
 
     @cached_property
     def given(self) -> pa.ChunkedArray:
@@ -75,8 +80,9 @@ class ColumnProfile:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """The numbers among the cells, in ascending order."""
-        return np.sort(self.parsed.values[~np.isnan(self.parsed.values)])
+        """The numbers among the cells, but for the sentinels, in ascending order."""
+        values = self.parsed.values
+        return np.sort(values[~(np.isnan(values) | np.isin(values, self.sentinels))])
 
     @cached_property
     def distinct_values(self) -> np.ndarray:
@@ -136,7 +142,8 @@ def profile_columns(
     typed: KnownTypes = UNTYPED,
 ) -> list[ColumnProfile]:
     columns = [
-        ColumnProfile(name, sample[name], settings.missing_words) for name in sample.column_names
+        ColumnProfile(name, sample[name], settings.missing_words, order=typed.orders.get(name, ()))
+        for name in sample.column_names
     ]
     decisions = {each.name: each for each in (earlier.columns if earlier else [])}
     _detect_number_formats(columns, settings, decisions, typed)
@@ -187,7 +194,7 @@ def _with_words_read(
     if kind != "text":
         return column
     usual: Sequence[str] = numbers.MISSING_AMONG_WORDS
-    if isinstance(earlier, Category) and earlier.missing_words is not None:
+    if isinstance(earlier, Words) and earlier.missing_words is not None:
         usual = earlier.missing_words
     elif typed.nulls and not column.truth_kind:
         usual = ()

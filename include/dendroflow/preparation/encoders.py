@@ -1,12 +1,16 @@
 """Fits one column's encoding."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from dendroflow.errors import InputError
-from dendroflow.preparation.apply import coded, logged, soft_clip
+from dendroflow.preparation.apply import coded, logged, read_levels, soft_clip
 from dendroflow.preparation.column_profiles import ColumnProfile
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number
+from dendroflow.preparation.far_groups import find_far_groups
+from dendroflow.preparation.orders import Steps
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, FarGroup, Number, Ordered
 from dendroflow.preparation.roles import MAX_LEVELS
 from dendroflow.preparation.scaling import mean_and_scale
 from dendroflow.preparation.settings import Preparation, Transform
@@ -20,14 +24,22 @@ _LOPSIDED = 2.5
 # The logarithm must bring that ratio down to this power of itself.
 _EVENED = 0.6
 # In lengths of the bulk: how far beyond it the limits lie, and how far outliers may pass them.
-_MARGIN, _REACH = 0.25, 0.75
+_MARGIN, _REACH, _SCALE_REACH = 0.25, 0.75, 0.25
+# A far group keeps a gap of up to this many lengths of the bulk: ten standard deviations.
+_FAR_GAP = 3
+_LEAST_STEPS = 4
 # No fitted value lies more units than this from the centre, however rare it is.
 _FARTHEST = 6
 _RAREST_LEVEL = 0.01
-_OWN_LEVEL_IF_MISSING = 0.05
+_LEAST_UNTICKED = 0.05
 
 
-def fit_number(column: ColumnProfile, settings: Preparation, transform: Transform | None) -> Number:
+def fit_number(
+    column: ColumnProfile,
+    settings: Preparation,
+    transform: Transform | None,
+    keeps_far_groups: bool = True,
+) -> Number:
     """`transform` is None where the values are to decide it."""
     name, values = column.name, _readable(column)
     distinct = column.distinct_values
@@ -45,6 +57,10 @@ def fit_number(column: ColumnProfile, settings: Preparation, transform: Transfor
         number_format=column.number_format,
         fill=_fill(name, settings, values),
         log_unit=unit if transform == "log" else None,
+        sentinels={
+            value: float((column.parsed.values == value).sum() / len(column.cells))
+            for value in column.sentinels
+        },
         is_flag=is_flag,
     )
     low, high = min(low, number.fill), max(high, number.fill)
@@ -55,30 +71,56 @@ def fit_number(column: ColumnProfile, settings: Preparation, transform: Transfor
     elif is_scale:
         # Whole steps, so that the scale stays even.
         number.low, number.high = low - (high - low), high + (high - low)
+        number.reach = _SCALE_REACH * float(np.ptp(logged(np.array([low, high]), number.log_unit)))
     else:
         _soften(number, low, high)
-    number.share_below = 0 if number.low is None else float((values < number.low).mean())
-    number.share_above = 0 if number.high is None else float((values > number.high).mean())
+    one_row = 1 / len(values)
+    if number.reach and keeps_far_groups:
+        values = _set_far_groups_apart(number, values, low, max(high, low + _LEAST_STEPS * step))
+    number.share_below = 0 if number.low is None else int((values < number.low).sum()) * one_row
+    number.share_above = 0 if number.high is None else int((values > number.high).sum()) * one_row
     _standardise(number, values)
     number.scale = settings.scale.get(name, number.scale)
     return number
 
 
-def fit_category(column: ColumnProfile, settings: Preparation, is_chosen: bool) -> Category:
+def fit_ordered(column: ColumnProfile, settings: Preparation, steps: Steps) -> Ordered:
+    counts = column.levels[column.levels.index.isin(steps)]
+    levels = (counts / counts.sum()).to_dict()
+    ordered = Ordered(
+        name=column.name,
+        levels=dict(sorted(levels.items(), key=lambda level: steps[level[0]])),
+        fill=_given_fill(column, settings) or next(iter(levels or steps)),
+        others=len(column.levels) - len(levels),
+        missing_words=list(column.usual_missing),
+        steps=steps,
+        number=Number(name=column.name, fill=0),
+    )
+    if ordered.fill not in steps:
+        raise InputError(f"preparation.fill: {ordered.fill!r} is no step of {column.name!r}")
+    places = pa.chunked_array([read_levels(column.cells, ordered, column.missing_words)])
+    ordered.number = fit_number(ColumnProfile(column.name, places, []), Preparation(), "none")
+    return ordered
+
+
+def is_ticked(column: ColumnProfile) -> bool:
+    """Whether the column holds one word and blanks, which then are its "no"."""
+    blanks = 1 - len(column.given) / len(column.cells)
+    return len(column.levels) == 1 and blanks >= _LEAST_UNTICKED
+
+
+def fit_category(
+    column: ColumnProfile, settings: Preparation, is_chosen: bool, has_blank_level: bool
+) -> Category:
     """A category that the user chose keeps its rare values too."""
-    counts = column.word_counts.copy()
-    rows, missing = counts.sum(), counts.get(MISSING_LEVEL, 0)
-    if column.name in settings.fill:
-        given = pa.chunked_array([[settings.fill[column.name]]])
-        fill = coded(given, [], column.as_category)[0][0].as_py()
-    elif missing >= _OWN_LEVEL_IF_MISSING * rows:
+    counts, fill = column.levels.copy(), _given_fill(column, settings)
+    if fill is None and (has_blank_level or not len(counts)):
         fill = MISSING_LEVEL
-    else:
-        fill = column.levels.index[0]
-    counts = counts.drop(MISSING_LEVEL, errors="ignore")
-    if missing:
+    if fill is None:
+        fill = counts.index[0]
+    elif missing := column.word_counts.get(MISSING_LEVEL, 0):
         counts[fill] = counts.get(fill, 0) + missing
-    shares = counts.sort_values(ascending=False, kind="stable") / rows
+    shares = counts.sort_values(ascending=False, kind="stable") / counts.sum()
     common = max((shares >= _RAREST_LEVEL).sum(), 1)
     kept = shares.iloc[: MAX_CHOSEN_LEVELS if is_chosen else min(common, MAX_LEVELS)]
     others = len(shares) - len(kept)
@@ -89,6 +131,17 @@ def fit_category(column: ColumnProfile, settings: Preparation, is_chosen: bool) 
         others=others,
         missing_words=list(column.usual_missing),
     )
+
+
+def as_words(column: ColumnProfile, values: Sequence[float | str]) -> list[str]:
+    """Values from the settings or a schema, spelled as the column's levels are."""
+    words, codes = coded(pa.chunked_array([list(values)]), [], column.as_category)
+    return list(words.take(codes).to_pylist())
+
+
+def _given_fill(column: ColumnProfile, settings: Preparation) -> str | None:
+    is_given = column.name in settings.fill
+    return as_words(column, [settings.fill[column.name]])[0] if is_given else None
 
 
 def _readable(column: ColumnProfile) -> np.ndarray:
@@ -142,10 +195,37 @@ def _soften(number: Number, low: float, high: float) -> None:
     ends = logged(np.array([low, high]), number.log_unit)
     length = ends[1] - ends[0]
     limits = ends + np.array([-_MARGIN, _MARGIN]) * length
-    if number.log_unit is not None:
-        limits = np.copysign(np.expm1(np.abs(limits)) * number.log_unit, limits)
-    number.low, number.high = limits.tolist()
+    number.low, number.high = _unlogged(limits, number.log_unit).tolist()
     number.reach = float(_REACH * length)
+
+
+def _unlogged(values: np.ndarray, unit: float | None) -> np.ndarray:
+    return values if unit is None else np.copysign(np.expm1(np.abs(values)) * unit, values)
+
+
+def _set_far_groups_apart(
+    number: Number, values: np.ndarray, low: float, high: float
+) -> np.ndarray:
+    """Give each far group its gap back, up to a limit. Returns the values that stay behind."""
+    ends = logged(np.array([low, high]), number.log_unit)
+    middle, length = ends.mean(), ends[1] - ends[0]
+    for sign in -1, 1:
+        outward, inner = values[::sign], ends[int(sign > 0)]
+        placed = inner  # Where the clipping has left `inner`, the last value before the gap.
+        for run in find_far_groups(sign * (logged(outward, number.log_unit) - middle) / length):
+            extremes = outward[run][[0, -1]]
+            first, last = logged(extremes, number.log_unit)
+            target = placed + sign * min(abs(first - inner), _FAR_GAP * length)
+            start = _unlogged(np.array([(inner + first) / 2]), number.log_unit)[0]
+            lift = sign * max(sign * (target - soft_clip(number, extremes)[0]), 0)
+            share = len(outward[run]) / len(values)
+            number.far_groups.append(
+                FarGroup(first=extremes[0], last=extremes[1], share=share, start=start, lift=lift)
+            )
+            inner, placed = last, soft_clip(number, extremes)[1]
+    for group in number.far_groups:  # Strays near a group are lifted with it.
+        values = values[np.sign(group.first - group.start) * (values - group.start) <= 0]
+    return values
 
 
 def _standardise(number: Number, values: np.ndarray) -> None:

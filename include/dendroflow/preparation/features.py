@@ -76,7 +76,7 @@ def _split(
     places = np.arange(start, start + len(block))
     ids = block[profile.id_column] if profile.id_column else pa.chunked_array([places + 1])
     is_last = profile.ends_in_totals and start + len(block) == profile.rows
-    points, accepted, reasons = apply_plan(plan, block.slice(0, len(block) - is_last))
+    points, accepted, reasons, _ = apply_plan(plan, block.slice(0, len(block) - is_last))
     if is_last:
         accepted, reasons = np.append(accepted, False), [*reasons, "it is a row of totals"]
     kept = dict(zip(names, points.T, strict=True)) | {

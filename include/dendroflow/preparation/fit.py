@@ -1,4 +1,4 @@
-"""Fits a plan: the settings decide first, then an earlier plan, then the column's values."""
+"""Fits a plan: a decision for each column, the donors of unknown values, and the weights."""
 
 from typing import Any
 
@@ -6,24 +6,19 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.errors import InputError
-from dendroflow.preparation.apply import apply_in_blocks
+from dendroflow.preparation.apply import read_scores
+from dendroflow.preparation.column_decisions import LISTS, MAPS, decide
 from dendroflow.preparation.column_profiles import (
     UNTYPED,
     ColumnProfile,
     KnownTypes,
     profile_columns,
 )
-from dendroflow.preparation.encoders import fit_category, fit_number
-from dendroflow.preparation.plan import Category, Feature, LeftOut, Number, Plan
-from dendroflow.preparation.roles import MAX_LEVELS, Role, holds_lists, judge
-from dendroflow.preparation.settings import Preparation, Transform
+from dendroflow.preparation.imputation import choose_donors
+from dendroflow.preparation.plan import Number, Plan
+from dendroflow.preparation.settings import Preparation
 from dendroflow.preparation.weights import relatedness
-from dendroflow.sources.blocks import MAX_COLUMNS, plain
-
-_LISTS = ("use", "ignore", "numbers", "categories")
-_MAPS = ("transform", "limits", "scale", "fill", "weights")
-# These follow from one night's values, so a refit judges the column again.
-_TRANSIENT = ("constant", "missing", "mixed", "id", "ignored")
+from dendroflow.sources.blocks import MAX_COLUMNS, ordered_columns, plain
 
 
 def fit_plan(
@@ -33,19 +28,28 @@ def fit_plan(
     earlier: Plan | None = None,
     columns: list[ColumnProfile] | None = None,
     typed: KnownTypes = UNTYPED,
+    afresh: bool = False,
 ) -> Plan:
-    """With `earlier`, columns keep their roles and transforms. Only figures are refitted."""
+    """With `earlier`, columns keep their decisions, and only figures are refitted.
+
+    If it is `afresh`, the earlier plan only settles how cells are spelled.
+    """
     sample = plain(sample)
+    typed = typed._replace(orders={**ordered_columns(sample), **typed.orders})
     settings = _with_true_names(settings, sample.column_names)
     columns = columns or profile_columns(sample, settings, earlier, typed)
-    plan = _unweighted(columns, settings, id_column, earlier)
-    accepted = np.concatenate([each.accepted for each in apply_in_blocks(plan, sample)])
-    if accepted.any() and not accepted.all():
+    kept = None if afresh else earlier
+    plan = _decided(columns, settings, id_column, kept)
+    scores, faults = read_scores(plan, sample)
+    if 0 < len(misfits := _misfits(plan, sample, faults)) < len(sample):
         # Units under the header and notes under the table must not shape the plan.
-        sample = sample.filter(accepted)
-        plan = _unweighted(
-            profile_columns(sample, settings, earlier, typed), settings, id_column, earlier
+        sample = sample.take(np.delete(np.arange(len(sample)), misfits))
+        plan = _decided(
+            profile_columns(sample, settings, earlier, typed), settings, id_column, kept
         )
+        scores, faults = read_scores(plan, sample)
+    if plan.donors is not None and plan.used:
+        plan.donors = choose_donors(np.delete(scores, list(faults), axis=1).T)
     weights = relatedness(plan, sample) | settings.weights
     for column in plan.features:
         column.weight = weights.get(column.name, 1)
@@ -63,15 +67,20 @@ def true_name(name: str, names: list[str], key: str) -> str:
     return alike[0]
 
 
-def _unweighted(
+def _decided(
     columns: list[ColumnProfile], settings: Preparation, id_column: str | None, earlier: Plan | None
 ) -> Plan:
     decisions = {each.name: each for each in (earlier.columns if earlier else [])}
+    # A table that began without imputation goes on as it began, so that its clusters last.
+    imputes = earlier is None or earlier.donors is not None
     plan = Plan(
         id_column=id_column,
         missing_words=settings.missing_words,
-        columns=[_decide(each, settings, id_column, decisions.get(each.name)) for each in columns],
+        columns=[
+            decide(each, settings, id_column, decisions.get(each.name), imputes) for each in columns
+        ],
         rows_used=len(columns[0].cells),
+        donors="" if imputes else None,
     )
     if (width := len(plan.feature_names)) > MAX_COLUMNS:
         raise InputError(
@@ -81,90 +90,21 @@ def _unweighted(
     return plan
 
 
+def _misfits(plan: Plan, sample: pa.Table, faults: dict[int, str]) -> list[int]:
+    """The rejected rows, but for those whose sentinels a second fit must see again."""
+    if faults and any(isinstance(each, Number) and each.sentinels for each in plan.features):
+        plan = plan.model_copy(deep=True)
+        for column in plan.features:
+            if isinstance(column, Number):
+                column.sentinels = {}
+        faults = read_scores(plan, sample).faults
+    return list(faults)
+
+
 def _with_true_names(settings: Preparation, names: list[str]) -> Preparation:
     renamed: dict[str, Any] = {}
-    for key in (*_LISTS, *_MAPS):
+    for key in (*LISTS, *MAPS):
         given = getattr(settings, key)
         meant = [true_name(name, names, f"preparation.{key}") for name in given]
-        renamed[key] = dict(zip(meant, given.values(), strict=True)) if key in _MAPS else meant
+        renamed[key] = dict(zip(meant, given.values(), strict=True)) if key in MAPS else meant
     return settings.model_copy(update=renamed)
-
-
-def _decide(
-    column: ColumnProfile,
-    settings: Preparation,
-    id_column: str | None,
-    earlier: Feature | LeftOut | None,
-) -> Feature | LeftOut:
-    name = column.name
-    overrides = [key for key in (*_LISTS, *_MAPS) if name in getattr(settings, key)]
-    if earlier and earlier.overrides != overrides:
-        earlier = None
-    role, warning = _role(column, settings, id_column, earlier)
-    decision: Feature | LeftOut
-    if role == "number" and isinstance(earlier, Number) and not len(column.values):
-        decision = earlier.model_copy(update={"weight": 1})  # The gates will judge such a night.
-    elif role == "number":
-        decision = fit_number(column, settings, settings.transform.get(name, _transform(earlier)))
-    elif role == "category":
-        decision = fit_category(column, settings, is_chosen=bool({*_LISTS} & {*overrides}))
-    else:
-        decision = LeftOut(name=name, reason=role)
-    decision.overrides, decision.warning = overrides, warning
-    decision.truth_kind = column.truth_kind or decision.truth_kind
-    if role not in ("number", "ignored") and (unused := _without_effect(overrides, role)):
-        raise InputError(
-            f"preparation.{unused[0]} has no effect on column {name!r} (taken for: {role}). "
-            "List the column in preparation.numbers or preparation.categories to change that"
-        )
-    return decision
-
-
-def _without_effect(overrides: list[str], role: Role) -> list[str]:
-    """The overrides that cannot apply to a column of this role."""
-    if role in ("constant", "missing"):
-        return []
-    return [key for key in overrides if key in (_MAPS[:3] if role == "category" else _MAPS)]
-
-
-def _role(
-    column: ColumnProfile,
-    settings: Preparation,
-    id_column: str | None,
-    earlier: Feature | LeftOut | None,
-) -> tuple[Role, str]:
-    name = column.name
-    if name in {*settings.use, *settings.numbers, *settings.categories}:
-        _refuse_vectors(column, is_category=name in settings.categories)
-    if name in settings.numbers:
-        return "number", ""
-    if name in settings.categories:
-        return "category", ""
-    if name not in settings.use:
-        if name == id_column:
-            return "id", ""
-        if settings.use or name in settings.ignore:
-            return "ignored", ""
-    if isinstance(earlier, Number | Category):
-        return earlier.role, earlier.warning
-    if earlier and earlier.reason not in _TRANSIENT:
-        return earlier.reason, earlier.warning
-    role, warning = judge(column)
-    if name in settings.use and role not in ("number", "category", "constant"):
-        return "category" if column.kind == "text" else "number", ""
-    return role, warning
-
-
-def _refuse_vectors(column: ColumnProfile, is_category: bool) -> None:
-    """As text, each vector would be a level of its own. A few sets of tags make a category."""
-    if holds_lists(column) and not (is_category and len(column.levels) <= MAX_LEVELS):
-        raise InputError(
-            f"Column {column.name!r} holds lists, such as vectors, which cannot be clustered. "
-            "Give each of their elements a column of its own"
-        )
-
-
-def _transform(earlier: Feature | LeftOut | None) -> Transform | None:
-    if not isinstance(earlier, Number) or "transform" in earlier.overrides:
-        return None
-    return "none" if earlier.log_unit is None else "log"

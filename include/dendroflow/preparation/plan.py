@@ -9,7 +9,7 @@ from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import TABLE, Kind, NumberFormat, plan_file
 from dendroflow.storage.records import Record
 
-# The level of a category whose missing values are too many to fill in.
+# The level of blank cells, where they are an answer of their own.
 MISSING_LEVEL = ""
 
 Reason = Literal[
@@ -36,12 +36,27 @@ class Decision(BaseModel):
     truth_kind: Kind | None = None
 
 
+class FarGroup(BaseModel):
+    """A few rows far outside a column's limits, which stay apart from the others."""
+
+    # Its nearest and its farthest value.
+    first: float
+    last: float
+    share: float
+    # Clipped values rise by `lift`, evenly from `start` to `first` after the logarithm.
+    start: float
+    lift: float
+
+
 class Number(Decision, serialize_by_alias=True, validate_by_name=True):
     """One feature: weight · (soft_clip(value) − centre) / scale."""
 
     role: Literal["number"] = "number"
     number_format: Annotated[NumberFormat, Field(alias="spelling")] = NumberFormat()
+    # The median, unless the settings give another. See `Plan.imputes`.
     fill: float
+    # The numbers that mean missing, each with its share of the rows.
+    sentinels: dict[float, float] = Field(default={})
     # If set, a value x becomes sign(x) · ln(1 + |x| / log_unit).
     log_unit: float | None = None
     # Values outside the limits are compressed, to at most `reach` beyond them after the logarithm.
@@ -50,6 +65,7 @@ class Number(Decision, serialize_by_alias=True, validate_by_name=True):
     reach: float = 0
     share_below: float = 0
     share_above: float = 0
+    far_groups: list[FarGroup] = Field(default=[])
     centre: float = 0
     scale: float = 1
     weight: float = 1
@@ -73,17 +89,48 @@ class Number(Decision, serialize_by_alias=True, validate_by_name=True):
         return not self.is_flag
 
 
-class Category(Decision):
-    """A feature for each level: weight · (whether the row has it − the share of rows that do)."""
+class Words(Decision):
+    """A column that is read as words."""
 
-    role: Literal["category"] = "category"
+    # Each one's share of the rows.
     levels: dict[str, float]
+    # The commonest, unless blanks are a level or the settings give another. See `Plan.imputes`.
     fill: str
-    # How many rarer values were seen. They, and any new one, count as none of the levels.
+    # How many other values were seen.
     others: int = 0
     weight: float = 1
     # Which of the usual words for a missing value mean that here. In format 1, they all do.
     missing_words: list[str] | None = None
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return aliases(self.levels)
+
+
+class Ordered(Words):
+    """One feature: that of a number, which is the word's step. Any other word is unknown."""
+
+    role: Literal["ordered"] = "ordered"
+    # From 1. It may hold words that no fitted row had.
+    steps: dict[str, int]
+    number: Number
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def is_measured(self) -> bool:
+        return self.number.is_measured
+
+
+class Category(Words):
+    """A feature for each level: weight · (whether the row has it − the share of rows that do).
+
+    Rarer values, and any new one, count as none of the levels.
+    """
+
+    role: Literal["category"] = "category"
 
     @model_validator(mode="after")
     def _find_truths(self) -> Self:
@@ -113,7 +160,7 @@ class LeftOut(Decision):
     reason: Reason
 
 
-Feature = Number | Category
+Feature = Number | Ordered | Category
 
 
 class Plan(Record):
@@ -121,8 +168,29 @@ class Plan(Record):
     id_column: str | None = None
     missing_words: list[str] = Field(default=[])
     # A decision for each column, in the input's order.
-    columns: list[Annotated[Number | Category | LeftOut, Field(discriminator="role")]]
+    columns: list[Annotated[Feature | LeftOut, Field(discriminator="role")]]
     rows_used: int
+    # Rows that give unknown cells their values, as `imputation` packs them. Format 1 has none.
+    donors: str | None = Field(default=None, repr=False)
+
+    def imputes(self, column: Feature) -> bool:
+        """Whether the column's missing values are unknown. Otherwise they count as its `fill`."""
+        is_filled = "fill" in column.overrides or column.fill == MISSING_LEVEL
+        return self.donors is not None and not is_filled
+
+    def sentinels_beyond(self, earlier: "Plan") -> dict[str, float]:
+        """The columns with sentinels that `earlier` reads as numbers, and those rows' share."""
+        known = earlier.sentinels
+        new = {
+            name: sum(share for value, share in own.items() if value not in known.get(name, {}))
+            for name, own in self.sentinels.items()
+        }
+        return {name: share for name, share in new.items() if share}
+
+    @property
+    def sentinels(self) -> dict[str, dict[float, float]]:
+        numbers = (column for column in self.columns if isinstance(column, Number))
+        return {column.name: column.sentinels for column in numbers if column.sentinels}
 
     @property
     def features(self) -> list[Feature]:

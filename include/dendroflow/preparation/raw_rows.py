@@ -12,7 +12,15 @@ import pyarrow as pa
 from dendroflow.core.thread_map import thread_map
 from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.hashing import even_sample
-from dendroflow.sources.blocks import block_rows, is_filled, regrouped, typed_columns
+from dendroflow.preparation.plan import Plan
+from dendroflow.sources.blocks import (
+    block_rows,
+    is_filled,
+    merged_order,
+    ordered_columns,
+    regrouped,
+    typed_columns,
+)
 from dendroflow.sources.files import File
 from dendroflow.sources.numbers import MISSING, find_missing
 from dendroflow.storage import inputs as stored
@@ -31,6 +39,7 @@ class CopySummary(NamedTuple):
     has_gaps: bool
     last_row: pa.Table
     typed_numbers: frozenset[str]
+    orders: dict[str, list[str]]
 
 
 def copy_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[str]) -> CopySummary:
@@ -40,9 +49,13 @@ def copy_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
         return block, np.array([find_missing(each, missing_words).sum() for each in block.columns])
 
     typed: set[str] = set()
+    orders: dict[str, list[list[str]]] = {}
 
     def noted(block: pa.Table) -> pa.Table:
         typed.update(typed_columns(block))
+        for name, order in ordered_columns(block).items():
+            if order not in orders.setdefault(name, []):
+                orders[name].append(order)
         return block
 
     blocks = map(noted, blocks)
@@ -52,13 +65,17 @@ def copy_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[st
         rows, missing = rows + len(block), missing + its_missing
         has_gaps = has_gaps or not is_filled(block).all()
     last_row = block.slice(max(len(block) - 1, 0))
-    return CopySummary(rows, missing, has_gaps, last_row, frozenset(typed))
+    merged = {name: merged_order(each) for name, each in orders.items()}
+    return CopySummary(rows, missing, has_gaps, last_row, frozenset(typed), merged)
 
 
 def missing_shares(
-    folder: Folder, copied: CopySummary, columns: list[ColumnProfile]
+    folder: Folder, copied: CopySummary, columns: list[ColumnProfile], plan: Plan
 ) -> dict[str, float]:
-    """The copy counted every usual word as missing. Columns of words are counted again."""
+    """The copy counted every usual word as missing. Columns of words are counted again.
+
+    The share of sentinels is that in the plan's sample.
+    """
     counts = dict(zip((each.name for each in columns), copied.missing, strict=True))
     words = [each for each in columns if each.usual_missing != MISSING and counts[each.name]]
     counts |= {each.name: 0 for each in words}
@@ -66,7 +83,9 @@ def missing_shares(
         for each in words:
             is_missing = find_missing(block[each.name], each.missing_words, each.usual_missing)
             counts[each.name] += is_missing.sum()
-    return {name: count / copied.rows for name, count in counts.items()}
+    for name, sentinels in plan.sentinels.items():
+        counts[name] += sum(sentinels.values()) * copied.rows
+    return {name: min(count / copied.rows, 1) for name, count in counts.items()}
 
 
 def fingerprint(digests: list[str], folder: Folder) -> str:

@@ -10,10 +10,11 @@ from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.plan import Reason
 from dendroflow.sources.dialects import ROW_NAMES
 
-Role = Literal["number", "category"] | Reason
+Role = Literal["number", "ordered", "category"] | Reason
 
 MAX_LEVELS = 20
-_MOST_MISSING = 0.5
+# A column needs values in a third of the rows, or in a tenth if those are many.
+_FILLED, _LEAST_FILLED, _MANY_VALUES = 1 / 3, 0.1, 100
 _MOST_INVALID = 0.05
 _NEARLY_UNIQUE = 0.9
 _ELEMENTS = r"\s*[-+.\d][-+.\deE]*([,\s]+[-+.\d][-+.\deE]*)+\s*"
@@ -44,9 +45,12 @@ def judge(column: ColumnProfile) -> tuple[Role, str]:
         return _judge_mixed(column)
     if _is_constant(column) and not column.invalid_cells:
         return "constant", ""
-    if len(column.values) < (1 - _MOST_MISSING) * len(column.cells):
-        return "missing", ""
     return "number", ""
+
+
+def has_enough_values(values: int, rows: int) -> bool:
+    """Imputed from fewer, a column would be mostly copies of them."""
+    return values >= max(_LEAST_FILLED * rows, min(_FILLED * rows, _MANY_VALUES))
 
 
 def holds_lists(column: ColumnProfile) -> bool:

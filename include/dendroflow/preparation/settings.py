@@ -2,7 +2,7 @@
 
 from datetime import date
 from itertools import combinations
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveFloat, model_validator
 
@@ -22,6 +22,9 @@ class Preparation(Settings):
     ignore: list[str] = Field(default=[], description="Columns to leave out.")
     numbers: list[str] = Field(default=[], description="Columns to use as numbers.")
     categories: list[str] = Field(default=[], description="Columns to use as categories.")
+    order: dict[str, Annotated[list[str], Field(min_length=2)]] = Field(
+        default={}, description="An ordered category's words, from the lowest."
+    )
     transform: dict[str, Transform] = Field(
         default={}, description="Whether to take a column's logarithm."
     )
@@ -33,13 +36,17 @@ class Preparation(Settings):
         default={}, description="What to divide a column by, in place of its standard deviation."
     )
     fill: dict[str, float | str] = Field(
-        default={}, description="What stands in for a missing value."
+        default={}, description="What a missing value counts as, in place of being unknown."
     )
     weights: dict[str, PositiveFloat] = Field(
         default={}, description="How much a column counts. An ordinary number has 1."
     )
     missing_words: list[str] = Field(
         default=[], description="Further words or numbers that mean missing."
+    )
+    sentinels: dict[str, list[float]] = Field(
+        default={},
+        description="A column's numbers that mean missing, in place of those that are recognised.",
     )
     decimal: Literal[".", ","] | None = Field(
         default=None,
@@ -48,7 +55,7 @@ class Preparation(Settings):
 
     @model_validator(mode="after")
     def _check_preparation(self) -> Self:
-        pairs = [("use", "ignore"), *combinations(["ignore", "numbers", "categories"], 2)]
+        pairs = [("use", "ignore"), *combinations(["ignore", "numbers", "categories", "order"], 2)]
         for one, other in pairs:
             if both := sorted({*getattr(self, one)} & {*getattr(self, other)}):
                 raise ValueError(f"{both[0]!r} is in both {one} and {other}")

@@ -28,11 +28,15 @@ def run(config: TableInput, folder: RunFolder) -> Outcome:
 
 
 def ingest(
-    config: TableInput, folder: RunFolder, earlier: Plan | None = None, keeps_gaps: bool = True
+    config: TableInput,
+    folder: RunFolder,
+    earlier: Plan | None = None,
+    keeps_gaps: bool = True,
+    afresh: bool = False,
 ) -> tuple[Plan, InputProfile]:
     """Copy the source's rows into the folder, describe them, and fit a plan.
 
-    The decisions of an `earlier` plan are kept.
+    The decisions of an `earlier` plan are kept, unless it is `afresh`.
     """
     folder.start_over()
     source, settings = config.source, config.preparation
@@ -47,12 +51,13 @@ def ingest(
     hashes = hash_rows(read_rows(folder))
     sample, ends_in_totals = sample_rows(folder, copied, hashes)
     has_nulls = all(format_of(file).gives != "cells" for file in files)
-    typed = KnownTypes(copied.typed_numbers, has_nulls)
+    typed = KnownTypes(copied.typed_numbers, has_nulls, copied.orders)
     columns = profile_columns(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, copied.rows, earlier)
     if keeps_gaps and copied.has_gaps and ids.column and files:
         # Empty rows count only where rows are known by their numbers, which they would shift.
-        return ingest(config, folder, earlier, keeps_gaps=False)
+        return ingest(config, folder, earlier, keeps_gaps=False, afresh=afresh)
+    plan = fit_plan(sample, settings, ids.column, earlier, columns, typed, afresh)
     formats = {each.name: each.number_format for each in columns}
     profile = InputProfile(
         source=title,
@@ -61,7 +66,7 @@ def ingest(
         content_hash=content_hash(sample.column_names, hashes),
         rows=copied.rows,
         columns={each.name: each.kind for each in columns},
-        missing=missing_shares(folder, copied, columns),
+        missing=missing_shares(folder, copied, columns, plan),
         id_column=ids.column,
         duplicate_ids=ids.duplicates,
         duplicate_examples=list(ids.examples),
@@ -69,7 +74,7 @@ def ingest(
         ends_in_totals=ends_in_totals,
     )
     write_profile(folder, profile)
-    return fit_plan(sample, settings, ids.column, earlier, columns, typed), profile
+    return plan, profile
 
 
 def _ids(

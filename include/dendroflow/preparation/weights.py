@@ -37,7 +37,7 @@ def relatedness(plan: Plan, sample: pa.Table) -> dict[str, float]:
 def _covariance(plan: Plan, sample: pa.Table) -> tuple[np.ndarray, int]:
     width = len(plan.feature_names)
     products, sums, rows = np.zeros((width, width)), np.zeros(width), 0
-    for points, _, _ in apply_in_blocks(plan, sample):
+    for points, *_ in apply_in_blocks(plan, sample):
         products += points.T @ points
         sums += points.sum(axis=0)
         rows += len(points)

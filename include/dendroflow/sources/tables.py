@@ -8,7 +8,13 @@ import pyarrow as pa
 
 from dendroflow.errors import InputError
 from dendroflow.sources import DATABASES, FORMATS, Format
-from dendroflow.sources.blocks import marked_typed, plain, typed_columns
+from dendroflow.sources.blocks import (
+    marked_ordered,
+    marked_typed,
+    ordered_columns,
+    plain,
+    typed_columns,
+)
 from dendroflow.sources.files import File, Location, find_files
 from dendroflow.sources.header import check_names, under_header
 from dendroflow.sources.numbers import as_text, is_numeric
@@ -59,10 +65,10 @@ def read_blocks(
                 names = names or block.column_names
                 if odd := {*names} ^ {*block.column_names}:
                     raise InputError(f"only one of it and {files[0].name} has column {min(odd)!r}")
-                block = block.select(names)
+                block, orders = block.select(names), ordered_columns(block)
                 with decoding():
                     block = block.cast(schema) if schema else _all_text(block, typed_columns(read))
-                yield block
+                yield marked_ordered(block, orders)
 
 
 def is_empty_part(file: File) -> bool:

@@ -152,7 +152,7 @@ def _previous(
         labels = model.selected.predict(sample.points[:, metadata.features])
     else:
         rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
-        points, accepted, _ = apply_plan(
+        points, accepted, *_ = apply_plan(
             metadata.plan.reading(read_profile(folder).number_formats), rows
         )
         labels[accepted] = model.selected.predict(points[:, metadata.features])

@@ -9,7 +9,7 @@ from dendroflow.pipelines.table.gates.comparison import Comparison
 from dendroflow.pipelines.table.records import InputCheck, write_reference
 from dendroflow.pipelines.table.sample import draw_sample
 from dendroflow.pipelines.table.settings import Night
-from dendroflow.preparation.plan import read_plan
+from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.preparation.table_input import featurize, ingest
 from dendroflow.publishing.model.reference import Reference, sample_rows
 from dendroflow.publishing.model.table_model import TableModel
@@ -26,7 +26,8 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike else None
-    plan, profile = ingest(night, folder, earlier=model.metadata.plan if model else None)
+    earlier = model.metadata.plan if model else None
+    plan, profile = ingest(night, folder, earlier, afresh=night.afresh)
     sample = sample_rows(folder, profile)
     comparison, changes = None, []
     if before:
@@ -55,7 +56,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
         checks.check_values(night.gates, gated)
     if model:
         points = draw_sample(folder, dataset, night.sample, night.seed, Threads()).points
-        check = _measure(night, model, points)
+        check = _measure(night, model, plan, points)
     if model and not check.keeps_scales:
         dataset = featurize(folder, plan)
     check.is_gated = bool(gated)
@@ -68,10 +69,11 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     return Outcome(datasets=[dataset])
 
 
-def _measure(night: Night, model: TableModel, points: Floats) -> InputCheck:
+def _measure(night: Night, model: TableModel, plan: Plan, points: Floats) -> InputCheck:
     """Scales stay as long as they can, so that an unchanged row is the same point each night."""
     drift = model.histogram.drift(points)
-    starts_again = night.afresh or bool(len(points) >= 2 * model.histogram.counts.sum())
+    has_doubled = bool(len(points) >= 2 * model.histogram.counts.sum())
+    starts_again = night.afresh or has_doubled or bool(plan.sentinels_beyond(model.metadata.plan))
     has_drifted = starts_again or drift > night.drift_limit
     rescales = starts_again or model.metadata.drift_since_scaling + drift > _RESCALE
     return InputCheck(

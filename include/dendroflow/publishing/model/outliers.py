@@ -5,9 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.preparation.apply import coded, logged, soft_clip
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
-from dendroflow.sources.numbers import parse_numbers
+from dendroflow.preparation.apply import coded, logged, read_levels, read_numbers, soft_clip
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Ordered, Plan
 from dendroflow.storage.arrays import read_columns, write_columns
 from dendroflow.storage.folder import Folder
 
@@ -32,12 +31,12 @@ def outlier_scores(plan: Plan, rows: pa.Table, distances: Floats) -> Floats:
     squares = np.minimum(distances, _FARTHEST) ** 2
     for column in plan.features:
         if isinstance(column, Number):
-            values = parse_numbers(
-                rows[column.name], column.number_format, plan.missing_words
-            ).values
-            squares += _clipped_off(column, values) ** 2
-            squares += np.isnan(values) * _ALL_MISSING**2 / len(plan.features)
+            values = read_numbers(rows[column.name], column, plan.missing_words).values
+            squares += _hidden(column, values, len(plan.features))
         else:
+            if isinstance(column, Ordered):
+                steps = read_levels(rows[column.name], column, plan.missing_words)
+                squares += _hidden(column.number, steps, len(plan.features))
             is_new = _is_no_level(column, rows[column.name], plan.missing_words)
             # The plan does not list rare values, so a new one cannot be told from them.
             squares += is_new * (_RARE if column.others else _UNSEEN) ** 2
@@ -53,12 +52,23 @@ def read_outliers(run: Folder) -> Floats:
     return read_columns(run, _SCORES)["outlier"].to_numpy()
 
 
+def _hidden(column: Number, values: Floats, columns: int) -> Floats:
+    return _clipped_off(column, values) ** 2 + np.isnan(values) * _ALL_MISSING**2 / columns
+
+
 def _clipped_off(column: Number, values: Floats) -> Floats:
     with np.errstate(over="ignore"):
         hidden = np.abs(logged(values, column.log_unit) - soft_clip(column, values)) / column.scale
+    for group in column.far_groups:  # Their rows are not strange, but few.
+        low, high = sorted([group.first, group.last])
+        beyond = logged(values, column.log_unit) - logged(values.clip(low, high), column.log_unit)
+        hidden = np.minimum(hidden, np.abs(beyond) / column.scale)
     return np.minimum(np.nan_to_num(hidden), _FARTHEST) / _DEVIATIONS_A_RADIUS
 
 
-def _is_no_level(column: Category, cells: pa.ChunkedArray, missing_words: list[str]) -> np.ndarray:
+def _is_no_level(
+    column: Ordered | Category, cells: pa.ChunkedArray, missing_words: list[str]
+) -> np.ndarray:
     words, codes = coded(cells, missing_words, column)
-    return ~np.asarray(pc.is_in(words, pa.array([*column.levels, MISSING_LEVEL])))[codes]
+    known = column.steps if isinstance(column, Ordered) else column.levels
+    return ~np.asarray(pc.is_in(words, pa.array([*known, MISSING_LEVEL])))[codes]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.core.rows import Floats
-from dendroflow.preparation.apply import coded, lacks_id
+from dendroflow.preparation.apply import coded, lacks_id, read_numbers
 from dendroflow.preparation.hashing import hash_rows
 from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number
 from dendroflow.sources.numbers import as_text, find_missing, parse_numbers
@@ -68,7 +68,7 @@ class Reference:
         for at, column in enumerate(columns):
             cells = sample.rows[column.name]
             if isinstance(column, Number):
-                numbers = parse_numbers(cells, column.number_format, missing_words).values
+                numbers = read_numbers(cells, column, missing_words).values
                 values[:, at] = numbers.clip(-1e150, 1e150)  # Their squares must be finite.
                 continue
             words, codes = coded(cells, missing_words, column)

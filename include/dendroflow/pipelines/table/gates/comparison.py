@@ -17,7 +17,7 @@ from dendroflow.pipelines.table.gates.spikes import Spikes
 from dendroflow.pipelines.table.gates.statistics import share
 from dendroflow.pipelines.table.gates.summaries import Summaries
 from dendroflow.preparation.apply import Prepared, apply_plan
-from dendroflow.preparation.plan import Category, Feature, LeftOut, Plan
+from dendroflow.preparation.plan import Feature, LeftOut, Plan, Words
 from dendroflow.publishing.model.outliers import ODD
 from dendroflow.publishing.model.reference import Reference, RowSample
 from dendroflow.publishing.model.table_model import TableModel
@@ -53,8 +53,12 @@ class Comparison:
         return found if blamed else list(self._misaligned(limits))
 
     def missing_before(self, name: str) -> float:
-        """A column's earlier share of missing values, with those that the settings now add."""
+        """A column's earlier share of missing values, with those that the settings now add.
+
+        A new sentinel is added too, and left to the gates on values, which can name it.
+        """
         then, reference = self.before.manifest.missing.get(name, 0), self._model.reference
+        then = min(then + self.plan.sentinels_beyond(self._model.metadata.plan).get(name, 0), 1)
         change = next((each for each in self._changes if each.name == name), None)
         if not (change and reference):
             return then
@@ -133,7 +137,7 @@ class Comparison:
         words, changes = now.words.tolist(), []
         for column in self.columns:
             earlier, later = then.without(column, missing_words), now.column(column.name)
-            its_words = words if isinstance(column, Category) else ()
+            its_words = words if isinstance(column, Words) else ()
             changes.append(Change(column.name, earlier, later, (places[0], places[1]), its_words))
         changes = [each for each in changes if len(each.before) and len(each.after)]
         elapsed_time.set_steps(changes, self.days)

@@ -12,7 +12,7 @@ from dendroflow.pipelines.table.gates import statistics as stats
 from dendroflow.pipelines.table.gates.changes import Fault, figure, quoted, summary
 from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.preparation.apply import soft_clip
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
+from dendroflow.preparation.plan import MISSING_LEVEL, Number, Plan, Words
 from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.reference import Reference
 
@@ -38,7 +38,7 @@ class Summaries:
         numbers = [each for each in columns if isinstance(each, Number)]
         yield from self._swaps(numbers)
         for column in columns:
-            if isinstance(column, Category):
+            if isinstance(column, Words):
                 found = self._of_category(column, limits)
             else:
                 found = self._spike(column, limits) or self._moved(column, limits)
@@ -49,7 +49,7 @@ class Summaries:
     def _drift(self) -> float:
         return 0.0 if self.points is None else self.histogram.drift(self.points)
 
-    def _values(self, column: Number | Category) -> Floats:
+    def _values(self, column: Number | Words) -> Floats:
         values = self.now.column(column.name)
         return values[~np.isnan(values)]
 
@@ -127,7 +127,7 @@ class Summaries:
             return Fault("shifted", (column.name,), f"{column.name!r} has moved: {told}")
         return None
 
-    def _of_category(self, column: Category, limits: Gates) -> Fault | None:
+    def _of_category(self, column: Words, limits: Gates) -> Fault | None:
         codes, counts = np.unique(self._values(column), return_counts=True)
         words = self.now.words[codes.astype(int)].tolist()
         shares = dict(zip(words, counts / len(self.now.values), strict=True))

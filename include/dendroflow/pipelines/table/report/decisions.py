@@ -3,9 +3,19 @@
 import numpy as np
 
 from dendroflow.pipelines.table.report.wording import Notation, figure, percent
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, LeftOut, Number, Reason
+from dendroflow.preparation.plan import (
+    MISSING_LEVEL,
+    Category,
+    Feature,
+    LeftOut,
+    Number,
+    Ordered,
+    Plan,
+    Reason,
+)
+from dendroflow.preparation.sentinels import spelled
 
-_LISTED_LEVELS = 6
+_LISTED_LEVELS, _LISTED_STEPS = 6, 10
 _REASONS: dict[Reason, str] = {
     "id": "It names the rows.",
     "ignored": "The settings leave it out.",
@@ -22,22 +32,17 @@ _REASONS: dict[Reason, str] = {
 
 
 def decision(
-    column: Number | Category | LeftOut, missing: float, notation: Notation | None = None
+    column: Feature | LeftOut, plan: Plan, missing: float, notation: Notation | None = None
 ) -> str:
     """What was done with a column, and why."""
     if isinstance(column, LeftOut):
         sentences = [_REASONS[column.reason]]
     else:
-        is_number = isinstance(column, Number)
         sentences = (
-            _of_number(column, notation) if isinstance(column, Number) else _of_category(column)
+            _of_number(column, notation) if isinstance(column, Number) else _of_words(column)
         )
         if missing:
-            fill = (
-                figure(float(column.fill), notation=notation) if is_number else f"“{column.fill}”"
-            )
-            own = column.fill == MISSING_LEVEL
-            sentences.append(f"Missing values count as {'a value of their own' if own else fill}.")
+            sentences.append(_of_missing(column, plan, notation))
         if not column.is_measured and "weights" not in column.overrides:
             sentences.append(f"Weight {column.weight:g}, by how closely it follows another column.")
         elif column.weight != 1:
@@ -47,9 +52,22 @@ def decision(
     return " ".join(sentences)
 
 
+def _of_missing(column: Feature, plan: Plan, notation: Notation | None) -> str:
+    if plan.imputes(column):
+        return "Missing values are unknown: each is drawn from a similar row."
+    if isinstance(column, Number):
+        return f"Missing values count as {figure(column.fill, notation=notation)}."
+    is_own = column.fill == MISSING_LEVEL
+    return f"Missing values count as {'a value of their own' if is_own else f'“{column.fill}”'}."
+
+
 def _of_number(column: Number, notation: Notation | None) -> list[str]:
+    sentinels = [
+        f"{spelled(value)} means missing, in {percent(share)} of the rows.".replace("-", "−")
+        for value, share in column.sentinels.items()
+    ]
     if column.is_flag:
-        return ["It has at most three values, so it is scaled like a category."]
+        return ["It has at most three values, so it is scaled like a category.", *sentinels]
     if column.log_unit is None:
         sentences = [f"Scaled: a difference of {figure(column.scale)} is one step."]
     else:
@@ -63,10 +81,17 @@ def _of_number(column: Number, notation: Notation | None) -> list[str]:
     ]
     if outliers:
         sentences.append(f"Outliers are drawn in: {' and '.join(outliers)}.")
-    return sentences
+    for group in column.far_groups:
+        around = figure((group.first + group.last) / 2, column.number_format.is_date, notation)
+        sentences.append(f"A far group stays apart: {percent(group.share)} at about {around}.")
+    return [*sentences, *sentinels]
 
 
-def _of_category(column: Category) -> list[str]:
+def _of_words(column: Ordered | Category) -> list[str]:
+    if isinstance(column, Ordered):
+        words = list(column.levels)
+        shown = words if len(words) <= _LISTED_STEPS else [*words[:3], "…", *words[-3:]]
+        return [f"Its order is kept: {' < '.join(shown)}."]
     levels = [level or "missing" for level in column.levels]
     rest = len(levels) - _LISTED_LEVELS
     listed = ", ".join(levels[:_LISTED_LEVELS]) + (f" and {rest} more" if rest > 0 else "")

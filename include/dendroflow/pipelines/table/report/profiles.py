@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.pipelines.table.report.wording import Notation
-from dendroflow.preparation.apply import apply_plan, coded, logged
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Plan
-from dendroflow.sources.numbers import as_text, find_missing, parse_numbers
+from dendroflow.preparation.apply import apply_plan, coded, logged, read_numbers
+from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number, Plan
+from dendroflow.sources.numbers import as_text, find_missing
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import read_places, take_rows
 from dendroflow.storage.records import DataSet
@@ -67,9 +67,12 @@ def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray
     places = read_places(folder, dataset)[chosen]
     rows = take_rows(folder, places, list({*plan.used, *filter(None, [plan.id_column])}))
     weights = (sizes / quotas)[np.searchsorted(ids, labels[chosen])]
+    prepared = apply_plan(plan, rows)
     measures = (rows[column.name] for column in plan.features if column.is_measured)
-    gaps = sum((find_missing(each, plan.missing_words) for each in measures), np.zeros(len(rows)))
-    return ProfileSample(rows, places, apply_plan(plan, rows).points, labels[chosen], weights, gaps)
+    gaps = sum(
+        (find_missing(each, plan.missing_words) for each in measures), prepared.has_unknown * 1
+    )
+    return ProfileSample(rows, places, prepared.points, labels[chosen], weights, gaps)
 
 
 def profile(sample: ProfileSample, plan: Plan) -> dict[int, Profile]:
@@ -93,7 +96,7 @@ def typical_rows(sample: ProfileSample, cluster: int) -> np.ndarray:
 
 
 def spelled_levels(
-    cells: pa.ChunkedArray, column: Number | Category, plan: Plan
+    cells: pa.ChunkedArray, column: Feature, plan: Plan
 ) -> tuple[list[str], list[str], np.ndarray]:
     """The distinct words, each as most rows write it, and each row's place among them."""
     words, codes = coded(cells, plan.missing_words, column)
@@ -108,9 +111,7 @@ def spelled_levels(
 def _describe_numbers(
     sample: ProfileSample, column: Number, plan: Plan, profiles: dict[int, Profile]
 ) -> None:
-    values = parse_numbers(
-        sample.rows[column.name], column.number_format, plan.missing_words
-    ).values
+    values = read_numbers(sample.rows[column.name], column, plan.missing_words).values
     order = np.argsort(values)[: np.isfinite(values).sum()]
     if not len(order):
         return
@@ -144,7 +145,7 @@ def _describe_numbers(
 
 
 def _describe_levels(
-    sample: ProfileSample, column: Number | Category, plan: Plan, profiles: dict[int, Profile]
+    sample: ProfileSample, column: Feature, plan: Plan, profiles: dict[int, Profile]
 ) -> None:
     _, names, levels = spelled_levels(sample.rows[column.name], column, plan)
     clusters = np.searchsorted(list(profiles), sample.labels)
