@@ -25,6 +25,7 @@ def answers(words, rows=300, seed=0):
     "words",
     [
         AGREEMENT,
+        [None, None, None, "Agree", "Strongly agree"],
         ["STRONGLY_DISAGREE", "disagree", None, "Agree.", "strongly agree"],
         [None, None, "Neither agree nor disagree", "Somewhat agree", "Strongly agree"],
         [*AGREEMENT[:2], "Somewhat disagree", "Neutral", "Somewhat agree", *AGREEMENT[3:]],
@@ -56,6 +57,7 @@ def test_the_usual_words_give_the_features_of_their_numbers(words):
     [
         ["S", "M"],
         ["good", "bad"],
+        ["negative", "positive"],
         ["M", "F", "I"],
         ["low", "high", "red"],
         ["1-0", "2-1", "0-3"],

@@ -59,10 +59,12 @@ def _covers(steps: Container[str], counts: dict[str, int]) -> bool:
 def _of_scale(counts: dict[str, int]) -> Steps | None:
     fits = []
     for scale in SCALES:
-        places = {word: at for at, words in enumerate(scale.steps, 1) for word in words}
+        places = {word: at for at, words in enumerate(scale, 1) for word in words}
         used = {word: places[_plain(word)] for word in counts if _plain(word) in places}
         taken = {*used.values()}
-        if len(taken) >= scale.least_used and _covers(used, counts):
+        # Two bare words prove no scale: S and M may be single and married.
+        least = 2 if any(" " in _plain(word) for word in used) else 3
+        if len(taken) >= least and _covers(used, counts):
             # The steps that no row has yet may come in later ones.
             unused = {word: at for word, at in places.items() if at not in taken}
             fits.append(((len(used), len(taken)), used | unused))

@@ -1,7 +1,5 @@
 """The usual words of ordered answers, in English."""
 
-from typing import NamedTuple
-
 NON_ANSWERS = {
     *("don't know", "dont know", "do not know", "not sure", "unsure", "no opinion", "unknown"),
     *("not applicable", "does not apply", "na", "no answer", "no response", "refused"),
@@ -9,15 +7,12 @@ NON_ANSWERS = {
 }
 
 
-class Scale(NamedTuple):
-    steps: list[list[str]]
-    """From the lowest, each with its synonyms."""
-    least_used: int
-    """So many steps must occur: S and M alone may as well be single and married."""
+Scale = list[list[str]]
+"""The steps from the lowest, each with its synonyms."""
 
 
-def _scale(text: str, least_used: int = 3) -> Scale:
-    return Scale([step.strip().split("|") for step in text.split("<")], least_used)
+def _scale(text: str) -> Scale:
+    return [step.strip().split("|") for step in text.split("<")]
 
 
 def _two_sided(low: str, high: str) -> list[Scale]:
@@ -43,7 +38,7 @@ def _two_sided(low: str, high: str) -> list[Scale]:
     scales = []
     for form in forms:
         lows, highs = zip(*map(sides, form), strict=True)
-        scales.append(_scale("<".join([*lows, middle, *highs[::-1]]), 2))
+        scales.append(_scale("<".join([*lows, middle, *highs[::-1]])))
     return scales
 
 
@@ -75,8 +70,7 @@ SCALES = [
     ),
     _scale(
         f"never < rarely|seldom|almost never|hardly ever < {_SOMETIMES} < "
-        "often|frequently|usually|most of the time < always|very often|almost always|all the time",
-        2,
+        "often|frequently|usually|most of the time < always|very often|almost always|all the time"
     ),
     _scale(
         "never < almost never|very rarely|hardly ever < rarely|seldom < occasionally < sometimes < "

@@ -2,6 +2,7 @@
 
 from datetime import date
 from itertools import combinations
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveFloat, model_validator
@@ -16,6 +17,7 @@ class Preparation(Settings):
     # YAML reads a column named 2024, or the word -999, as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    # Results are matched by their settings, so those that 0.2.0 lacked are dumped only if given.
     use: list[str] = Field(
         default=[], description="Cluster by these columns alone, whatever they hold."
     )
@@ -23,7 +25,7 @@ class Preparation(Settings):
     numbers: list[str] = Field(default=[], description="Columns to use as numbers.")
     categories: list[str] = Field(default=[], description="Columns to use as categories.")
     order: dict[str, Annotated[list[str], Field(min_length=2)]] = Field(
-        default={}, description="An ordered category's words, from the lowest."
+        default={}, exclude_if=not_, description="An ordered category's words, from the lowest."
     )
     transform: dict[str, Transform] = Field(
         default={}, description="Whether to take a column's logarithm."
@@ -46,6 +48,7 @@ class Preparation(Settings):
     )
     sentinels: dict[str, list[float]] = Field(
         default={},
+        exclude_if=not_,
         description="A column's numbers that mean missing, in place of those that are recognised.",
     )
     decimal: Literal[".", ","] | None = Field(

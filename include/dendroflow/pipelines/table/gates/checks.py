@@ -9,7 +9,6 @@ from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.pipelines.table.gates.statistics import standard_error
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.plan import Plan
-from dendroflow.preparation.settings import Preparation
 from dendroflow.publishing.model.reference import sample_rows
 from dendroflow.publishing.results import Manifest, Result
 from dendroflow.storage.folder import Folder
@@ -126,10 +125,8 @@ def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None
 
 
 def has_same(night: Night, before: Manifest, *settings: str) -> bool:
-    # A result lacks the settings that came after it, and had their defaults.
-    preparation = Preparation().model_dump(mode="json") | before.config["preparation"]
-    then, now = before.config | {"preparation": preparation}, night.result_settings()
-    return all(now[key] == then.get(key) for key in settings)
+    result_settings = night.result_settings()
+    return all(result_settings[key] == before.config.get(key) for key in settings)
 
 
 def _has_jumped(limit: float | None, then: float, now: float, *rows: int) -> bool:
