@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from dendroflow.core.decision_list import BINS
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.preparation.apply import coded
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number
+from dendroflow.preparation.apply import coded, read_numbers
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Ordered
 from dendroflow.publishing.rules import sql
 from dendroflow.publishing.rules.records import Condition, Operator
 from dendroflow.publishing.rules.thresholds import round_thresholds
@@ -79,7 +79,7 @@ class NumberBins:
         )
 
     def _read(self, cells: pa.ChunkedArray) -> Floats:
-        values = parse_numbers(cells, self._column.number_format, self._missing_words).values
+        values = read_numbers(cells, self._column, self._missing_words).values
         return np.floor(values) if self._is_date else values
 
     def _read_floats(self, values: Floats) -> Floats:
@@ -102,7 +102,7 @@ class LevelBins:
     is_ordered = False
 
     def __init__(
-        self, column: Category, cells: pa.ChunkedArray, missing_words: Sequence[str]
+        self, column: Ordered | Category, cells: pa.ChunkedArray, missing_words: Sequence[str]
     ) -> None:
         self.name, self._column, self._missing_words = column.name, column, missing_words
         levels = [each for each in column.levels if each != MISSING_LEVEL][: BINS - 2]
@@ -168,7 +168,7 @@ Bins = NumberBins | LevelBins
 
 
 def bins_of(column: Feature, cells: pa.ChunkedArray, missing_words: Sequence[str]) -> Bins:
-    if isinstance(column, Category):
+    if not isinstance(column, Number):
         return LevelBins(column, cells, missing_words)
     numbers = NumberBins(column, cells, missing_words)
     if not np.isin(numbers.values[~np.isnan(numbers.values)], (0, 1)).all():
