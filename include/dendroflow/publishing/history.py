@@ -48,7 +48,7 @@ class HistoryEntry(BaseModel):
             | {"drift": manifest.changes and manifest.changes.drift}
             | {
                 "source": source_of(manifest.config),
-                "question": settings_digest_of(manifest.config),
+                "settings_digest": settings_digest_of(manifest.config),
             }
         )
 
