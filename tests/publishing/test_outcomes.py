@@ -91,10 +91,12 @@ def test_free_text_and_dates_are_refused(cells):
         measured(cells)
 
 
-def test_a_runs_rejected_rows_do_not_shift_the_outcomes(tmp_path):
+def test_a_runs_rejected_rows_and_sentinels_do_not_shift_the_outcomes(tmp_path):
     table = groups().assign(churn=["Yes"] * 120 + ["No"] * 150)
+    table["spend"] = [*range(20, 280), *[-999] * 10]
     table.loc[:4, list("xyz")] = np.nan
-    until_publishing(planned(tmp_path, table, 0, preparation={"ignore": ["churn"]}), "run")
+    until_publishing(planned(tmp_path, table, 0, preparation={"ignore": ["churn", "spend"]}), "run")
     folder, clusters = RunFolder.of("dag", "run"), np.repeat([5, 6], [115, 150])
-    (measure,) = outcomes_of_run(folder, folder.datasets()[0], ["churn"], clusters)
-    assert {id_: each.value for id_, each in measure.clusters.items()} == {5: 1, 6: 0}
+    churn, spend = outcomes_of_run(folder, folder.datasets()[0], ["churn", "spend"], clusters)
+    assert {id_: each.value for id_, each in churn.clusters.items()} == {5: 1, 6: 0}
+    assert spend.overall.value == pytest.approx(np.mean(range(25, 280)))

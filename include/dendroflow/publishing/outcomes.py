@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from dendroflow.errors import InputError
+from dendroflow.preparation.sentinels import find_sentinels, spelled
 from dendroflow.sources.numbers import (
     MISSING,
     MISSING_AMONG_WORDS,
@@ -73,13 +74,14 @@ def outcomes_of_run(
             yield block[column].take(places[own] - start), clusters[own]
             start += len(block)
 
-    return [
-        measure
-        for name in columns
-        for measure in measure_outcome(
-            name, batches(name), formats.get(name, PLAIN), missing_words, earlier
-        )
-    ]
+    measures = []
+    for name in columns:
+        number_format = formats.get(name, PLAIN)
+        values = parse_numbers(next(read_rows(folder, [name]))[name], number_format).values
+        sentinels = find_sentinels(name, np.sort(values[~np.isnan(values)]))
+        missing = [*missing_words, *map(spelled, sentinels), *map(str, sentinels)]
+        measures += measure_outcome(name, batches(name), number_format, missing, earlier)
+    return measures
 
 
 def measure_outcome(

@@ -12,6 +12,7 @@ from dendroflow.core.decision_list import BINS
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import coded, read_numbers
 from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Ordered
+from dendroflow.preparation.sentinels import spelled
 from dendroflow.publishing.rules import sql
 from dendroflow.publishing.rules.records import Condition, Operator
 from dendroflow.publishing.rules.thresholds import round_thresholds
@@ -97,22 +98,26 @@ class NumberBins:
 
 
 class LevelBins:
-    """After the bin of missing values comes one for each level, and one for all other values."""
+    """After the bin of missing values comes one for each level, and one for all other values.
 
-    is_ordered = False
+    In an ordered column, other values count as missing.
+    """
 
     def __init__(
-        self, column: Ordered | Category, cells: pa.ChunkedArray, missing_words: Sequence[str]
+        self, column: Category | Ordered, cells: pa.ChunkedArray, missing_words: Sequence[str]
     ) -> None:
         self.name, self._column, self._missing_words = column.name, column, missing_words
-        levels = [each for each in column.levels if each != MISSING_LEVEL][: BINS - 2]
-        self._words = [MISSING_LEVEL, *levels]
+        levels = [each for each in column.levels if each != MISSING_LEVEL]
+        self.is_ordered = False
+        if isinstance(column, Ordered) and len(column.steps) <= BINS - 2:
+            self.is_ordered, levels = True, sorted(column.steps, key=column.steps.__getitem__)
+        self._words = [MISSING_LEVEL, *levels[: BINS - 2]]
         self._others = len(self._words)
         self._spellings: list[set[str]] = [set() for _ in self._words]
         self._cells, self._bins = cells, self._read(cells)
 
     def cut(self, fitted: Ints, labels: Ints) -> Ints:
-        return self._bins
+        return self._bins % self._others if self.is_ordered else self._bins
 
     def note(self, cells: pa.ChunkedArray) -> None:
         """Learn how these cells are spelled, and how a database may spell them once typed."""
@@ -130,10 +135,10 @@ class LevelBins:
         passing = [each for each in levels if each in bins]
         failing = [each for each in levels if each not in bins]
         is_shorter = len(failing) < len(passing) - 1 and self._others not in self._bins
-        is_negated = self._others in bins or is_shorter
+        is_negated = or_missing if self.is_ordered else self._others in bins or is_shorter
         listed = failing if is_negated else passing
-        spelled = [*listed, _MISSING_BIN] if or_missing != is_negated else listed
-        spellings = sql.literals(set().union(*(self._spellings[each] for each in spelled)))
+        quoted = [*listed, _MISSING_BIN] if or_missing != is_negated else listed
+        spellings = sql.literals(set().union(*(self._spellings[each] for each in quoted)))
         value = f"coalesce({sql.word(self.name)}, '')" if or_missing else sql.word(self.name)
         test = f"{value} {'NOT ' * is_negated}IN {spellings}"
         if not listed:
@@ -175,7 +180,7 @@ def bins_of(column: Feature, cells: pa.ChunkedArray, missing_words: Sequence[str
         return numbers
     # A database may hold these as booleans, which no comparison with a number accepts.
     flag = Category(name=column.name, levels={"1": 0.5, "0": 0.5}, fill=MISSING_LEVEL)
-    return LevelBins(flag, cells, missing_words)
+    return LevelBins(flag, cells, [*missing_words, *map(spelled, column.sentinels)])
 
 
 def _presence(column: str, is_missing: bool, test: str) -> Condition:
