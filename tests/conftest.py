@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from dendroflow.pipelines.table.choice import decide
 from dendroflow.storage.arrays import write_part
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
@@ -107,5 +108,16 @@ def blank_reports(monkeypatch):
 
 
 @pytest.fixture
-def night(tmp_path, blank_reports):
+def one_level(monkeypatch):
+    """Only the recommended level is offered, so that a test can tell which ID comes next."""
+
+    def decide_one(*arguments, **more):
+        found = decide(*arguments, **more)
+        return found._replace(levels=[found.levels[found.recommended]], recommended=0)
+
+    monkeypatch.setattr("dendroflow.pipelines.table.cluster.decide", decide_one)
+
+
+@pytest.fixture
+def night(tmp_path, blank_reports, one_level):
     return partial(run, tmp_path)

@@ -21,6 +21,8 @@ PUBLIC = [
     "dendroflow.storage.folder:Folder",
 ]
 ON_A_PUBLISHED_TABLE = [
+    "dendroflow.pipelines.table.republish:publish_level",
+    "dendroflow.pipelines.table.republish:split_cluster",
     "dendroflow.publishing:current",
     "dendroflow.reporting.collect:collect",
     "dendroflow.warehouse.sync:sync",

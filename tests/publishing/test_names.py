@@ -21,7 +21,7 @@ FIVE = {"a": 120, "b": 100, "c": 80, "d": 60, "e": 40}
 
 
 @pytest.fixture
-def cluster(tmp_path, monkeypatch, blank_reports):
+def cluster(tmp_path, monkeypatch, blank_reports, one_level):
     """Runs the command on data.csv, and gives each row's name."""
     monkeypatch.chdir(tmp_path)
 
@@ -67,6 +67,7 @@ def test_a_name_for_no_cluster_is_refused(night):
     assert "clusters that have ended: 'Late' (2)" in ended.manifest.notes[-1]
 
 
+@pytest.mark.usefixtures("one_level")
 def test_renaming_needs_no_run_and_changes_no_folder(tmp_path, capsys):
     first = run(tmp_path, groups(), 0, names={0: "Old (1)", 1: "Kept"})
     assert main(["rename", "t", "0", "=<b>New</b> \\1"]) == 0

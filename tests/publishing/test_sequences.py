@@ -23,12 +23,12 @@ from hypothesis.stateful import (
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.publish import publish
 from dendroflow.pipelines.table.repair import rename, withdraw
+from dendroflow.pipelines.table.republish import publish_level
 from dendroflow.publishing import current, registry
 from tests.pipelines.table.support import (
     day,
     groups,
     labels,
-    names,
     planned,
     until_publishing,
     whole,
@@ -38,6 +38,10 @@ SIZES = {"a": 50, "b": 45, "c": 40, "d": 35, "e": 30}
 PRESENT = st.sets(st.sampled_from("bcde"), min_size=1).map(lambda others: ["a", *sorted(others)])
 KILLS = st.none() | st.integers(0, 24)
 FIRST = 20
+
+
+def names(result):
+    return {id_: each.name for id_, each in result.manifest.every_cluster.items()}
 
 
 @contextmanager
@@ -93,7 +97,8 @@ class Table(RuleBasedStateMachine):
 
     def publish(self, number, present, kill, keep=None):
         table, run_id = groups(**{name: SIZES[name] for name in present}), str(next(self.runs))
-        night = planned(self.folder, table, number, accept=True, keep_results=keep, k="2..5")
+        (folder := self.folder / run_id).mkdir()  # A run that is killed leaves the last input.
+        night = planned(folder, table, number, accept=True, keep_results=keep, k="2..5")
         until_publishing(night, run_id)
         days = self.days | {number}
         is_as_expected = self.happen(lambda: publish("dag", run_id), kill, days)
@@ -138,6 +143,16 @@ class Table(RuleBasedStateMachine):
         assert kill is not None or names(current("t"))[id_] == name
         self.names[name] = id_
 
+    @precondition(lambda self: self.days)
+    @rule(data=st.data())
+    def choose_level(self, data):
+        before = current("t").manifest
+        is_sound = registry.load("t").current.state == "published"
+        level = data.draw(st.integers(1, len(before.levels))) if is_sound else 1
+        after = publish_level("t", level).manifest
+        assert (after.day, after.published_level) == (before.day, level)
+        assert not is_sound or after.every_cluster.keys() == before.every_cluster.keys()
+
     @invariant()
     def current_is_whole_and_the_latest_date_that_stands(self):
         if self.days:
@@ -150,10 +165,13 @@ class Table(RuleBasedStateMachine):
     def no_id_or_name_has_two_meanings(self):
         history = registry.load("t")
         for result in map(history.result, history.entries):
-            found = labels(result)
-            for id_, members in found.groupby(found):
-                group = members.index.str[0].value_counts().idxmax()
-                assert self.meanings.setdefault(id_, group) == group
+            for level in result.manifest.levels:
+                found = labels(result, f"level_{level.level}")
+                for id_, members in found.groupby(found):
+                    now = set(members.index.str[0])
+                    first = self.meanings.setdefault(id_, now)
+                    # A cluster of several groups may gain and lose some. A single one stays itself.
+                    assert now == first if min(len(now), len(first)) == 1 else now & first
             assert all(self.names[name] == id_ for id_, name in names(result).items() if name)
 
 

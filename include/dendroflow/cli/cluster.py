@@ -12,11 +12,12 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Switches, TableConfig, TableForm, free_name
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources.settings import Source
+from dendroflow.storage.selection import Request
 from dendroflow.storage.table_names import checked_name
 
 if TYPE_CHECKING:
     from dendroflow.pipelines.table.publish import Published
-    from dendroflow.storage.findings import Changes
+    from dendroflow.storage.findings import Changes, ClusterTree
 
 
 class _Overrides(TableConfig):
@@ -30,6 +31,9 @@ def add_options(parser: ArgumentParser) -> None:
     add("file", metavar="FILE", help="A table, a folder or glob of them, or a table's YAML file.")
     add("--id", metavar="COLUMN")
     add("--k", type=span, metavar="N|A..B")
+    add("--level", metavar="N")
+    about = "Publish these clusters' parts in their place. It lasts. No ID: undo every split."
+    add("--split", type=int, nargs="*", metavar="ID", help=about)
     add("--algorithm", metavar="NAME")
     add("--seed", type=int, metavar="N")
     add_out_and_config(parser)
@@ -57,7 +61,9 @@ def run(options: Namespace) -> int:
 
     config, name = _config(options)
     switches = Switches(accept=options.accept, afresh=options.afresh)
-    night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
+    request = Request.parse({"level": options.level, "split": options.split})
+    day = options.date or datetime.now(UTC).date()
+    night = plan_night(config, name, day, switches, request=request)
     check_out(options.out, night.source)
     published = run_night(night)
     replace_files(published.result, published.result.manifest.files, options.out)
@@ -102,6 +108,8 @@ def _summary(published: "Published") -> list[str]:
     lines = [f"{k} clusters in {rows:,} rows:" if k > 1 else f"One cluster of {rows:,} rows:"]
     for one in result.clusters:
         lines.append(f"{one.id:>5}{one.rows:>12,}{one.rows / rows:>8.1%}  {one.name}".rstrip())
+    if result.levels[1:]:
+        lines.append(_levels(result))
     if result.rejected_rows:
         lines.append(f"Rows without a label: {result.rejected_rows:,}. {REJECTS} says why.")
     lines += result.notes
@@ -114,6 +122,15 @@ def _summary(published: "Published") -> list[str]:
     if not published.is_current and (current := published.history.current):
         lines.append(f"A later date's result stays current: that of {current.day}.")
     return [*lines, *rebuilding_advice(published.history), f"Table: {result.table}"]
+
+
+def _levels(tree: "ClusterTree") -> str:
+    def described(level: int) -> str:
+        mark = " (recommended)" if level == tree.recommended_level else ""
+        return f"--level {level}{mark} has {len(tree.levels[level - 1].clusters)} clusters"
+
+    others = (described(each.level) for each in tree.levels if each.level != tree.published_level)
+    return f"This is level {tree.published_level} of {len(tree.levels)}: {', and '.join(others)}."
 
 
 def _changes(changes: "Changes") -> str:

@@ -18,7 +18,6 @@ PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#3
 GREY = "#6b7280"
 DENDROGRAM_LEAVES = 50
 _WIDTH = 10.5
-_NEARLY_ALL = 0.8
 
 
 @contextmanager
@@ -96,21 +95,10 @@ def index_curves(
         return to_svg(figure)
 
 
-def dendrogram(
-    matrix: np.ndarray,
-    rows: int,
-    k: int,
-    counted: str = "rows",
-    row_colours: pd.Categorical | None = None,
-) -> Markup:
-    """The top of a tree, which may have been stopped early, coloured by its cut into `k`.
-
-    With `row_colours`, a branch has the colour that nearly all of its rows have, or is grey.
-    """
+def dendrogram(matrix: np.ndarray, rows: int, k: int, counted: str = "rows") -> Markup:
+    """The top of a tree, which may have been stopped early, coloured by its cut into `k`."""
     first_drawn = min(max(rows - max(DENDROGRAM_LEAVES, k), 0), len(matrix))
     leaves, colours = _walk(matrix, rows, first_drawn, k)
-    if row_colours is not None:
-        colours = _majority_colours(matrix, first_drawn, leaves, row_colours)
     tops = {leaf: (float(place), 0.0) for place, leaf in enumerate(leaves)}
     links = {}
     for merge in range(first_drawn, len(matrix)):
@@ -147,23 +135,3 @@ def _walk(
         else:
             stack += [(int(child), colour) for child in matrix[node - rows, 1::-1]]
     return leaves, colours
-
-
-def _majority_colours(
-    matrix: np.ndarray, first_drawn: int, leaves: list[int], row_colours: pd.Categorical
-) -> dict[int, str]:
-    rows, names = len(row_colours), row_colours.categories
-    above = np.arange(rows + len(matrix))
-    above[matrix[:first_drawn, :2].astype(np.int64)] = rows + np.arange(first_drawn)[:, None]
-    while not np.array_equal(above, higher := above[above]):
-        above = higher
-    counts = {
-        leaf: np.bincount(row_colours.codes[above[:rows] == leaf], minlength=len(names))
-        for leaf in leaves
-    }
-    for merge in range(first_drawn, len(matrix)):
-        counts[rows + merge] = counts[int(matrix[merge, 0])] + counts[int(matrix[merge, 1])]
-    return {
-        node: names[each.argmax()] if each.max() >= _NEARLY_ALL * each.sum() else GREY
-        for node, each in counts.items()
-    }

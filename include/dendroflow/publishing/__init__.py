@@ -12,8 +12,8 @@ def current(table: str) -> Result:
 
     Example:
         >>> result = current("customers")
-        >>> result.labels().column_names
-        ['id', 'cluster', 'outlier']
+        >>> result.labels().column_names[:3]
+        ['id', 'cluster', 'level_1']
         >>> [(each.id, each.rows) for each in result.manifest.clusters]
         [(0, 120), (1, 90), (2, 60)]
     """

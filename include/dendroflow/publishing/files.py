@@ -7,8 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.core.models import Gaussians
-from dendroflow.publishing.model.table_model import TableModel
+from dendroflow.publishing.model.table_model import Labelled, TableModel
 from dendroflow.publishing.results import LABELS, LABELS_CSV, PROBABILITIES
 from dendroflow.reporting.export import escape_formula
 from dendroflow.storage.arrays import parts_of, read_columns, write_tables
@@ -22,14 +21,14 @@ CSV_ROWS = 100_000
 def write_labels(
     result: Folder,
     ids: pa.ChunkedArray,
-    clusters: np.ndarray,
+    model: TableModel,
+    labelled: Labelled,
     names: Mapping[int, str],
-    outliers: np.ndarray,
 ) -> None:
-    labels = pa.table({"id": ids, "cluster": clusters.astype(np.int32), "outlier": outliers})
-    write_tables(result, LABELS, [labels], use_dictionary=True)
+    columns = model.columns(labelled)
+    write_tables(result, LABELS, [pa.table({"id": ids} | columns)], use_dictionary=True)
     if len(ids) <= CSV_ROWS:
-        write_labels_csv(result, ids, clusters, names)
+        write_labels_csv(result, ids, columns["cluster"], names)
 
 
 def write_labels_csv(
@@ -49,14 +48,15 @@ def write_labels_csv(
 
 def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: TableModel) -> None:
     """For a mixture: each row's probability of being in each cluster, to six decimals."""
-    mixture, columns = model.predictor, [dataset.columns[at] for at in model.metadata.features]
-    if not isinstance(mixture, Gaussians):
+    columns = [dataset.columns[at] for at in model.metadata.features]
+    if model.hierarchy.division.borders:
         return
 
     def of_part(part: str) -> pa.Table:
         table = read_columns(run, part, [ID, *columns])
-        shares = mixture.probabilities(np.column_stack(table.columns[1:])).round(6)
-        by_id = sorted(zip(model.metadata.ids, shares.T.astype(np.float32), strict=True))
+        clusters, shares = model.hierarchy.probabilities(np.column_stack(table.columns[1:]))
+        ids = np.array(model.metadata.ids)[clusters]
+        by_id = sorted(zip(ids, shares.round(6).T.astype(np.float32), strict=True))
         return pa.table({"id": table[ID]} | {f"cluster_{id_}": each for id_, each in by_id})
 
     write_tables(result, PROBABILITIES, map(of_part, parts_of(run, dataset)), use_dictionary=True)

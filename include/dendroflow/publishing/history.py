@@ -3,17 +3,18 @@
 from datetime import date, datetime
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from dendroflow.publishing.results import Manifest, Result, Share, table_folder
+from dendroflow.publishing.results import Manifest, PublishedTree, Result, table_folder
 from dendroflow.storage.records import Record
+from dendroflow.storage.selection import Request, Selection
 from dendroflow.storage.table_names import is_given_name, settings_digest_of, source_of
 
 State = Literal["published", "outdated", "replaced", "withdrawn"]
 """An outdated result stands, but was built on one that has been withdrawn or replaced."""
 
 
-class HistoryEntry(BaseModel):
+class HistoryEntry(PublishedTree):
     """One result. It repeats what later nights need of the manifest, which may get damaged."""
 
     number: int
@@ -28,7 +29,6 @@ class HistoryEntry(BaseModel):
     """The number of the result that this is a renamed copy of, or else its own."""
     built_on: int | None = None
     """The `original` of the result that it followed."""
-    clusters: list[Share] = Field(default=[])
     drift: float | None = None
     stale_since: date | None = None
     fingerprint: str = ""
@@ -66,6 +66,9 @@ class History(Record):
     names: dict[int, str] = Field(default={})
     configured_names: dict[int, str] = Field(default={})
     """Those of the last run's settings. While they stay the same, they do not undo a rename."""
+    selection: Selection = Selection()
+    configured_selection: Request = Request()
+    """As `configured_names`."""
     entries: list[HistoryEntry] = Field(default=[])
 
     @property
@@ -118,6 +121,21 @@ class History(Record):
     def names_with(self, configured: dict[int, str]) -> dict[int, str]:
         return self.names | dict(configured.items() - self.configured_names.items())
 
+    def selection_with(self, configured: Request) -> tuple[Selection, Request]:
+        """The selection less the splits that have left the settings, and what is new in them."""
+        before = self.configured_selection
+        gone = {*(before.split or [])} - {*(configured.split or [])}
+        left = [each for each in self.selection.split if each not in gone]
+        added = [each for each in configured.split or [] if each not in (before.split or [])]
+        if configured.split == [] != before.split:
+            left = []
+        level = configured.level if configured.level != before.level else None
+        is_dropped = before.level == self.selection.level and not configured.level
+        selection = Selection(
+            level="recommended" if is_dropped else self.selection.level, split=left
+        )
+        return selection, Request(level=level, split=added or None)
+
     def add(self, manifest: Manifest, folder: str, number: int | None = None) -> HistoryEntry:
         """Record a result, and mark those that it replaces or outdates."""
         entry = HistoryEntry.of(manifest, folder, number or self.last_number + 1)
@@ -128,7 +146,7 @@ class History(Record):
             self._follow(entry, manifest)
         self.entries.append(entry)
         self.last_number = entry.number
-        used = (each.id + 1 for each in entry.clusters)
+        used = (id_ + 1 for id_ in entry.every_cluster)
         self.next_cluster = max(self.next_cluster, manifest.next_cluster, *used)
         return entry
 
@@ -148,6 +166,10 @@ class History(Record):
             self.names, self.configured_names = {}, {}
         configured = {int(id_): name for id_, name in manifest.config["names"].items()}
         self.names, self.configured_names = self.names_with(configured), configured
+        self.selection = manifest.selection
+        self.configured_selection = Request(
+            level=manifest.config.get("level"), split=manifest.config.get("split")
+        )
 
     def _retire(self, entry: HistoryEntry, state: State) -> None:
         entry.state, affected = state, {entry.original}

@@ -25,7 +25,7 @@ def recover(table: str, rows: list[dict[str, Any]], next_cluster: int) -> Histor
         if row["state"] == "withdrawn" and (withdrawn := history.find(row["folder"])):
             history.withdraw(withdrawn)
     for entry in history.standing:
-        history.names |= {each.id: each.name for each in entry.clusters}
+        history.names |= {id_: each.name for id_, each in entry.every_cluster.items()}
     return history
 
 

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
@@ -14,12 +14,12 @@ from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, Field
+from pydantic import Field, model_validator
 
 from dendroflow.errors import InputError
 from dendroflow.home import home
 from dendroflow.storage.arrays import read_columns
-from dendroflow.storage.findings import Changes
+from dendroflow.storage.findings import Changes, ClusterTree, LevelShares, Share
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 
@@ -35,17 +35,28 @@ _MODEL_FILES = ("model.json", "model.npz")
 _READERS: dict[str, Any] = {"json": json.load, "npz": ZipFile, "parquet": pq.read_metadata}
 
 
-class Share(BaseModel):
-    id: int
-    name: str
-    rows: int
+class PublishedTree(ClusterTree):
+    clusters: list[Share] = Field(default=[])
+    """Those of the published level."""
+
+    @model_validator(mode="after")
+    def _with_a_level(self) -> Self:
+        """Release 0.2.0 had one level, and listed none."""
+        if self.clusters and not self.levels:
+            self.levels = [LevelShares(level=1, clusters=self.clusters)]
+        return self
+
+    def with_names(self, names: Mapping[int, str]) -> Self:
+        copy = super().with_names(names)
+        copy.clusters = copy.levels[copy.published_level - 1].clusters
+        return copy
 
 
 class DamagedResult(InputError):
     pass
 
 
-class Manifest(Record):
+class Manifest(PublishedTree, Record):
     """What a result holds and where it came from. It is the last file to be written."""
 
     format: Literal[1, 2] = 2  # type: ignore[assignment]
@@ -54,7 +65,6 @@ class Manifest(Record):
     dag_id: str
     run_id: str
     files: list[str]
-    clusters: list[Share]
     algorithm: str
     refitted: bool
     notes: list[str]
@@ -119,7 +129,7 @@ class Result(Folder):
             return TableModel.load(self)
 
     def labels(self) -> pa.Table:
-        """`id`, `cluster` and `outlier`, in the input's order."""
+        """`id`, `cluster`, each `level_N`, `certainty` and `outlier`, in the input's order."""
         self._check(LABELS)
         with self._reading(LABELS):
             return read_columns(self, LABELS)

@@ -1,19 +1,16 @@
 """What a run found in a table: all that its report needs, beside the table itself."""
 
+from collections.abc import Mapping
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Literal, Self
 
-import numpy as np
 from pydantic import BaseModel, Field
 
-from dendroflow.storage.arrays import read_columns, write_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
+from dendroflow.storage.selection import Selection
 
-_FINDINGS = "findings/findings.json"
-_LABELS = "findings/labels.parquet"
-_TREE = "findings/tree.parquet"
-_LEAVES = "findings/leaves.parquet"
+_FINDINGS = "findings.json"
 
 EventKind = Literal["birth", "death", "split", "merge", "regrouping"]
 
@@ -22,6 +19,52 @@ class Cluster(BaseModel):
     id: int
     name: str = ""
     stability: float | None = None
+
+
+class Share(BaseModel):
+    id: int
+    name: str
+    rows: int
+    parent: int | None = None
+    """The ID of the smallest other cluster that holds it."""
+
+
+class LevelShares(BaseModel):
+    level: int
+    clusters: list[Share]
+    confidence: float | None = None
+
+
+class ClusterTree(BaseModel):
+    """A hierarchy's levels, coarsest first and numbered from 1."""
+
+    levels: list[LevelShares] = Field(default=[])
+    recommended_level: int = 1
+    published_level: int = 1
+    split: list[Share] = Field(default=[])
+    """The clusters that are on no level, since a user has asked for their parts."""
+    selection: Selection = Selection()
+
+    @property
+    def every_cluster(self) -> dict[int, Share]:
+        listed = [*(each for level in self.levels for each in level.clusters), *self.split]
+        return {each.id: each for each in sorted(listed, key=lambda each: each.id)}
+
+    def children(self, id_: int | None) -> list[Share]:
+        """The largest first. Those of None are the clusters at the top."""
+        found = (each for each in self.every_cluster.values() if each.parent == id_)
+        return sorted(found, key=lambda each: -each.rows)
+
+    def under(self, id_: int) -> list[int]:
+        """This ID, and those of all its cluster's parts."""
+        return [id_, *(part for child in self.children(id_) for part in self.under(child.id))]
+
+    def with_names(self, names: Mapping[int, str]) -> Self:
+        copy = self.model_copy(deep=True)
+        for shares in copy.split, *(level.clusters for level in copy.levels):
+            for each in shares:
+                each.name = names.get(each.id, "")
+        return copy
 
 
 class Event(BaseModel):
@@ -53,7 +96,7 @@ class Changes(BaseModel):
     drift: float | None = None
 
 
-class Findings(Record):
+class Findings(Record, ClusterTree):
     table: str
     day: date | None = None
     refitted: bool = True
@@ -79,45 +122,9 @@ class Findings(Record):
     stale_since: date | None = None
 
 
-class LabelledTree(NamedTuple):
-    matrix: np.ndarray
-    clusters: np.ndarray | None
-    """The ID of each leaf's cluster, where that is known."""
-
-
-def write_findings(
-    folder: Folder,
-    findings: Findings,
-    labels: np.ndarray,
-    tree: np.ndarray | None = None,
-    leaf_clusters: np.ndarray | None = None,
-) -> None:
-    """`labels` has a cluster's ID for each row of the data set, and `tree` is a linkage matrix."""
-    folder.remove("findings")
-    write_columns(folder, _LABELS, {"cluster": labels})
-    if tree is not None:
-        left, right, height, size = tree.T
-        write_columns(folder, _TREE, {"left": left, "right": right, "height": height, "size": size})
-    if leaf_clusters is not None:
-        write_columns(folder, _LEAVES, {"cluster": leaf_clusters})
+def write_findings(folder: Folder, findings: Findings) -> None:
     folder.write_text(_FINDINGS, findings.model_dump_json(indent=1))
 
 
-def read_findings(folder: Folder) -> tuple[Findings, np.ndarray, LabelledTree | None]:
-    """What `write_findings` was given."""
-    findings = Findings.model_validate_json(folder.read_text(_FINDINGS))
-    labels = read_columns(folder, _LABELS)["cluster"].to_numpy()
-    if not folder.exists(_TREE):
-        return findings, labels, None
-    matrix = np.column_stack(read_columns(folder, _TREE).columns)
-    if folder.exists(_LEAVES):
-        return (
-            findings,
-            labels,
-            LabelledTree(matrix, read_columns(folder, _LEAVES)["cluster"].to_numpy()),
-        )
-    return (
-        findings,
-        labels,
-        LabelledTree(matrix, labels if findings.tree_leaves == "rows" else None),
-    )
+def read_findings(folder: Folder) -> Findings:
+    return Findings.model_validate_json(folder.read_text(_FINDINGS))

@@ -13,7 +13,6 @@ from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.sources.drifting import FIRST_NIGHT
-from dendroflow.storage.findings import read_findings
 from dendroflow.storage.runs import RunFolder
 
 CENTRES = {"a": (0, 0, 0), "b": (12, 0, 6), "c": (0, 12, 12), "d": (12, 12, 0), "e": (24, 6, 12)}
@@ -23,9 +22,9 @@ def day(number):
     return FIRST_NIGHT + timedelta(number)
 
 
-def blank_page(folder, run_id):
+def blank_page(folder, findings, labels, run_id):
     """Stands in for the report, whose charts take most of a small table's time."""
-    return f"<html>{read_findings(folder)[0].day}</html>"
+    return f"<html>{findings.day}</html>"
 
 
 def groups(seed=0, **sizes):
@@ -55,8 +54,8 @@ def until_publishing(night, run_id):
         run_stage(name, stage, night, RunFolder.of("dag", run_id))
 
 
-def labels(result):
-    return result.labels().to_pandas().set_index("id")["cluster"]
+def labels(result, column="cluster"):
+    return result.labels().to_pandas().set_index("id")[column]
 
 
 def ids_by_group(result):
@@ -75,7 +74,10 @@ def whole(result):
     assert result.names() == sorted(manifest.files)
     sizes = {each.id: each.rows for each in manifest.clusters}
     assert labels(result).value_counts().to_dict() == sizes
-    assert sorted(result.model.metadata.ids) == sorted(sizes)
+    for level in manifest.levels:
+        found = labels(result, f"level_{level.level}").value_counts().to_dict()
+        assert found == {each.id: each.rows for each in level.clusters}
+    assert sorted(result.model.metadata.ids) == list(manifest.every_cluster)
     assert result.read_text("report.html") == f"<html>{manifest.day}</html>"
     return manifest.day
 

@@ -46,11 +46,11 @@ def test_fourteen_nights(tmp_path):
             assert ("<b>Split:</b>" in page) == (number == drifting.SPLIT)
         before = now
     assert kept / compared >= 0.98
-    parent = before.cluster[before.truth == 3].mode()[0]
-    assert {number: each for number, each in happened.items() if each} == {
-        drifting.BIRTH: [("birth", [], [4])],
-        drifting.SPLIT: [("split", [parent], [parent, 5])],
-    }
+    born, parent, part = (before.cluster[before.truth == each].mode()[0] for each in (4, 3, 5))
+    changed = {number: each for number, each in happened.items() if each}
+    ((kind, _, parts),) = changed.pop(drifting.SPLIT)
+    assert (kind, parts) == ("split", sorted([parent, part]))
+    assert changed == {drifting.BIRTH: [("birth", [], [born])]}
 
 
 def test_names_carry_over_and_a_retired_id_never_returns(night):

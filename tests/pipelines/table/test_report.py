@@ -3,15 +3,13 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.cluster import hierarchy
 
 from dendroflow.pipelines.table.report import profiles
 from dendroflow.pipelines.table.report.page import render
 from dendroflow.pipelines.table.report.verdict import verdict
 from dendroflow.preparation import table_input
 from dendroflow.preparation.settings import TableInput
-from dendroflow.storage.arrays import read_points
-from dendroflow.storage.findings import Changes, Cluster, Event, Findings, Flow, write_findings
+from dendroflow.storage.findings import Changes, Cluster, Event, Findings, Flow
 from dendroflow.storage.inputs import read_places
 from dendroflow.storage.runs import RunFolder
 from tests.pipelines.experiment.test_study_report import HOSTILE, Page, as_a_browser_sees
@@ -52,9 +50,7 @@ def report(tmp_path, findings=FINDINGS, table=SHOP, clusters=CLUSTERS, tail=""):
     (tmp_path / "shop.csv").write_text(table.to_csv(index=False) + tail)
     folder, config = RunFolder(tmp_path / "run"), TableInput(source=str(tmp_path / "shop.csv"))
     (dataset,) = table_input.run(config, folder).datasets
-    tree = hierarchy.ward(read_points(folder, dataset)) if findings.curves else None
-    write_findings(folder, findings, clusters[read_places(folder, dataset)], tree)
-    return render(folder, HOSTILE)
+    return render(folder, findings, clusters[read_places(folder, dataset)], HOSTILE)
 
 
 def cells(html, table):
@@ -109,7 +105,7 @@ def test_changes_decisions_and_rejects_are_told(html):
 def test_a_browser_needs_no_other_file_and_keeps_users_text_as_text(html, tmp_path):
     tags = Page(as_a_browser_sees(html, tmp_path)).tags
     names = [tag for tag, _ in tags]
-    assert (names.count("svg"), names.count("circle")) == (3, 507 + 3)
+    assert (names.count("svg"), names.count("circle")) == (2, 507 + 3)
     assert not {"script", "u"} & {*names}
     links = [v for _, tag in tags for k, v in tag.items() if k.endswith(("href", "src"))]
     assert all(link.startswith("#") for link in links)

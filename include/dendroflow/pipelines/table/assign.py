@@ -49,9 +49,10 @@ def _label(result: Result, config: TableInput, accept: bool, folder: RunFolder) 
     if not accept:
         check_batch(result, folder, plan, profile, datetime.now(UTC).date())
     dataset, files = featurize(folder, model.metadata.plan), Folder(folder.uri("labelled"))
-    labels, outliers = label_rows(folder, dataset, model, Threads())
-    clusters = np.array(model.metadata.ids)[labels]
-    write_labels(files, read_ids(folder, dataset), clusters, names, outliers)
+    labelled = label_rows(folder, dataset, model, Threads())
+    write_labels(files, read_ids(folder, dataset), model, labelled, names)
     write_probabilities(files, folder, dataset, model)
     folder.copy(rejects_file(), files, REJECTS)
-    return Assigned(files, profile.rows, dataset.rows, int(np.count_nonzero(outliers >= ODD)))
+    return Assigned(
+        files, profile.rows, dataset.rows, int(np.count_nonzero(labelled.outliers >= ODD))
+    )

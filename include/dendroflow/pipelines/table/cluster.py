@@ -2,75 +2,123 @@
 
 import time
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.choice.previous import PreviousClusters
+from dendroflow.core.models.hierarchy import Hierarchy
+from dendroflow.core.rows import Floats
 from dendroflow.pipelines.table.choice import ClusterDecision, View, decide, describe
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
+from dendroflow.pipelines.table.levels import Earlier, from_earlier, from_levels, has_same_clusters
 from dendroflow.pipelines.table.named_algorithm import fit_named_algorithm, mllib_candidates
-from dendroflow.pipelines.table.records import InputCheck, fit_folder, read_reference, renumbered
+from dendroflow.pipelines.table.records import (
+    InputCheck,
+    fit_folder,
+    read_reference,
+    write_labelled,
+)
 from dendroflow.pipelines.table.sample import Sample, draw_sample
+from dendroflow.pipelines.table.selection import level_of, with_splits
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.publishing.model.drift import DriftHistogram
-from dendroflow.publishing.model.outliers import write_outliers
-from dendroflow.publishing.model.table_model import ClusterBounds, ModelMetadata, TableModel
+from dendroflow.publishing.model.table_model import (
+    ClusterBounds,
+    Labelled,
+    ModelMetadata,
+    TableModel,
+)
 from dendroflow.publishing.results import Result
 from dendroflow.spark.session import default_runner
-from dendroflow.storage.findings import Cluster, Findings, LabelledTree, write_findings
+from dendroflow.storage.findings import Findings, write_findings
 from dendroflow.storage.inputs import read_places, read_profile, take_rows
 from dendroflow.storage.records import DataSet, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
+from dendroflow.storage.selection import Selection
 
-_Fitted = tuple[TableModel, Findings, LabelledTree | None]
+
+class _Fitted(NamedTuple):
+    model: TableModel
+    findings: Findings
+    micro_clusters: int | None = None
 
 
 def run(night: Night, folder: RunFolder) -> Outcome:
     (dataset,), check, started = folder.datasets(), InputCheck.read(folder), time.perf_counter()
     before = Result(night.baseline) if night.baseline else None
     earlier = before.model if before and check.drift is not None else None
-    runner = default_runner()
     stands = before is not None and earlier is not None and _fits_settings(night, before)
+    selection = Selection().after(night.requested) if check.is_another_table else night.selection
     with repeatably():
-        if earlier and stands and not check.has_drifted and night.refit == "on_drift":
-            model, findings, tree = _saved(night, earlier)
+        if before and earlier and stands and _needs_no_fit(night, folder, before):
+            fitted = _saved(night, earlier)
         else:
-            sample = draw_sample(folder, dataset, night.sample, night.seed, runner)
-            model, findings, tree = _fit(night, folder, sample, earlier, stands)
-    labels, outliers = label_rows(folder, dataset, model, runner)
-    sizes = np.bincount(labels, minlength=model.predictor.k)
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    if before and check.is_gated:
-        checks.check_collapse(night, before.manifest, sizes[order].tolist())
-    numbers = np.zeros(len(sizes), np.int32)
-    numbers[order] = np.arange(len(order))
-    findings.clusters = [findings.clusters[at] for at in order]
-    if len(night.ks) == 1 and len(order) < night.ks[0]:
+            sample = draw_sample(folder, dataset, night.sample, night.seed, default_runner())
+            fitted = _fit(night, folder, sample, earlier, stands)
+        model, labelled = _label(night, folder, fitted.model, selection)
+    findings, hierarchy = fitted.findings, model.hierarchy
+    if before and check.is_gated and before.manifest.selection == selection:
+        sizes = np.bincount(hierarchy.published, np.bincount(labelled.leaves))
+        checks.check_collapse(night, before.manifest, sizes[sizes > 0].tolist())
+    findings.selection = selection
+    if len(night.ks) == 1 and (k := model.predictor.k) < night.ks[0]:
+        findings.notes.append(f"k is pinned at {night.k}, but only {k} clusters have rows.")
+    if selection.level not in ("recommended", level := hierarchy.levels.published + 1):
         findings.notes.append(
-            f"k is pinned at {night.k}, but only {len(order)} clusters have rows."
+            f"There is no level {selection.level} now, so level {level} stands in."
         )
-    replace(model.keeping(order), reference=read_reference(folder)).save(fit_folder(folder))
-    write_outliers(folder, outliers)
-    write_findings(fit_folder(folder), findings, numbers[labels], *renumbered(tree, numbers))
-    seconds = time.perf_counter() - started
-    details = (
-        {"summarised_as": len(tree.matrix) + 1}
-        if tree is not None and findings.tree_leaves == "micro-clusters"
-        else {}
-    )
+    replace(model, reference=read_reference(folder)).with_ids([]).save(fit_folder(folder))
+    write_labelled(folder, labelled)
+    write_findings(fit_folder(folder), findings)
     fit = Fit(
         algorithm=findings.algorithm,
         dataset=night.name,
         rows=dataset.rows,
-        seconds=seconds,
-        details=details,
+        seconds=time.perf_counter() - started,
+        details={"summarised_as": fitted.micro_clusters} if fitted.micro_clusters else {},
     )
     return Outcome(fits=[fit] if findings.refitted else [])
+
+
+def _label(
+    night: Night, folder: RunFolder, model: TableModel, selection: Selection
+) -> tuple[TableModel, Labelled]:
+    """The model as it is published, in which every cluster has rows, and its labels."""
+
+    @lru_cache(1)
+    def labelled(model: TableModel) -> Labelled:
+        return label_rows(folder, folder.datasets()[0], model, default_runner())
+
+    def published(model: TableModel) -> TableModel:
+        level = level_of(night, selection, model.hierarchy)
+        return replace(model, hierarchy=model.hierarchy.publishing(level))
+
+    while True:
+        model = published(model)
+        if not selection.split:
+            model = replace(model, hierarchy=model.hierarchy.trimmed())
+        sizes = np.bincount(labelled(model).leaves, minlength=model.hierarchy.division.leaves)
+        if sizes.all():
+            break
+        model = model.keeping(sizes > 0)
+    if selection.split:
+        model = with_splits(night, folder, model, selection.split, lambda it: labelled(it).leaves)
+    return model, labelled(model)
+
+
+def _needs_no_fit(night: Night, folder: RunFolder, before: Result) -> bool:
+    """Another level or split of the same rows is one of the same tree."""
+    check, manifest = InputCheck.read(folder), before.manifest
+    is_asked = night.selection != manifest.selection or any(dict(night.requested).values())
+    if is_asked and manifest.fingerprint == read_profile(folder).fingerprint:
+        return check.keeps_scales
+    return night.refit == "on_drift" and not check.has_drifted
 
 
 def _fits_settings(night: Night, before: Result) -> bool:
@@ -87,12 +135,12 @@ def _saved(night: Night, model: TableModel) -> _Fitted:
     findings = Findings(
         table=night.title,
         refitted=False,
-        clusters=[Cluster(id=id_) for id_ in model.metadata.ids],
+        clusters=[],
         algorithm=model.metadata.algorithm,
         basis=model.metadata.basis,
         k_rule="pinned" if len(night.ks) == 1 else "kept",
     )
-    return model, findings, None
+    return _Fitted(model, findings)
 
 
 def _fit(
@@ -106,34 +154,30 @@ def _fit(
     every = list(range(len(dataset.columns)))
     choices = [plan.measures, every] if plan.measures else [every]
     views = [View.of(sample.points, features, plan.is_measured) for features in choices]
-    previous = None
+    previous = last = None
     if earlier and stands:
         was_whole = len(earlier.metadata.features) == len(earlier.metadata.plan.feature_names)
         views = [views[-1 if was_whole else 0]]
-        previous = _previous(folder, sample, earlier, check)
+        previous, last = _previous(folder, sample, earlier, check)
     propose = partial(mllib_candidates, night, folder, dataset)
     decision = decide(night, views, previous, propose)
-    findings, matrix = describe(night, decision, dataset.rows)
+    findings = describe(night, decision, dataset.rows)[0]
     findings.is_carried_on = decision.is_kept
-    selected = predictor = decision.model
-    tree = None
-    if night.algorithm != "auto" and selected.k > 1:
-        named = fit_named_algorithm(night, folder, dataset, decision)
-        predictor, findings.algorithm = named.model, named.algorithm
-        findings.clusters = [Cluster(id=at) for at in range(predictor.k)]
-        findings.notes.append(named.note)
-        if named.tree is not None:
-            tree, findings.tree_of = named.tree, f"{named.algorithm} linkage"
-            findings.tree_leaves = "micro-clusters" if named.is_summarised else "rows"
-    if tree is None and matrix is not None:
-        tree = LabelledTree(matrix, predictor.predict(decision.evaluation.rows))
-    findings.notes += _notes(len(sample.picks), dataset, plan, decision)
     points = np.ascontiguousarray(sample.points[:, decision.features])
+    selected, named = decision.model, None
+    hierarchy = _hierarchy(decision, points, last, check.has_drifted)
+    if night.algorithm != "auto" and selected.k > 1:
+        ks = [len(np.unique(each)) for each in hierarchy.levels.found]
+        named = fit_named_algorithm(night, folder, dataset, decision, ks)
+        hierarchy, findings.algorithm = named.hierarchy, named.algorithm
+        findings.notes.append(named.note)
+    predictor = hierarchy.division.model
+    findings.notes += _notes(len(sample.picks), dataset, plan, decision)
     histogram, drift_since_scaling = _histogram(sample, earlier, check)
     metadata = ModelMetadata(
         plan=plan,
         features=decision.features,
-        ids=list(range(predictor.k)),
+        ids=[],
         algorithm=findings.algorithm,
         guide_algorithm=decision.algorithm,
         guide_shares=(np.bincount(selected.predict(points)) / len(points)).tolist(),
@@ -141,22 +185,34 @@ def _fit(
         drift_since_scaling=drift_since_scaling,
     )
     bounds = ClusterBounds.of(points, predictor.predict(points), predictor.k)
-    return TableModel(metadata, predictor, selected, bounds, histogram), findings, tree
+    model = TableModel(metadata, hierarchy, selected, bounds, histogram)
+    return _Fitted(model, findings, named.micro_clusters if named else None)
+
+
+def _hierarchy(
+    decision: ClusterDecision, points: Floats, last: Earlier | None, has_drifted: bool
+) -> Hierarchy:
+    """The last night's levels stay while its clusters do, unless a new fit follows a drift."""
+    model, levels, at = decision.model, decision.levels, decision.recommended
+    if last:
+        labels = model.predict(points)
+        if decision.is_kept or (not has_drifted and has_same_clusters(last, labels)):
+            return from_earlier(model, points, levels[at]._replace(labels=labels), last)
+    return from_levels(model, decision.evaluation.rows, levels, at)
 
 
 def _previous(
     folder: RunFolder, sample: Sample, model: TableModel, check: InputCheck
-) -> PreviousClusters:
-    metadata, labels = model.metadata, np.zeros(len(sample.picks), np.int64)
-    if check.keeps_scales:
-        labels = model.selected.predict(sample.points[:, metadata.features])
-    else:
+) -> tuple[PreviousClusters, Earlier]:
+    metadata, points, accepted = model.metadata, sample.points, np.ones(len(sample.picks), bool)
+    if not check.keeps_scales:
         rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
-        points, accepted, *_ = apply_plan(
-            metadata.plan.reading(read_profile(folder).number_formats), rows
-        )
-        labels[accepted] = model.selected.predict(points[:, metadata.features])
-    return PreviousClusters(
+        prepared = apply_plan(metadata.plan.reading(read_profile(folder).number_formats), rows)
+        points, accepted = prepared.points, prepared.accepted
+    labels, leaves, is_within = np.zeros((3, len(accepted)), np.int64)
+    labels[accepted] = model.selected.predict(points[:, metadata.features])
+    leaves[accepted], is_within[accepted] = model.locate(points)
+    previous = PreviousClusters(
         labels,
         np.array(metadata.guide_shares),
         metadata.guide_algorithm,
@@ -164,6 +220,7 @@ def _previous(
         model.selected if check.keeps_scales else None,
         check.has_drifted,
     )
+    return previous, Earlier(model.hierarchy, leaves, is_within > 0, check.keeps_scales)
 
 
 def _histogram(

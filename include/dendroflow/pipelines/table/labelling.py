@@ -1,23 +1,14 @@
 """Labels and scores every row of a run, a part at a time."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dendroflow.core.choice.evaluation import repeatably
-from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
-from dendroflow.publishing.model.table_model import TableModel
+from dendroflow.publishing.model.table_model import Labelled, TableModel
 from dendroflow.storage.arrays import parts_of, read_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import ROW, part_sizes, read_profile, take_rows
 from dendroflow.storage.records import DataSet
-
-
-class Labelled(NamedTuple):
-    labels: Ints
-    """The predictor's label of each row of the data set."""
-    outliers: Floats
 
 
 def label_rows(folder: Folder, dataset: DataSet, model: TableModel, runner: Runner) -> Labelled:
@@ -30,7 +21,5 @@ def label_rows(folder: Folder, dataset: DataSet, model: TableModel, runner: Runn
 def _label(shared: tuple[Folder, DataSet, TableModel, dict[str, int]], part: str) -> Labelled:
     folder, dataset, model, sizes = shared
     places, *features = read_columns(folder, part, [ROW, *dataset.columns]).columns
-    points = np.column_stack(features)
-    labels = model.predictor.predict(np.ascontiguousarray(points[:, model.metadata.features]))
     rows = take_rows(folder, places.to_numpy(), model.metadata.plan.used, sizes)
-    return Labelled(labels.astype(np.int32), model.outliers(rows, points, labels))
+    return model.label(rows, np.column_stack(features))

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.hashing import hash_rows
-from dendroflow.publishing.cluster_ids import Overlap, assign_ids, events
+from dendroflow.publishing.cluster_ids import Overlap, TreeOverlap, assign_ids, events
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.model.table_model import NOWHERE
 from dendroflow.publishing.results import DamagedResult, Result
@@ -44,10 +45,11 @@ class Lineage(NamedTuple):
 
 
 class RunLabels:
-    """A run's rows, with their clusters numbered from 0."""
+    """A run's rows, each labelled with its leaf of the hierarchy."""
 
-    def __init__(self, folder: RunFolder, labels: Ints) -> None:
-        self.folder, self.labels, self.sizes = folder, labels, np.bincount(labels)
+    def __init__(self, folder: RunFolder, hierarchy: Hierarchy, labels: Ints) -> None:
+        self.folder, self.hierarchy, self.labels = folder, hierarchy, labels
+        self.sizes = np.bincount(labels)
         (self.dataset,), self.profile = folder.datasets(), read_profile(folder)
 
     @cached_property
@@ -65,28 +67,37 @@ class RunLabels:
             sound = [each for each in before if each.state in ("published", "replaced")]
             asked = [each for each in sound if each.settings_digest == settings_digest]
             first = list(self._claims(history, asked[-1:]))
-            overlaps = {kind: one for kind, one in overlaps.items() if one.association() > _RELATED}
+            overlaps = {
+                kind: one for kind, one in overlaps.items() if one.leaves.association() > _RELATED
+            }
         others = [each for each in _relatives(history, night.day, baseline) if each is not baseline]
         claims = chain(first, _inherited(overlaps), self._claims(history, others, not baseline))
-        ids = assign_ids(len(self.sizes), claims, history.next_cluster)
+        ids = assign_ids(self.hierarchy.in_order(self.sizes), claims, history.next_cluster)
+        ids = _with_parts_in_turn(self.hierarchy, ids, history.next_cluster, night.selection.split)
         return self._compared(baseline, overlaps, ids) if baseline else Lineage(ids)
 
     def _compared(
-        self, before: HistoryEntry, overlaps: dict[str, Overlap], ids: list[int]
+        self, before: HistoryEntry, overlaps: dict[str, TreeOverlap], ids: list[int]
     ) -> Lineage:
+        """Changes are those of the published clusters."""
+        published = np.unique(self.hierarchy.published).tolist()
+        ids_before, ids_now = [each.id for each in before.clusters], [ids[at] for at in published]
         changes = Changes(
             since=before.day,
             sizes_before={each.id: each.rows for each in before.clusters},
             names_before={each.id: each.name for each in before.clusters if each.name},
         )
         if not overlaps:
-            none = np.zeros((len(before.clusters), len(ids)))
-            changes.events = events(self._overlap(before, none), ids)
+            none = self._overlap(
+                before, np.zeros((len(before.levels[-1].clusters), len(self.sizes)))
+            )
+            changes.events = events(none.among(ids_before, published), ids_now)
             return Lineage(ids, changes, "Nothing links these clusters to the last ones.")
-        kind, overlap = next(iter(overlaps.items()))
-        changes.events = events(overlap, ids)
+        kind = next(iter(overlaps))
+        overlap = overlaps[kind].among(ids_before, published)
+        changes.events = events(overlap, ids_now)
         changes.flows = [
-            Flow(before=overlap.ids[then], after=ids[now], rows=round(overlap.rows[then, now]))
+            Flow(before=overlap.ids[then], after=ids_now[now], rows=round(overlap.rows[then, now]))
             for then, now in np.argwhere(overlap.rows >= 0.5)
         ]
         changes.compared_rows = sum(flow.rows for flow in changes.flows)
@@ -109,7 +120,7 @@ class RunLabels:
             else:
                 yield from (overlap.mutual_matches() for overlap in overlaps.values())
 
-    def _overlaps(self, history: History, entry: HistoryEntry) -> dict[str, Overlap]:
+    def _overlaps(self, history: History, entry: HistoryEntry) -> dict[str, TreeOverlap]:
         """By the rows' IDs and by their places, as far as each is possible. The better is first."""
         if not entry.clusters:
             return {}
@@ -117,14 +128,13 @@ class RunLabels:
         found = {"id": self._by_id(entry, result), "place": self._by_place(entry, result)}
         by_id, by_place = found.values()
         if by_id and by_place and entry.fingerprint != self.profile.fingerprint:
-            is_shared = by_id.rows.sum() >= _SHARED * min(
-                by_id.sizes_before.sum(), len(self.labels)
-            )
-            if not is_shared or by_id.association() < _TELLING * by_place.association():
+            rows, places = by_id.leaves, by_place.leaves
+            is_shared = rows.rows.sum() >= _SHARED * min(rows.sizes_before.sum(), len(self.labels))
+            if not is_shared or rows.association() < _TELLING * places.association():
                 return {"place": by_place}
         return {kind: overlap for kind, overlap in found.items() if overlap}
 
-    def _by_id(self, entry: HistoryEntry, result: Result) -> Overlap | None:
+    def _by_id(self, entry: HistoryEntry, result: Result) -> TreeOverlap | None:
         if entry.fingerprint == self.profile.fingerprint:
             # In the same file, even the rows' numbers name them.
             is_comparable = entry.id_column == self.profile.id_column
@@ -139,11 +149,12 @@ class RunLabels:
         then, now = earlier["id"], self.row_ids
         if then.type != now.type:
             then, now = then.cast(pa.string()), now.cast(pa.string())
-        clusters = earlier["cluster"].take(pc.index_in(_keys(now), value_set=_keys(then)))
+        finest = f"level_{len(entry.levels)}" if entry.levels[1:] else "cluster"
+        clusters = earlier[finest].take(pc.index_in(_keys(now), value_set=_keys(then)))
         cells = self._cells(entry, clusters.fill_null(NOWHERE).to_numpy(), self.labels)
         return self._overlap(entry, cells)
 
-    def _by_place(self, entry: HistoryEntry, result: Result) -> Overlap | None:
+    def _by_place(self, entry: HistoryEntry, result: Result) -> TreeOverlap | None:
         picks, rows = self._some_rows
         try:
             places = result.model.place(rows, self.profile.number_formats)
@@ -163,15 +174,36 @@ class RunLabels:
         return picks, take_rows(self.folder, read_places(self.folder, self.dataset)[picks])
 
     def _cells(self, entry: HistoryEntry, then: Ints, now: Ints) -> np.ndarray:
-        ids, k = [each.id for each in entry.clusters], len(self.sizes)
+        ids, k = [each.id for each in entry.levels[-1].clusters], len(self.sizes)
         keys = then[then != NOWHERE].astype(np.int64) * k + now[then != NOWHERE]
         return np.bincount(keys, minlength=(max(ids) + 1) * k).reshape(-1, k)[ids].astype(float)
 
-    def _overlap(self, entry: HistoryEntry, cells: np.ndarray, total: int | None = None) -> Overlap:
-        shares = entry.clusters
+    def _overlap(
+        self, entry: HistoryEntry, cells: np.ndarray, total: int | None = None
+    ) -> TreeOverlap:
+        shares, clusters = entry.levels[-1].clusters, entry.every_cluster
         sizes = np.array([each.rows for each in shares], dtype=float)
         sizes *= total / sizes.sum() if total else 1
-        return Overlap([each.id for each in shares], cells, sizes, self.sizes)
+        leaves = Overlap([each.id for each in shares], cells, sizes, self.sizes)
+        holds = np.array([np.isin(leaves.ids, entry.under(id_)) for id_ in clusters])
+        return TreeOverlap(leaves, list(clusters), holds, self.hierarchy.holds)
+
+
+def _with_parts_in_turn(
+    hierarchy: Hierarchy, ids: list[int], first_new: int, split: list[int]
+) -> list[int]:
+    """New parts take their IDs in the order of the splits, so a later split changes none."""
+    ids = ids.copy()
+    parts = [at for at, id_ in enumerate(ids) if id_ >= first_new and not hierarchy.is_found(at)]
+    waiting, free = sorted(parts, key=lambda at: ids[at]), iter(sorted(ids[at] for at in parts))
+    for id_ in split:
+        parent = next((at for at, each in enumerate(ids) if each == id_ and at not in waiting), -1)
+        for at in [each for each in waiting if hierarchy.parents[each] == parent]:
+            ids[at] = next(free)
+            waiting.remove(at)
+    for at in waiting:
+        ids[at] = next(free)
+    return ids
 
 
 def _keys(ids: pa.ChunkedArray) -> pa.Array:
@@ -180,10 +212,14 @@ def _keys(ids: pa.ChunkedArray) -> pa.Array:
     return pa.array(hash_rows(pa.table({"id": ids.slice(at, _HASHED_AT_ONCE)}) for at in starts))
 
 
-def _inherited(overlaps: dict[str, Overlap]) -> Iterator[Claim]:
+def _inherited(overlaps: dict[str, TreeOverlap]) -> Iterator[Claim]:
     """The better overlap gives the best matches. The other adds only mutual ones."""
     for number, overlap in enumerate(overlaps.values()):
         yield overlap.mutual_matches() if number else overlap.best_matches()
+
+
+def _asked(entry: HistoryEntry) -> tuple[str | int, ...]:
+    return entry.settings_digest, *entry.selection.split
 
 
 def _relatives(history: History, day: date, baseline: HistoryEntry | None) -> list[HistoryEntry]:
@@ -194,8 +230,8 @@ def _relatives(history: History, day: date, baseline: HistoryEntry | None) -> li
     entries = history.since_start
     withdrawn = [each for each in entries if each.state == "withdrawn" and each.day >= since]
     # Clusters that ended with a change of settings did not die, and may come back.
-    by_settings = {each.settings_digest: each for each in entries if each.state != "withdrawn"}
-    by_settings.pop(baseline.settings_digest if baseline else "", None)
+    by_settings = {_asked(each): each for each in entries if each.state != "withdrawn"}
+    by_settings.pop(_asked(baseline) if baseline else (), None)
     by_age = sorted(by_settings.values(), key=lambda each: -each.number)[:_LOOKED_BACK]
     found = [*later, *reversed(passed_over), *reversed(withdrawn[-_LOOKED_BACK:]), *by_age]
     return list({each.number: each for each in found}.values())

@@ -1,21 +1,26 @@
 """Fits k clusters with the algorithm that a table's settings name, and proposes MLlib's fits."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from dendroflow.core.algorithms import ALGORITHMS
 from dendroflow.core.algorithms.fitter import MODEL_ROWS
+from dendroflow.core.choice.levels import Level
 from dendroflow.core.models import ClusterModel, Gaussians, Nearest
+from dendroflow.core.models.division import Division
+from dendroflow.core.models.hierarchy import Hierarchy
+from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import Checkpoints, cut
 from dendroflow.core.trees.cuts import UNCLUSTERED
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.choice import ClusterDecision
+from dendroflow.pipelines.table.levels import from_levels
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.spark.mllib.algorithm import MIXTURE_ROWS
 from dendroflow.spark.mllib.candidates import propose
 from dendroflow.storage.checkpoints import CheckpointFile
-from dendroflow.storage.findings import LabelledTree
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 
@@ -26,11 +31,10 @@ _LEAST_SHARE = 0.01
 
 
 class NamedFit(NamedTuple):
-    model: ClusterModel
+    hierarchy: Hierarchy
     algorithm: str
     note: str
-    tree: LabelledTree | None = None
-    is_summarised: bool = False
+    micro_clusters: int | None = None
 
 
 def with_features(dataset: DataSet, features: list[int]) -> DataSet:
@@ -58,12 +62,13 @@ def mllib_candidates(
 
 
 def fit_named_algorithm(
-    night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
+    night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision, ks: list[int]
 ) -> NamedFit:
+    """A tree is also cut at the other `ks`. Any other algorithm gives one level."""
     name, k, found = night.algorithm, chosen.model.k, chosen.evaluation
     entry, dataset = ALGORITHMS[name], with_features(dataset, chosen.features)
     if entry.takes == "tree":
-        return _cut_tree(night, folder, dataset, chosen)
+        return _cut_tree(night, folder, dataset, chosen, ks)
     if entry.takes == "spark":
         model = propose(folder, dataset, entry, [k], night.seed).get(k)
         is_sampled = isinstance(model, Gaussians) and dataset.rows > MIXTURE_ROWS
@@ -74,11 +79,15 @@ def fit_named_algorithm(
     if model is None:
         raise InputError(f"algorithm: {name} could not make {k} clusters of this table")
     basis = " from a sample of the rows" if is_sampled else ""
-    return NamedFit(model, name, f"The settings ask for {name}, which fitted the clusters{basis}.")
+    model = model.keeping(np.unique(model.predict(found.rows)))
+    hierarchy = from_levels(model, found.rows, [_level(model.predict(found.rows), chosen)], 0)
+    return NamedFit(
+        hierarchy, name, f"The settings ask for {name}, which fitted the clusters{basis}."
+    )
 
 
 def _cut_tree(
-    night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision
+    night: Night, folder: RunFolder, dataset: DataSet, chosen: ClusterDecision, ks: list[int]
 ) -> NamedFit:
     name, entry = night.algorithm, ALGORITHMS[night.algorithm]
     checkpoints = Checkpoints(CheckpointFile(folder, f"checkpoints/{name}"))
@@ -92,14 +101,48 @@ def _cut_tree(
         labels = cut(tree.matrix, chosen.model.k, min_size=least, weights=weights)
     except ValueError as error:
         raise InputError(f"algorithm {name}: {error}") from None
-    # Rows of too small a branch are no reference rows, so they join the nearest cluster.
-    is_left_out = labels == UNCLUSTERED
-    model = Nearest(points[~is_left_out], labels[~is_left_out], night.tree.metric)
-    labels[is_left_out] = model.predict(points[is_left_out])
+    cuts = {chosen.model.k: labels}
+    for k in set(ks) - set(cuts):
+        with suppress(ValueError):  # The tree has no such cut.
+            cuts[k] = cut(tree.matrix, k, min_size=least, weights=weights)
+    hierarchy = _of_cuts(points, cuts, chosen, night.tree.metric)
     extent = (
         f"{len(points):,} micro-clusters, so it is approximate" if is_summarised else "all rows"
     )
     note = f"The settings ask for {entry.title}, which cut the clusters from a tree of {extent}."
-    return NamedFit(
-        model, night.tree.linkage, note, LabelledTree(tree.matrix, labels), is_summarised
-    )
+    return NamedFit(hierarchy, night.tree.linkage, note, len(points) if is_summarised else None)
+
+
+def _of_cuts(
+    points: Floats, cuts: dict[int, Ints], chosen: ClusterDecision, metric: str
+) -> Hierarchy:
+    def nearest(labels: Ints, rows: Floats) -> Division:
+        return Division.of(Nearest(rows, labels, metric), rows, labels)
+
+    # Rows of too small a branch are no reference rows, so they join the nearest cluster.
+    is_kept = cuts[chosen.model.k] != UNCLUSTERED
+    rows, labels = points[is_kept], cuts[chosen.model.k][is_kept]
+    model, levels = Nearest(rows, labels, metric), [_level(labels, chosen)]
+    for k in sorted(each for each in cuts if each > model.k):
+        if (finer := _within(levels[-1].labels, cuts[k][is_kept], rows, metric)) is not None:
+            levels.append(_level(finer))
+    coarser = [cuts[k][is_kept] for k in sorted(cuts) if k < model.k]
+    levels[:0] = [_level(np.unique(each, return_inverse=True)[1]) for each in coarser]
+    return from_levels(model, rows, levels, len(coarser), nearest)
+
+
+def _within(parents: Ints, labels: Ints, rows: Floats, metric: str) -> Ints | None:
+    """A finer cut, whose rows of too small a branch join the nearest cluster of their parent."""
+    for parent in np.unique(parents[labels == UNCLUSTERED]):
+        known = (parents == parent) & (labels != UNCLUSTERED)
+        unknown = (parents == parent) & (labels == UNCLUSTERED)
+        if not known.any():
+            return None
+        labels[unknown] = Nearest(rows[known], labels[known], metric).predict(rows[unknown])
+    return labels
+
+
+def _level(labels: Ints, chosen: ClusterDecision | None = None) -> Level:
+    """Only the chosen k has a confidence, and no cluster of a named algorithm a stability."""
+    confidence = chosen.levels[chosen.recommended].confidence if chosen else np.nan
+    return Level(labels, confidence, np.full(labels.max() + 1, np.nan))

@@ -7,6 +7,7 @@ from dendroflow.pipelines.table.settings import Night, Switches, TableConfig
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import DamagedResult
+from dendroflow.storage.selection import Request
 from dendroflow.storage.table_names import source_of
 
 
@@ -16,14 +17,24 @@ def plan_night(
     day: date,
     switches: Switches,
     zone: tzinfo | None = None,
+    request: Request | None = None,
 ) -> Night:
-    """The run of `config` for a date, which is one of `zone`, by default this machine's."""
+    """The run of `config` for a date, which is one of `zone`, by default this machine's.
+
+    A `request` changes the level or the splits, whatever `config` says of them.
+    """
     now = datetime.now(UTC)
     if day > (today := max(now.date(), now.astimezone(zone).date())):
         raise InputError(f"The date {day} lies in the future: today is {today}")
     history = registry.load(name) if name else _history_of_source(config)
     baseline = baseline_of(history, day, may_skip_damaged=switches.accept or not name)
+    selection, configured = history.selection_with(Request(level=config.level, split=config.split))
+    requested = configured.then(request or Request())
+    selection = selection.after(configured).after(request or Request())
+    if selection != history.selection or request not in (None, Request()):
+        baseline = _sound_result_on(history, day) or baseline  # Its tree is the one that is meant.
     run = {"name": history.table, "is_named": bool(name), "day": day}
+    run |= {"selection": selection, "requested": requested}
     run["baseline"] = baseline and history.result(baseline).uri()
     switched = switches.model_dump(include=set(Switches.model_fields))
     return Night.parse(config.for_day(day).model_dump() | switched | run)
@@ -42,6 +53,10 @@ def baseline_of(history: History, day: date, *, may_skip_damaged: bool) -> Histo
                 f"withdraw {history.table} {entry.day}`, or pass over it with accept (--accept)"
             ) from None
         return entry
+    return _sound_result_on(history, day)
+
+
+def _sound_result_on(history: History, day: date) -> HistoryEntry | None:
     own = history.on(day)
     is_sound = own and own.state == "published" and not history.result(own).damage()
     return own if is_sound else None

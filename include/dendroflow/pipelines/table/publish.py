@@ -1,27 +1,36 @@
 """The last step of a night: IDs, the report, a whole new folder, and then one transaction."""
 
 import logging
+from collections.abc import Iterable
 from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dendroflow.core.models.hierarchy import Hierarchy
+from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.table.lineage import RunLabels
 from dendroflow.pipelines.table.planning import baseline_of
-from dendroflow.pipelines.table.records import InputCheck, fit_folder, night_of, renumbered
+from dendroflow.pipelines.table.records import InputCheck, fit_folder, night_of, read_labelled
 from dendroflow.pipelines.table.report.page import render
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing import registry
 from dendroflow.publishing.figures import STAGE, recorded
 from dendroflow.publishing.files import write_labels, write_probabilities
 from dendroflow.publishing.history import History, HistoryEntry
-from dendroflow.publishing.model.outliers import read_outliers
 from dendroflow.publishing.model.table_model import TableModel
-from dendroflow.publishing.results import REJECTS, Manifest, Result, Share
+from dendroflow.publishing.results import REJECTS, Manifest, Result
 from dendroflow.publishing.retention import prune
-from dendroflow.storage.findings import read_findings, write_findings
+from dendroflow.storage.findings import (
+    Cluster,
+    ClusterTree,
+    Findings,
+    LevelShares,
+    Share,
+    read_findings,
+)
 from dendroflow.storage.inputs import InputProfile, read_profile, rejects_file
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import REPORT, RunFolder
@@ -35,6 +44,7 @@ _FROM_FINDINGS = {
     "seed",
     "versions",
     "stale_since",
+    *ClusterTree.model_fields,
 }
 _FROM_PROFILE = {"source", "fingerprint", "content_hash", "rows", "id_column", "columns", "missing"}
 
@@ -138,12 +148,12 @@ def _fill(
     if check.is_another_table:
         seen, baseline = History(table=night.name), None
     built_on = _built_on(night, seen, baseline)
-    findings, labels, tree = read_findings(fit_folder(folder))
-    tonight, versions = RunLabels(folder, labels), folder.result("cluster").versions
+    findings, labelled = read_findings(fit_folder(folder)), read_labelled(folder)
+    model, versions = TableModel.load(fit_folder(folder)), folder.result("cluster").versions
+    tonight = RunLabels(folder, model.hierarchy, labelled.leaves)
     ids, changes, note = tonight.trace(seen, baseline, night)
-    names = seen.names_with(night.names)
-    for cluster, id_ in zip(findings.clusters, ids, strict=True):
-        cluster.id, cluster.name = id_, names.get(id_, "")
+    model, names, profile = model.with_ids(ids), seen.names_with(night.names), tonight.profile
+    _list_clusters(findings, model.hierarchy, tonight.sizes, ids, names)
     findings.day, findings.seed, findings.versions = night.day, night.seed, versions
     findings.stale_since = _stale_since(seen, night.day, tonight.profile)
     if changes:
@@ -155,22 +165,17 @@ def _fill(
     if check.is_another_table:
         note = "The source holds another table than last time, so IDs and names start again."
     findings.notes += filter(None, [note, _check_names(night, seen, ids)])
-    clusters = np.array(ids, np.int32)[labels]
-    write_findings(folder, findings, clusters, *renumbered(tree, np.array(ids)))
-    model, profile = TableModel.load(fit_folder(folder)).with_ids(ids), tonight.profile
-    result.write_text(REPORT, render(folder, run["run_id"]))
-    write_labels(result, tonight.row_ids, clusters, names, read_outliers(folder))
+    clusters = np.array(ids, np.int32)[model.hierarchy.published][labelled.leaves]
+    result.write_text(REPORT, render(folder, findings, clusters, run["run_id"]))
+    write_labels(result, tonight.row_ids, model, labelled, names)
     write_probabilities(result, folder, tonight.dataset, model)
     folder.copy(rejects_file(), result, REJECTS)
     model.save(result)
-    shares = zip(ids, tonight.sizes.tolist(), strict=True)
     manifest = Manifest(
         table=night.name,
         files=[],
-        clusters=[
-            Share(id=id_, name=names.get(id_, ""), rows=rows) for id_, rows in sorted(shares)
-        ],
-        rejected_rows=profile.rows - len(labels),
+        clusters=findings.levels[findings.published_level - 1].clusters,
+        rejected_rows=profile.rows - len(clusters),
         config=night.result_settings(),
         built_on=seen.result(built_on).name if built_on else None,
         starts_again=check.is_another_table,
@@ -180,6 +185,42 @@ def _fill(
         **run,
     )
     result.seal(manifest)
+
+
+def _list_clusters(
+    findings: Findings,
+    hierarchy: Hierarchy,
+    leaf_sizes: Ints,
+    ids: list[int],
+    names: dict[int, str],
+) -> None:
+    def known(figure: float) -> float | None:
+        return None if np.isnan(figure) else float(figure)
+
+    def shares(clusters: Iterable[int]) -> list[Share]:
+        return [every[at] for at in sorted(set(clusters), key=lambda at: ids[at])]
+
+    levels, parents = (
+        hierarchy.levels,
+        (None if at is None else ids[at] for at in hierarchy.parents),
+    )
+    every = [
+        Share(id=id_, name=names.get(id_, ""), rows=rows, parent=parent)
+        for id_, rows, parent in zip(ids, hierarchy.holds @ leaf_sizes, parents, strict=True)
+    ]
+    findings.levels = [
+        LevelShares(
+            level=at + 1, clusters=shares(clusters), confidence=known(levels.confidence[at])
+        )
+        for at, clusters in enumerate(hierarchy.clusters)
+    ]
+    findings.recommended_level = int(levels.recommended) + 1
+    findings.published_level = int(levels.published) + 1
+    findings.split = shares(set(range(len(ids))) - set(hierarchy.clusters.flat))
+    findings.clusters = [
+        Cluster(id=ids[at], name=every[at].name, stability=known(hierarchy.stability(at)))
+        for at in np.unique(hierarchy.published)
+    ]
 
 
 def _stale_since(seen: History, day: date, profile: InputProfile) -> date | None:

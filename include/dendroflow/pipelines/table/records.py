@@ -2,17 +2,16 @@
 
 from typing import Self
 
-import numpy as np
-
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing.model.reference import Reference
-from dendroflow.publishing.model.table_model import load_parts, save_parts
-from dendroflow.storage.findings import LabelledTree
+from dendroflow.publishing.model.table_model import Labelled, load_parts, save_parts
+from dendroflow.storage.arrays import read_columns, write_columns
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import RunFolder
 
 _ADMISSION, _REFERENCE = "admission.json", "reference.npz"
+_LABELLED = "fit/labelled.parquet"
 
 
 class InputCheck(Record):
@@ -47,11 +46,14 @@ def night_of(folder: RunFolder) -> Night:
     return Night.parse(folder.result("prepare").config)
 
 
-def renumbered(tree: LabelledTree | None, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The tree's arguments to `write_findings`, with new numbers for its leaves' clusters."""
-    return (tree.matrix, numbers[tree.clusters]) if tree else ()
+def write_labelled(folder: Folder, labelled: Labelled) -> None:
+    write_columns(folder, _LABELLED, labelled._asdict())
+
+
+def read_labelled(folder: Folder) -> Labelled:
+    return Labelled(*(each.to_numpy() for each in read_columns(folder, _LABELLED).columns))
 
 
 def fit_folder(folder: Folder) -> Folder:
-    """Holds the model and the findings while the clusters are still numbered by size."""
+    """Holds the model and the findings while the clusters have no IDs yet."""
     return Folder(folder.uri("fit"))

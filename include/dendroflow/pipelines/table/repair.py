@@ -46,7 +46,7 @@ def rename(table: str, cluster: int, name: str) -> History:
         raise InputError(f"A cluster's name may have up to {MAX_NAME_LENGTH} characters")
     with registry.changing(history_of(table).table) as history:
         entry = history.current
-        ids = [each.id for each in entry.clusters] if entry else []
+        ids = list(entry.every_cluster) if entry else []
         if entry:
             history.result(entry).check()
         if cluster not in ids:
@@ -71,7 +71,9 @@ def _with_current_names(history: History) -> History:
 
 
 def _needs_copy(history: History, entry: HistoryEntry) -> bool:
-    differs = any(each.name != history.names.get(each.id, "") for each in entry.clusters)
+    differs = any(
+        each.name != history.names.get(each.id, "") for each in entry.every_cluster.values()
+    )
     return differs and not history.result(entry).damage()
 
 
@@ -89,12 +91,8 @@ def _renamed_copy(history: History, entry: HistoryEntry) -> Result:
         "run_id": f"rename__{now.isoformat()}",
         "copy_of": original.name,
         "next_cluster": history.next_cluster,
-        "clusters": [
-            each.model_copy(update={"name": history.names.get(each.id, "")})
-            for each in original.manifest.clusters
-        ],
     }
-    copy.seal(original.manifest.model_copy(update=changed))
+    copy.seal(original.manifest.with_names(history.names).model_copy(update=changed))
     return copy
 
 

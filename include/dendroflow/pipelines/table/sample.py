@@ -25,17 +25,26 @@ class Sample(NamedTuple):
     points: Floats
 
 
-def draw_sample(folder: Folder, dataset: DataSet, size: int, seed: int, runner: Runner) -> Sample:
-    if dataset.rows <= size:
+def draw_sample(
+    folder: Folder,
+    dataset: DataSet,
+    size: int,
+    seed: int,
+    runner: Runner,
+    among: np.ndarray | None = None,
+) -> Sample:
+    """`among` says of each row whether it may be drawn."""
+    if dataset.rows <= size and among is None:
         return Sample(np.arange(dataset.rows), read_points(folder, dataset))
     parts = parts_of(folder, dataset)
     keys = np.concatenate(list(runner.map(_keys, (folder, dataset), parts)))
     order = np.argsort(keys)
+    order = order if among is None else order[among[order]]
     keys = keys[order]
     # Copies of a row are drawn one by one, so that the sample is as dense as the table.
     keys += (np.arange(len(keys)) - np.searchsorted(keys, keys)).astype(np.uint64)
     ranks = hash_array(keys ^ hash_array(np.array([seed])))
-    picks = np.sort(order[np.argpartition(ranks, size)[:size]])
+    picks = np.sort(order[np.argpartition(ranks, min(size, len(ranks) - 1))[:size]])
     within = np.split(
         picks % BLOCK_ROWS, np.searchsorted(picks // BLOCK_ROWS, range(1, len(parts)))
     )

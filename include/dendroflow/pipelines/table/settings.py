@@ -15,6 +15,7 @@ from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.preparation.settings import TableInput
 from dendroflow.settings import Settings
 from dendroflow.spark.tree_settings import TreeConfig
+from dendroflow.storage.selection import LevelChoice, Request, Selection
 from dendroflow.storage.table_names import MAX_NAME_LENGTH, checked_name
 
 EXAMPLE = "drifting_example"
@@ -31,6 +32,14 @@ class Rules(Settings):
     """The single values, which a file and a form spell alike."""
 
     k: str | int = Field("2..20", description="The numbers of clusters to try. One number pins k.")
+    level: LevelChoice | None = Field(
+        None,
+        description="The level to publish, from 1 (the coarsest), or recommended. It lasts.",
+        json_schema_extra={"anyOf": [{"type": each} for each in ("string", "integer", "null")]},
+    )
+    split: list[NonNegativeInt] | None = Field(
+        None, description="The IDs of clusters to publish in parts. It lasts."
+    )
     margin: float = Field(
         1.0, ge=0, description="How clear, in standard errors, the case for other clusters must be."
     )
@@ -120,6 +129,10 @@ class Night(TableConfig, Switches):
     day: date
     baseline: str | None = None
     """The folder of the result that this one follows."""
+    selection: Selection = Selection()
+    """`level` and `split` as they stand, after every earlier change and `requested`."""
+    requested: Request = Request()
+    """What this run is the first to ask for."""
 
     @property
     def title(self) -> str:
@@ -129,7 +142,7 @@ class Night(TableConfig, Switches):
     def result_settings(self) -> dict[str, Any]:
         """The settings that the result depends on."""
         idle = {"day", "baseline", "accept", "schedule", "keep_working_days", "keep_results"}
-        return self.model_dump(mode="json", exclude=idle)
+        return self.model_dump(mode="json", exclude=idle | {"requested"})
 
 
 class _SourceFields(Settings):

@@ -1,13 +1,16 @@
 """A table's saved model: its preparation, and what labels rows. JSON and plain arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from dendroflow.core.choice.rule import Basis
-from dendroflow.core.models import KINDS, ClusterModel, from_arrays, to_arrays
+from dendroflow.core.models import KINDS, ClusterModel, Nearest, from_arrays, to_arrays
+from dendroflow.core.models.borders import Borders
+from dendroflow.core.models.division import Division
+from dendroflow.core.models.hierarchy import Hierarchy, Levels
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.column_profiles import number_formats_in
@@ -46,22 +49,37 @@ class ClusterBounds:
         return np.linalg.norm(points - self.centres[labels], axis=1) <= self.radii[labels]
 
 
-_KINDS = {**KINDS, "census": DriftHistogram, "extents": ClusterBounds, "reference": Reference}
+class Labelled(NamedTuple):
+    leaves: Ints
+    """Each row's leaf of the hierarchy."""
+    certainty: Floats
+    outliers: Floats
+
+
+_KINDS = {
+    **KINDS,
+    "census": DriftHistogram,
+    "extents": ClusterBounds,
+    "reference": Reference,
+    "borders": Borders,
+    "levels": Levels,
+}
 _STORED_AS = {
-    "predictor": "assigner",
     "selected": "guide",
     "bounds": "extents",
     "histogram": "census",
     "reference": "reference",
 }
+_PREDICTOR = "assigner"
 
 
 class ModelMetadata(Record):
+    format: Literal[1, 2] = 2  # type: ignore[assignment]
     plan: Plan
     features: list[int]
     """Which of the plan's features the clusters were fitted on."""
     ids: list[int]
-    """The cluster ID of each of the predictor's labels."""
+    """The ID of each of the hierarchy's clusters, of which the predictor's labels are the first."""
     algorithm: str
     guide_algorithm: str
     guide_shares: list[float]
@@ -73,7 +91,7 @@ class ModelMetadata(Record):
 @dataclass(frozen=True, eq=False)
 class TableModel:
     metadata: ModelMetadata
-    predictor: ClusterModel
+    hierarchy: Hierarchy
     selected: ClusterModel
     """The clusters that decided k. They are the predictor's own, unless an algorithm was named."""
     bounds: ClusterBounds
@@ -81,32 +99,45 @@ class TableModel:
     reference: Reference | None = None
     """What the next night's gates compare with. Release 0.2.0 stored none."""
 
+    @property
+    def predictor(self) -> ClusterModel:
+        """What gives the recommended level."""
+        return self.hierarchy.division.model
+
     def assign(self, rows: Any) -> pa.Table:
         """Label an Arrow table or a DataFrame that has the input's columns.
 
-        Returns a `cluster` and an `outlier` score for each row, or else nulls and the `reason`.
+        Returns the columns of `labels.parquet` but for `id`, or else nulls and the `reason`.
         """
         rows = plain(pa.table(rows))
         return self.reading(number_formats_in(rows, self.metadata.plan))._assign(rows)
 
     def _assign(self, rows: pa.Table) -> pa.Table:
         prepared = apply_plan(self.metadata.plan, rows)
-        clusters = np.full(len(prepared.accepted), NOWHERE)
-        labels = self.predictor.predict(prepared.points[:, self.metadata.features])
-        clusters[prepared.accepted] = np.array(self.metadata.ids)[labels]
-        reasons = np.full(len(clusters), None)
-        reasons[~prepared.accepted] = prepared.reasons
-        scores = np.zeros(len(clusters), np.float32)
-        scores[prepared.accepted] = self.outliers(
-            rows.filter(prepared.accepted), prepared.points, labels
+        accepted = prepared.accepted
+        columns = self.columns(self.label(rows.filter(accepted), prepared.points))
+        labels = pa.table(columns).take(pa.array(np.cumsum(accepted) - 1, mask=~accepted))
+        reasons = np.full(len(accepted), None)
+        reasons[~accepted] = prepared.reasons
+        return labels.add_column(1, "reason", pa.array(reasons, pa.string()))
+
+    def label(self, rows: pa.Table, points: Floats) -> Labelled:
+        """For accepted rows, given their features."""
+        own, division = (
+            np.ascontiguousarray(points[:, self.metadata.features]),
+            self.hierarchy.division,
         )
-        return pa.table(
-            {
-                "cluster": pa.array(clusters, pa.int32(), mask=~prepared.accepted),
-                "reason": pa.array(reasons, pa.string()),
-                "outlier": pa.array(scores, mask=~prepared.accepted),
-            }
-        )
+        leaves = division.predict(own)
+        certainty = self.hierarchy.certainty(own, leaves)
+        outliers = self.outliers(rows, points, division.labels[leaves])
+        return Labelled(leaves.astype(np.int32), certainty.round(3).astype(np.float32), outliers)
+
+    def columns(self, labelled: Labelled) -> dict[str, np.ndarray]:
+        """Those of `labels.parquet`, but for `id`."""
+        ids = np.array(self.metadata.ids, np.int32)[self.hierarchy.clusters]
+        levels = {f"level_{at}": each[labelled.leaves] for at, each in enumerate(ids, 1)}
+        scores = {"certainty": labelled.certainty, "outlier": labelled.outliers}
+        return {"cluster": levels[f"level_{self.hierarchy.levels.published + 1}"]} | levels | scores
 
     def outliers(self, rows: pa.Table, points: Floats, labels: Ints) -> Floats:
         """The `outlier` score of accepted rows, given their features and the predictor's labels."""
@@ -121,40 +152,42 @@ class TableModel:
         return replace(self, metadata=self.metadata.model_copy(update={"plan": plan}))
 
     def place(self, rows: pa.Table, number_formats: dict[str, NumberFormat]) -> Ints:
-        """The ID of the cluster within whose extent each row lies, or `NOWHERE`."""
+        """The finest ID of each row that lies within its cluster's bounds, or `NOWHERE`."""
         prepared = apply_plan(self.metadata.plan.reading(number_formats), rows)
-        points = prepared.points[:, self.metadata.features]
-        labels, places = self.predictor.predict(points), np.full(len(rows), NOWHERE)
-        is_within = self.bounds.holds(points, labels)
-        places[prepared.accepted] = np.where(
-            is_within, np.array(self.metadata.ids)[labels], NOWHERE
-        )
+        leaves, is_within = self.locate(prepared.points)
+        ids = np.array(self.metadata.ids)[self.hierarchy.clusters[-1]]
+        places = np.full(len(rows), NOWHERE)
+        places[prepared.accepted] = np.where(is_within, ids[leaves], NOWHERE)
         return places
 
-    def keeping(self, clusters: Ints) -> Self:
-        """With only these of the predictor's labels, numbered in this order."""
-        predictor, ids = (
-            self.predictor.keeping(clusters),
-            [self.metadata.ids[at] for at in clusters],
-        )
-        bounds = ClusterBounds(self.bounds.centres[clusters], self.bounds.radii[clusters])
-        model = replace(self.with_ids(ids), predictor=predictor, bounds=bounds)
+    def locate(self, points: Floats) -> tuple[Ints, np.ndarray]:
+        """Each point's leaf, and whether it lies within its cluster's bounds."""
+        own, division = points[:, self.metadata.features], self.hierarchy.division
+        leaves = division.predict(own)
+        return leaves, self.bounds.holds(own, division.labels[leaves])
+
+    def keeping(self, is_kept: np.ndarray) -> Self:
+        """With only these of the hierarchy's leaves. The IDs are then void."""
+        labels = np.unique(self.hierarchy.division.labels[is_kept])
+        bounds = ClusterBounds(self.bounds.centres[labels], self.bounds.radii[labels])
+        model = replace(self, hierarchy=self.hierarchy.keeping(is_kept), bounds=bounds)
         if self.selected is not self.predictor:
             return model
-        shares = [self.metadata.guide_shares[at] for at in clusters]
+        shares = [self.metadata.guide_shares[at] for at in labels]
         return replace(
             model,
-            selected=predictor,
+            selected=model.predictor,
             metadata=model.metadata.model_copy(update={"guide_shares": shares}),
         )
 
     def with_ids(self, ids: list[int]) -> Self:
-        return replace(self, metadata=self.metadata.model_copy(update={"ids": ids}))
+        return replace(self, metadata=self.metadata.model_copy(update={"ids": ids, "format": 2}))
 
     def save(self, folder: Folder) -> None:
         parts = {key: part for name, key in _STORED_AS.items() if (part := getattr(self, name))}
         if self.selected is self.predictor:
             del parts["guide"]
+        parts |= _parts_of(self.hierarchy.division, _PREDICTOR) | {"levels": self.hierarchy.levels}
         save_parts(folder, ARRAYS, parts)
         folder.write_text(METADATA, self.metadata.model_dump_json(indent=1))
 
@@ -162,10 +195,41 @@ class TableModel:
     def load(cls, folder: Folder) -> Self:
         metadata = ModelMetadata.model_validate_json(folder.read_text(METADATA))
         parts = load_parts(folder, ARRAYS)
-        parts.setdefault("guide", parts["assigner"])
-        return cls(
-            metadata, **{name: parts[key] for name, key in _STORED_AS.items() if key in parts}
+        parts.setdefault("guide", parts[_PREDICTOR])
+        hierarchy = (
+            Hierarchy(_division_of(parts, _PREDICTOR), parts["levels"])
+            if metadata.format > 1
+            else _of_one_level(parts[_PREDICTOR], parts["extents"])
         )
+        others = {name: parts[key] for name, key in _STORED_AS.items() if key in parts}
+        return cls(metadata, hierarchy, **others)
+
+
+def _parts_of(division: Division, name: str) -> dict[str, Any]:
+    """The model that divides label 2 of `name` is stored as `name-2`."""
+    parts = {name: division.model, f"{name}-borders": division.borders}
+    for label, part in division.parts.items():
+        parts |= _parts_of(part, f"{name}-{label}")
+    return {key: part for key, part in parts.items() if part}
+
+
+def _division_of(parts: dict[str, Any], name: str) -> Division:
+    names = {label: f"{name}-{label}" for label in range(parts[name].k)}
+    finer = {label: _division_of(parts, key) for label, key in names.items() if key in parts}
+    return Division(parts[name], parts.get(f"{name}-borders"), finer)
+
+
+def _of_one_level(model: ClusterModel, bounds: ClusterBounds) -> Hierarchy:
+    """Format 1 has neither levels nor borders."""
+    borders = None
+    if isinstance(model, Nearest) and len(model.rows) > model.k:
+        borders = Borders.of_rows(model.rows, model.labels)
+    elif not hasattr(model, "probabilities"):
+        centres = (
+            model.rows[np.argsort(model.labels)] if isinstance(model, Nearest) else bounds.centres
+        )
+        borders = Borders.of_balls(centres, bounds.radii)
+    return Hierarchy(Division(model, borders), Levels.single(model.k))
 
 
 def save_parts(folder: Folder, file_name: str, parts: dict[str, Any]) -> None:

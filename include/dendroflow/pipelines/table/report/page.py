@@ -24,11 +24,12 @@ from dendroflow.pipelines.table.report.profiles import (
     typical_rows,
 )
 from dendroflow.pipelines.table.report.projection import project
+from dendroflow.pipelines.table.report.tree import lay_out
 from dendroflow.pipelines.table.report.verdict import steadiness, verdict
 from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
 from dendroflow.sources.numbers import as_text, is_date, is_numeric
 from dendroflow.storage.arrays import read_columns
-from dendroflow.storage.findings import Findings, LabelledTree, read_findings
+from dendroflow.storage.findings import Cluster, Findings, Share
 from dendroflow.storage.inputs import TABLE, read_profile, rejects_file
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
@@ -47,8 +48,8 @@ _REJECT_REASONS = 8
 _CURVES = 8
 
 
-def render(folder: RunFolder, run_id: str) -> str:
-    findings, labels, tree = read_findings(folder)
+def render(folder: RunFolder, findings: Findings, labels: np.ndarray, run_id: str) -> str:
+    """`labels` has the ID of each row's published cluster."""
     input_profile, plan = read_profile(folder), read_plan(folder)
     width = len(plan.feature_names)
     dataset = DataSet(name=TABLE, table=TABLE, columns=[], rows=len(labels), dimensions=width)
@@ -63,6 +64,7 @@ def render(folder: RunFolder, run_id: str) -> str:
         name: trait.notation for found in profiles.values() for name, trait in found.traits.items()
     }
     earlier_names = findings.changes.names_before if findings.changes else {}
+    named: list[Cluster | Share] = [*findings.every_cluster.values(), *clusters]
     return render_page(
         __package__,
         "table.html",
@@ -75,7 +77,7 @@ def render(folder: RunFolder, run_id: str) -> str:
         labelled=len(labels),
         sampled=len(sample.labels),
         clusters=clusters,
-        names=earlier_names | {cluster.id: cluster.name for cluster in clusters},
+        names=earlier_names | {one.id: one.name for one in named},
         sizes=sizes,
         colours=colours,
         profiles=profiles,
@@ -88,7 +90,7 @@ def render(folder: RunFolder, run_id: str) -> str:
         dates={name for name in plan.used if _holds_dates(sample, plan, name)},
         notations=notations,
         map=project(sample, plan),
-        dendrogram=_dendrogram(tree, findings, colours) if tree and len(tree.matrix) else None,
+        tree=lay_out(findings) if findings.levels[1:] or findings.split else None,
         curves=_curves(findings),
         rejects=_rejects(folder),
         left_out=[column for column in plan.columns if isinstance(column, LeftOut)],
@@ -153,16 +155,6 @@ def _shortened(cell: Any, notation: wording.Notation | None) -> str:
     text = "" if cell is None else str(cell)
     is_long = notation and re.fullmatch(r"[-+]?\d*\.\d{4,}([eE][-+]?\d+)?", text)
     return wording.figure(float(text), notation=notation) if is_long else text
-
-
-def _dendrogram(tree: LabelledTree, findings: Findings, colours: dict[int, str]) -> Markup:
-    leaves = len(tree.matrix) + 1
-    palette = pd.Series(colours, dtype=object)
-    if tree.clusters is None or len(tree.clusters) != leaves:
-        painted = pd.Categorical([charts.GREY] * leaves)
-    else:
-        painted = pd.Categorical(palette.reindex(tree.clusters).fillna(charts.GREY))
-    return charts.dendrogram(tree.matrix, leaves, len(colours), findings.tree_leaves, painted)
 
 
 def _curves(findings: Findings) -> Markup | None:

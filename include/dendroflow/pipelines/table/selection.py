@@ -1,0 +1,95 @@
+"""Applies a user's choice of a level, and of clusters to split, to a night's hierarchy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from dendroflow.core.models.division import Division
+from dendroflow.core.models.hierarchy import Hierarchy
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.errors import InputError
+from dendroflow.pipelines.table.choice import split
+from dendroflow.pipelines.table.lineage import RunLabels
+from dendroflow.pipelines.table.planning import baseline_of
+from dendroflow.pipelines.table.records import InputCheck
+from dendroflow.pipelines.table.sample import draw_sample
+from dendroflow.pipelines.table.settings import Night
+from dendroflow.publishing import registry
+from dendroflow.publishing.history import History
+from dendroflow.publishing.model.table_model import TableModel
+from dendroflow.spark.session import default_runner
+from dendroflow.storage.runs import RunFolder
+from dendroflow.storage.selection import Selection
+
+
+def level_of(night: Night, selection: Selection, hierarchy: Hierarchy) -> int | None:
+    """The level to publish. One that was chosen on an earlier night may have gone since."""
+    levels = hierarchy.levels
+    if selection.level == "recommended":
+        return None
+    if selection.level > len(levels) and night.requested.level:
+        listed = ", ".join(
+            f"{at} (k = {len(np.unique(each))})" for at, each in enumerate(levels.found, 1)
+        )
+        raise InputError(
+            f"level: there is no level {selection.level}. The levels are {listed}. "
+            "Nothing was published."
+        )
+    return min(selection.level, len(levels)) - 1
+
+
+def with_splits(
+    night: Night,
+    folder: RunFolder,
+    model: TableModel,
+    wanted: list[int],
+    leaves_of: Callable[[TableModel], Ints],
+) -> TableModel:
+    """The model with the clusters of these IDs split, in turn: one may be a part of another."""
+    history, leaves = _history(night, folder), leaves_of(model)
+    baseline = baseline_of(history, night.day, may_skip_damaged=True)
+
+    def traced() -> list[int]:
+        return RunLabels(folder, model.hierarchy, leaves).trace(history, baseline, night).ids
+
+    ids = traced()
+    for id_ in wanted:
+        is_new = id_ in (night.requested.split or [])
+        if id_ not in ids and is_new:
+            listed = ", ".join(map(str, sorted(ids)))
+            raise InputError(
+                f"split: there is no cluster {id_}. The clusters are {listed}. "
+                "Nothing was published."
+            )
+        if id_ not in ids or model.hierarchy.children(ids.index(id_)):
+            continue
+        leaf = int(model.hierarchy.holds[ids.index(id_)].argmax())
+        if part := _division(night, _rows_of(night, folder, model, leaves == leaf)):
+            model = replace(model, hierarchy=model.hierarchy.dividing(leaf, part))
+            leaves = leaves_of(model)
+            ids = traced()
+        elif is_new:
+            raise InputError(f"split: the rows of cluster {id_} are too few or too alike to split")
+    hierarchy = model.hierarchy.splitting([ids.index(each) for each in wanted if each in ids])
+    return replace(model, hierarchy=hierarchy.trimmed())
+
+
+def _history(night: Night, folder: RunFolder) -> History:
+    """From its file, since a job may be out of the database's reach."""
+    history = None if InputCheck.read(folder).is_another_table else registry.read_file(night.name)
+    return history or History(table=night.name)
+
+
+def _rows_of(night: Night, folder: RunFolder, model: TableModel, is_inside: np.ndarray) -> Floats:
+    (dataset,) = folder.datasets()
+    sample = draw_sample(folder, dataset, night.sample, night.seed, default_runner(), is_inside)
+    return np.ascontiguousarray(sample.points[:, model.metadata.features])
+
+
+def _division(night: Night, rows: Floats) -> Division | None:
+    if len(np.unique(rows, axis=0)) < 2:
+        return None
+    part = Division.giving(split(night, rows).labels, rows)
+    part = part.keeping(np.isin(range(part.leaves), part.predict(rows)))
+    return part if part.leaves > 1 else None
