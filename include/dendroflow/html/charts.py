@@ -13,9 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288")
-GREY = "#6b7280"
+from dendroflow.html.palette import GREY, PALETTE
+
 DENDROGRAM_LEAVES = 50
 _WIDTH = 10.5
 
@@ -70,7 +69,6 @@ def index_curves(
     curves: Mapping[str, pd.DataFrame],
     chosen: Mapping[str, Mapping[str, int]],
     marked_k: int | None,
-    mark: str = "true k",
 ) -> Markup:
     """A panel for each index. `curves[algorithm]` has a row for each k and a column an index.
 
@@ -88,7 +86,7 @@ def index_curves(
                 if k := chosen[algorithm].get(index):
                     axes.plot(k, scores[index][k], "o", ms=ring, mfc="none", color=colour)
             if marked_k is not None:
-                axes.axvline(marked_k, color=GREY, linestyle=":", label=mark, zorder=0)
+                axes.axvline(marked_k, color=GREY, linestyle=":", label="true k", zorder=0)
             axes.margins(0.08, 0.12)
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
         figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from markupsafe import Markup
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from dendroflow.html.charts import PALETTE, canvas, to_svg
+from dendroflow.html.charts import canvas, to_svg
+from dendroflow.html.palette import PALETTE
 
 
 class Line(NamedTuple):

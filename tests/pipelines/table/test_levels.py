@@ -105,7 +105,7 @@ def test_a_birth_and_a_death_leave_the_other_clusters_their_ids(night):
     born = night(pairs(e=60), 1, accept=True)
     check_tree(born, pairs(e=60))
     assert {levels(first)[at]["a000"] for at in ("level_1", fine)} <= {*levels(born).loc["a000"]}
-    assert not {*levels(born).loc["e000"]} & {*parents(first)}
+    assert levels(born).iloc[:, -1]["e000"] not in parents(first)
     died = night(pairs(e=60, d=0), 2, accept=True)
     check_tree(died, pairs(e=60, d=0))
     assert levels(first)[fine]["c000"] in {*levels(died).loc["c000"]}

@@ -105,7 +105,7 @@ def test_changes_decisions_and_rejects_are_told(html):
 def test_a_browser_needs_no_other_file_and_keeps_users_text_as_text(html, tmp_path):
     tags = Page(as_a_browser_sees(html, tmp_path)).tags
     names = [tag for tag, _ in tags]
-    assert (names.count("svg"), names.count("circle")) == (2, 507 + 3)
+    assert (names.count("svg"), names.count("circle")) == (2, 507 + 3 + 1)
     assert not {"script", "u"} & {*names}
     links = [v for _, tag in tags for k, v in tag.items() if k.endswith(("href", "src"))]
     assert all(link.startswith("#") for link in links)

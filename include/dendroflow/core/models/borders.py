@@ -11,8 +11,8 @@ from dendroflow.core.trees import cut, linkage
 _CENTRES_EACH = (1, 3, 8, 24)
 _MOST_CENTRES = 256
 _ROWS_EACH = 1000
-_AGREEMENT = 0.98
-_WIDENINGS = 2.0 ** np.arange(6)
+_FIT = 0.95
+_WIDENINGS = (1, 2, 4, 16)
 _CACHED_VALUES = 2**16
 
 
@@ -47,21 +47,25 @@ class Borders:
 
     @classmethod
     def of_rows(cls, rows: Floats, labels: Ints) -> Self:
-        """With as few centres as give these labels, which are numbered from 0 without a gap."""
+        """With one centre a cluster if that gives these labels, which are numbered without a gap."""
         members = [np.flatnonzero(labels == cluster) for cluster in range(labels.max() + 1)]
         picks = [own[:: -(-len(own) // _ROWS_EACH)] for own in members]
         groups = [rows[own] for own in picks]
         rows, labels = np.concatenate(groups), labels[np.concatenate(picks)]
+
+        def own(borders: Self) -> Floats:
+            return borders.probabilities(rows)[np.arange(len(rows)), labels]
+
         tried = []
         for each in _CENTRES_EACH:
-            centres = np.array([_centres(group, each) for group in groups])
-            borders = cls.of_centres(centres, rows, labels)
-            tried.append(((borders.probabilities(rows).argmax(axis=1) == labels).mean(), borders))
-            if tried[-1][0] >= _AGREEMENT or 3 * each * len(groups) > _MOST_CENTRES:
+            borders = cls.of_centres(np.array([_centres(it, each) for it in groups]), rows, labels)
+            # Centres that give some rows other labels must be less sure.
+            tried += [replace(borders, variances=borders.variances * by) for by in _WIDENINGS]
+            agreement = (borders.probabilities(rows).argmax(axis=1) == labels).mean()
+            is_convex = each == 1 and agreement > _FIT
+            if is_convex or 3 * each * len(groups) > _MOST_CENTRES:
                 break
-        best = max(agreement for agreement, _ in tried)
-        simplest = next(one for agreement, one in tried if agreement >= _AGREEMENT * best)
-        return simplest._widened_for(rows, labels)
+        return max(tried, key=lambda borders: np.log(own(borders) + 1e-4).sum())
 
     @classmethod
     def of_balls(cls, centres: Floats, radii: Floats) -> Self:
@@ -94,16 +98,6 @@ class Borders:
 
     def keeping(self, clusters: Ints) -> Self:
         return type(self)(self.centres[clusters], self.variances[clusters][:, :, clusters])
-
-    def _widened_for(self, rows: Floats, labels: Ints) -> Self:
-        """Less sure, as far as the centres give these rows other labels."""
-
-        def likelihood(borders: Self) -> float:
-            own = borders.probabilities(rows)[np.arange(len(rows)), labels]
-            return float(np.log(own + 1e-4).sum())
-
-        wider = (replace(self, variances=self.variances * factor) for factor in _WIDENINGS)
-        return max(wider, key=likelihood)
 
 
 def _squares(rows: Floats, centres: Floats) -> Floats:

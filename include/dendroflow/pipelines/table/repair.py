@@ -52,7 +52,7 @@ def rename(table: str, cluster: int, name: str) -> History:
         if cluster not in ids:
             listed = f"Its clusters are {', '.join(map(str, ids))}" if ids else "All are withdrawn"
             raise InputError(f"{history.table} has no cluster {cluster}. {listed}")
-        history.names[cluster] = name
+        history.names[int(cluster)] = name
     return _with_current_names(history)
 
 

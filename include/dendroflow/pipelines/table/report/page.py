@@ -6,14 +6,12 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
-from markupsafe import Markup
 
-from dendroflow.core.indexes import best_partition
-from dendroflow.html import charts
 from dendroflow.html.page import render_page
+from dendroflow.html.palette import PALETTE
 from dendroflow.pipelines.table.report import wording
+from dendroflow.pipelines.table.report.curves import lay_out_curves
 from dendroflow.pipelines.table.report.decisions import decision
 from dendroflow.pipelines.table.report.profiles import (
     Profile,
@@ -36,7 +34,7 @@ from dendroflow.storage.runs import RunFolder
 
 # The palette, and then Paul Tol's and others that differ from it.
 _COLOURS = (
-    *charts.PALETTE,
+    *PALETTE,
     *("#882255", "#999933", "#44aa99", "#8c564b", "#aa4499", "#117733", "#ee6677"),
     *("#6699cc", "#997700", "#004488", "#9467bd", "#17becf", "#661100"),
 )
@@ -45,7 +43,6 @@ _TELLING = 0.2
 _COMPARED_COLUMNS = 20
 _TYPICAL_COLUMNS = 6
 _REJECT_REASONS = 8
-_CURVES = 8
 
 
 def render(folder: RunFolder, findings: Findings, labels: np.ndarray, run_id: str) -> str:
@@ -91,7 +88,7 @@ def render(folder: RunFolder, findings: Findings, labels: np.ndarray, run_id: st
         notations=notations,
         map=project(sample, plan),
         tree=lay_out(findings) if findings.levels[1:] or findings.split else None,
-        curves=_curves(findings),
+        curves=lay_out_curves(findings.curves),
         rejects=_rejects(folder),
         left_out=[column for column in plan.columns if isinstance(column, LeftOut)],
         words=wording,
@@ -155,16 +152,6 @@ def _shortened(cell: Any, notation: wording.Notation | None) -> str:
     text = "" if cell is None else str(cell)
     is_long = notation and re.fullmatch(r"[-+]?\d*\.\d{4,}([eE][-+]?\d+)?", text)
     return wording.figure(float(text), notation=notation) if is_long else text
-
-
-def _curves(findings: Findings) -> Markup | None:
-    scores = pd.DataFrame(findings.curves, dtype=float).sort_index().dropna(axis=1, how="all")
-    if len(scores) < 2 or scores.empty:
-        return None
-    scores = scores.iloc[:, :_CURVES]
-    name = findings.curves_of or "score"
-    best: dict[str, Any] = {index: best_partition(scores, index) for index in scores}
-    return charts.index_curves({name: scores}, {name: best}, len(findings.clusters), "this answer")
 
 
 def _rejects(folder: RunFolder) -> list[tuple[str, int]]:

@@ -42,6 +42,11 @@ def figure(value: float, is_date: bool = False, notation: Notation | None = None
     return (text.rstrip("0").rstrip(".") if decimals else text).replace("-", "−")
 
 
+def short(value: float) -> str:
+    """For a chart's axis."""
+    return (f"{value:,.0f}" if 100 <= abs(value) < 1e5 else f"{value:.2g}").replace("-", "−")
+
+
 def _magnitude(value: float) -> int:
     return Decimal(float(value)).adjusted()
 
