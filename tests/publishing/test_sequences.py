@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -182,6 +182,7 @@ def test_any_sequence_keeps_current_whole_and_each_id_to_one_group(tmp_path):
         max_examples=int(os.environ.get("SEQUENCES", 6)),
         stateful_step_count=12,
         derandomize=True,
+        phases=[Phase.generate],  # Shrinking would take many minutes.
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),

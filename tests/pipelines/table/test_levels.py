@@ -109,7 +109,8 @@ def test_a_birth_and_a_death_leave_the_other_clusters_their_ids(night):
     died = night(pairs(e=60, d=0), 2, accept=True)
     check_tree(died, pairs(e=60, d=0))
     assert levels(first)[fine]["c000"] in {*levels(died).loc["c000"]}
-    assert levels(first)["level_1"]["c000"] not in parents(died)
+    pair = died.manifest.every_cluster.get(levels(first)["level_1"]["c000"])
+    assert pair is None or pair.rows > 60  # The ID of c and d together never means c alone.
 
 
 def test_another_level_is_of_the_same_tree_and_lasts(night):

@@ -47,7 +47,7 @@ class Borders:
 
     @classmethod
     def of_rows(cls, rows: Floats, labels: Ints) -> Self:
-        """With one centre a cluster if that gives these labels, which are numbered without a gap."""
+        """With one centre a cluster, if that gives these labels. They must have no gap."""
         members = [np.flatnonzero(labels == cluster) for cluster in range(labels.max() + 1)]
         picks = [own[:: -(-len(own) // _ROWS_EACH)] for own in members]
         groups = [rows[own] for own in picks]

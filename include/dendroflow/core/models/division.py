@@ -43,7 +43,8 @@ class Division:
             found = model.predict(rows)
             hits = np.bincount(labels, found == labels) / np.bincount(labels)
             if (found == labels).mean() >= _AGREEMENT and hits.min() > 0.9:
-                return cls.of(model, rows, found)
+                # Gaussians can part rows that are far from Gaussian, but would misjudge the odds.
+                return cls(model, Borders.of_rows(rows, found))
         return cls.of(Nearest(rows, labels), rows, labels)
 
     @cached_property
