@@ -168,7 +168,8 @@ class Table(RuleBasedStateMachine):
             for level in result.manifest.levels:
                 found = labels(result, f"level_{level.level}")
                 for id_, members in found.groupby(found):
-                    now = set(members.index.str[0])
+                    counts = members.index.str[0].value_counts()
+                    now = set(counts.index[counts > len(members) / 8])
                     first = self.meanings.setdefault(id_, now)
                     # A cluster of several groups may gain and lose some. A single one stays itself.
                     assert now == first if min(len(now), len(first)) == 1 else now & first

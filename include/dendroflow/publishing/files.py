@@ -12,7 +12,7 @@ from dendroflow.publishing.results import LABELS, LABELS_CSV, PROBABILITIES
 from dendroflow.reporting.export import escape_formula
 from dendroflow.storage.arrays import parts_of, read_columns, write_tables
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import ID
+from dendroflow.storage.inputs import ID, ROW, part_sizes, read_profile, take_rows
 from dendroflow.storage.records import DataSet
 
 CSV_ROWS = 100_000
@@ -48,15 +48,16 @@ def write_labels_csv(
 
 def write_probabilities(result: Folder, run: Folder, dataset: DataSet, model: TableModel) -> None:
     """For a mixture: each row's probability of being in each cluster, to six decimals."""
-    columns = [dataset.columns[at] for at in model.metadata.features]
     if model.hierarchy.division.borders:
         return
 
+    model, sizes = model.reading(read_profile(run).number_formats), part_sizes(run)
+
     def of_part(part: str) -> pa.Table:
-        table = read_columns(run, part, [ID, *columns])
-        clusters, shares = model.hierarchy.probabilities(np.column_stack(table.columns[1:]))
-        ids = np.array(model.metadata.ids)[clusters]
-        by_id = sorted(zip(ids, shares.round(6).T.astype(np.float32), strict=True))
-        return pa.table({"id": table[ID]} | {f"cluster_{id_}": each for id_, each in by_id})
+        ids, places, *features = read_columns(run, part, [ID, ROW, *dataset.columns]).columns
+        rows = take_rows(run, places.to_numpy(), model.metadata.plan.used, sizes)
+        shares = sorted(model.probabilities(rows, np.column_stack(features)).items())
+        columns = {f"cluster_{id_}": each.round(6).astype(np.float32) for id_, each in shares}
+        return pa.table({"id": ids} | columns)
 
     write_tables(result, PROBABILITIES, map(of_part, parts_of(run, dataset)), use_dictionary=True)

@@ -43,7 +43,7 @@ def test_rows_of_rings_are_sure_and_the_gap_is_not():
     assert (division.predict(points) == labels).mean() > 0.99
     for each in division, Division.of(Nearest(points, labels), points):
         assert each.probabilities(points)[np.arange(1000), labels].mean() > 0.95
-        ray = np.linspace([0.4, 0], [1, 0], 200)
+        ray = np.linspace([0.4, 0], [1, 0], 2000)
         assert each.probabilities(ray).max(axis=1).min() < 0.6
 
 

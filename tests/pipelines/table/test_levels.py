@@ -204,3 +204,21 @@ def test_the_command_offers_the_levels_and_its_report_draws_them(tmp_path, monke
     assert levels(cluster("--split")).equals(found)
     assert main(["assign", "out", "data.csv"]) == 0
     assert pd.read_parquet("assigned/labels.parquet").equals(pd.read_parquet("out/labels.parquet"))
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "mixture"])
+def test_an_unknown_value_lowers_the_certainty_where_it_matters(night, algorithm):
+    rng, truth = np.random.default_rng(0), np.arange(600) % 2
+    table = pd.DataFrame({"x": 12 * truth + rng.normal(size=600), "y": rng.normal(size=600)})
+    lacks_x = rng.random(600) < 0.3
+    table.loc[lacks_x, "x"] = np.nan
+    table.loc[~lacks_x & (rng.random(600) < 0.1), "y"] = np.nan
+    result = night(table, 0, algorithm=algorithm, k=2)
+    found = result.labels().to_pandas()
+    assert found.certainty[lacks_x].mean() < 0.72
+    assert found.certainty[~lacks_x].min() > 0.95
+    assert adjusted_rand_score(truth[~lacks_x], found.cluster[~lacks_x]) == 1
+    assert result.model.assign(table).drop("reason").equals(result.labels().drop("id"))
+    if algorithm == "mixture":
+        shares = pd.read_parquet(result.path("probabilities.parquet")).drop(columns="id")
+        assert np.allclose(shares.max(axis=1), found.certainty, atol=1e-3)

@@ -1,5 +1,6 @@
 """A table's saved model: its preparation, and what labels rows. JSON and plain arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from dendroflow.core.models.borders import Borders
 from dendroflow.core.models.division import Division
 from dendroflow.core.models.hierarchy import Hierarchy, Levels
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.apply import apply_plan, read_scores
 from dendroflow.preparation.column_profiles import number_formats_in
 from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.model.drift import DriftHistogram
@@ -26,6 +27,7 @@ from dendroflow.storage.records import Record
 METADATA, ARRAYS = "model.json", "model.npz"
 NOWHERE = -1
 _USUAL_SHARE = 0.99
+_COMPLETIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,15 +124,32 @@ class TableModel:
         return labels.add_column(1, "reason", pa.array(reasons, pa.string()))
 
     def label(self, rows: pa.Table, points: Floats) -> Labelled:
-        """For accepted rows, given their features."""
-        own, division = (
-            np.ascontiguousarray(points[:, self.metadata.features]),
-            self.hierarchy.division,
-        )
-        leaves = division.predict(own)
-        certainty = self.hierarchy.certainty(own, leaves)
-        outliers = self.outliers(rows, points, division.labels[leaves])
+        """For accepted rows, given their features. One with unknown cells goes by its average."""
+        own, hierarchy = np.ascontiguousarray(points[:, self.metadata.features]), self.hierarchy
+        leaves = hierarchy.division.predict(own)
+        outliers = self.outliers(rows, points, hierarchy.division.labels[leaves])
+        certainty = hierarchy.certainty(own, leaves)
+        gaps, average = self._over_completions(rows, hierarchy.division.probabilities)
+        if len(gaps):
+            leaves[gaps] = hierarchy.division.likeliest(average)
+            is_own = hierarchy.published == hierarchy.published[leaves[gaps], None]
+            certainty[gaps] = (average * is_own).sum(axis=1)
         return Labelled(leaves.astype(np.int32), certainty.round(3).astype(np.float32), outliers)
+
+    def probabilities(self, rows: pa.Table, points: Floats) -> dict[int, Floats]:
+        """Of accepted rows, for each published cluster's ID."""
+        clusters, found = self.hierarchy.probabilities(points[:, self.metadata.features])
+        gaps, average = self._over_completions(rows, lambda it: self.hierarchy.probabilities(it)[1])
+        found[gaps] = average
+        return {self.metadata.ids[at]: each for at, each in zip(clusters, found.T, strict=True)}
+
+    def _over_completions(self, rows: pa.Table, of: Callable[[Floats], Floats]) -> tuple[Ints, Any]:
+        """The rows with unknown cells, and the mean of a function of their completed features."""
+        plan, features = self.metadata.plan, self.metadata.features
+        gaps = np.flatnonzero(np.isnan(read_scores(plan, rows).columns).any(axis=0))
+        incomplete, draws = rows.take(gaps), range(_COMPLETIONS if len(gaps) else 0)
+        completed = (apply_plan(plan, incomplete, draw).points[:, features] for draw in draws)
+        return gaps, sum(map(of, completed)) / _COMPLETIONS
 
     def columns(self, labelled: Labelled) -> dict[str, np.ndarray]:
         """Those of `labels.parquet`, but for `id`."""
