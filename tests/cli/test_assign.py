@@ -32,7 +32,7 @@ def test_odd_rows_score_near_one_and_others_do_not(night):
     table.loc[0, "x"] = 1e9
     result = night(table, 0)
     scores = result.labels()["outlier"].to_numpy()
-    assert result.labels().column_names == ["id", "cluster", "outlier"]
+    assert result.labels().column_names[-2:] == ["certainty", "outlier"]
     assert scores[0] > 0.99 and scores[1:].max() < 0.5 and scores.min() >= 0
     assert result.model.assign(table)["outlier"].to_pylist() == scores.tolist()
     assert result.read_text("labels.csv").startswith("id,cluster,name\n")

@@ -66,6 +66,7 @@ def test_another_k_gives_that_many_clusters(cluster):
         assert cluster(groups(), *options).cluster.nunique() == k
 
 
+@pytest.mark.usefixtures("one_level")
 def test_a_file_that_changes_keeps_its_ids_and_its_gates(cluster, capsys, tmp_path):
     cluster(groups())
     found = cluster(groups(a=60, b=90, c=120, d=40))

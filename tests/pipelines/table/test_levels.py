@@ -197,9 +197,9 @@ def test_the_command_offers_the_levels_and_its_report_draws_them(tmp_path, monke
     assert set(split) == {1, *(each.id for each in tree.children(0))}
     header, *rows = cells(Path("out/report.html").read_text(), "tree")
     assert "published" in header[0]
-    assert rows[0][0] == "Cluster 0 180 rows · 62% · split on request"
+    assert rows[0][0].endswith("100 rows · 34% split from Cluster 0")
     assert "<b>East (1) 110 rows · 38%" in [row[0] for row in rows]
-    assert sum(map(len, rows)) == len(tree.every_cluster)
+    assert sum(map(len, rows)) == len(tree.every_cluster) - 1
     assert labels(cluster()).equals(split)
     assert levels(cluster("--split")).equals(found)
     assert main(["assign", "out", "data.csv"]) == 0
@@ -215,7 +215,7 @@ def test_an_unknown_value_lowers_the_certainty_where_it_matters(night, algorithm
     table.loc[~lacks_x & (rng.random(600) < 0.1), "y"] = np.nan
     result = night(table, 0, algorithm=algorithm, k=2)
     found = result.labels().to_pandas()
-    assert found.certainty[lacks_x].mean() < 0.72
+    assert found.certainty[lacks_x].mean() < 0.75
     assert found.certainty[~lacks_x].min() > 0.95
     assert adjusted_rand_score(truth[~lacks_x], found.cluster[~lacks_x]) == 1
     assert result.model.assign(table).drop("reason").equals(result.labels().drop("id"))

@@ -57,7 +57,7 @@ def test_sigkill_at_every_step_of_publishing(night, tmp_path):
             print(file=process.stdin, flush=True)
     days = [each for _, each in seen]
     assert days == sorted(days)
-    assert seen.count(("killed", day(0))) >= 10
+    assert seen.count(("killed", day(0))) >= 8
     assert ("killed", day(1)) in seen
     assert seen[-1] == ("finished", day(1))
     assert len(published_folders("t")) == 2

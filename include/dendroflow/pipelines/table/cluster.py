@@ -73,7 +73,8 @@ def run(night: Night, folder: RunFolder) -> Outcome:
         findings.notes.append(
             f"There is no level {selection.level} now, so level {level} stands in."
         )
-    replace(model, reference=read_reference(folder)).with_ids([]).save(fit_folder(folder))
+    numbers = list(range(len(hierarchy.holds)))
+    replace(model, reference=read_reference(folder)).with_ids(numbers).save(fit_folder(folder))
     write_labelled(folder, labelled)
     write_findings(fit_folder(folder), findings)
     fit = Fit(

@@ -44,7 +44,8 @@ def figure(value: float, is_date: bool = False, notation: Notation | None = None
 
 def short(value: float) -> str:
     """For a chart's axis."""
-    return (f"{value:,.0f}" if 100 <= abs(value) < 1e5 else f"{value:.2g}").replace("-", "−")
+    text = f"{value / 1000:,.0f}k" if 1e4 <= abs(value) < 1e7 else f"{value:.2g}"
+    return (f"{value:,.0f}" if 100 <= abs(value) < 1e4 else text).replace("-", "−")
 
 
 def _magnitude(value: float) -> int:
