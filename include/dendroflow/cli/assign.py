@@ -1,9 +1,10 @@
 """`dendroflow assign`."""
 
 from argparse import ArgumentParser, Namespace
+from datetime import date
 from pathlib import Path
 
-from dendroflow.cli.options import described_by, place_of
+from dendroflow.cli.options import add_aggregate, described_by, place_of
 from dendroflow.errors import InputError
 from dendroflow.preparation.settings import TableInput
 from dendroflow.sources.settings import Source
@@ -16,6 +17,8 @@ def add_options(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", default="assigned", help="Default: assigned.")
     add("--sheet")
     add("--encoding", default="utf-8")
+    add_aggregate(parser.add_argument)
+    add("--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="Default: today, in UTC.")
     add("--accept", action="store_true", help="Label the rows even if a gate finds them broken.")
 
 
@@ -32,9 +35,10 @@ def run(options: Namespace) -> int:
         raise InputError(f"{out} holds a result, whose labels would be lost: change --out")
     source = {"path": place_of(options.file), "sheet": options.sheet, "encoding": options.encoding}
     preparation = result.manifest.config["preparation"]
-    config = TableInput.parse({"source": source, "preparation": preparation})
+    given_input = {"source": source, "preparation": preparation, "aggregate": options.aggregate}
+    config = TableInput.parse(given_input)
     check_out(out, config.source, TABLES)
-    with assign_rows(result, config, options.accept) as assigned:
+    with assign_rows(result, config, options.accept, options.date) as assigned:
         replace_files(assigned.files, assigned.files.names(), out)
     print(f"Labelled {assigned.labelled_rows:,} of {assigned.rows:,} rows, in {out.resolve()}")
     print(f"Odd rows, with an outlier score from {ODD}: {assigned.odd_rows:,}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dendroflow.cli.history import rebuilding_advice
-from dendroflow.cli.options import add_out_and_config, described_by, place_of, span
+from dendroflow.cli.options import add_aggregate, add_out_and_config, described_by, place_of, span
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Switches, TableConfig, TableForm, free_name
 from dendroflow.preparation.settings import Preparation
@@ -45,6 +45,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = described_by(Source, group.add_argument)
     add("--sheet")
     add("--encoding")
+    add_aggregate(group.add_argument)
     add = described_by(TableForm, parser.add_argument_group("from run to run").add_argument)
     add("--name")
     add("--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="Default: today, in UTC.")
@@ -92,7 +93,7 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
     def given(*keys: str) -> dict[str, Any]:
         return {key: value for key in keys if (value := getattr(options, key)) is not None}
 
-    values |= given("id", "algorithm", "seed")
+    values |= given("id", "aggregate", "algorithm", "seed")
     values["source"] |= given("sheet", "encoding")
     values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
     if options.k:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 
 from dendroflow.errors import InputError
+from dendroflow.preparation.settings import TableInput
 from dendroflow.settings import Settings
 
 Config = TypeVar("Config", bound=Settings)
@@ -35,6 +36,10 @@ def add_out_and_config(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", default="out", help="For the results. Default: out.")
     add("--config", type=Path, metavar="FILE", help="YAML settings, which the options override.")
+
+
+def add_aggregate(add: Callable[..., Action]) -> None:
+    described_by(TableInput, add)("--aggregate", metavar="SQL")
 
 
 def described_by(model: type[Settings], add: Callable[..., Action]) -> Callable[..., None]:

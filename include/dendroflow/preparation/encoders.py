@@ -144,12 +144,16 @@ def _given_fill(column: ColumnProfile, settings: Preparation) -> str | None:
     return as_words(column, [settings.fill[column.name]])[0] if is_given else None
 
 
-def _readable(column: ColumnProfile) -> np.ndarray:
+def refuse_ambiguous(column: ColumnProfile) -> None:
     if column.ambiguous:
         raise InputError(
             f"Column {column.name!r}: the mark in {column.ambiguous!r} may set off decimals or "
             "thousands. Set preparation.decimal to '.' or ','"
         )
+
+
+def _readable(column: ColumnProfile) -> np.ndarray:
+    refuse_ambiguous(column)
     if not len(column.values):
         words = column.invalid_cells
         held = f"text such as {words[0][:40]!r}" if words else "missing values"

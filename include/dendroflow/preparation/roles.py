@@ -61,8 +61,17 @@ def holds_lists(column: ColumnProfile) -> bool:
     return is_written and len(column.levels) > MAX_LEVELS
 
 
+def holds_codes(column: ColumnProfile) -> bool:
+    """Whether a column of digits must stay text, to keep its zeros, its letters or its length."""
+    is_numbered = bool(_NUMBERING_WORDS.intersection(words_of(column.name)[-1:]))
+    has_letters = len(column.invalid_cells) > (0 if is_numbered else 3)
+    is_long = _is_whole(column.values) and np.abs(column.values).max() > 2**53
+    is_padded = column.share_matching(r"^0\d+$") > 0
+    return bool(has_letters or is_long or is_padded or is_named_id(column.name))
+
+
 def is_named_id(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
@@ -70,7 +79,7 @@ def is_nearly_unique(column: ColumnProfile) -> bool:
     return len(column.text.unique()) >= _NEARLY_UNIQUE * len(column.given)
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
@@ -100,7 +109,7 @@ def _category_or(otherwise: Role, column: ColumnProfile) -> Role:
 
 def _is_identifier(column: ColumnProfile) -> bool:
     """Whether the digits name things, and do not measure them."""
-    values, words = column.values, _words(column.name)
+    values, words = column.values, words_of(column.name)
     if not _is_whole(values):
         return False
     if is_named_id(column.name) or _CODE_WORDS.intersection(words[-2:]):

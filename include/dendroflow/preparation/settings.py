@@ -72,6 +72,13 @@ class TableInput(Settings):
     """What the prepare stage needs."""
 
     source: Source
+    # Not under `source`, whose keys a form may set.
+    aggregate: str | None = Field(
+        default=None,
+        exclude_if=not_,
+        description="A DuckDB query that makes the table from the source's rows, which it calls "
+        "events. {date} is the run's date.",
+    )
     id: str | None = Field(
         default=None,
         description="The column that names each row. Empty: one that looks like an ID.",

@@ -4,6 +4,7 @@ Rows stream through this process a block at a time. Only a catalog table needs S
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
 
 from dendroflow.errors import InputError
 from dendroflow.preparation.column_profiles import ColumnProfile, KnownTypes, profile_columns
@@ -33,24 +34,33 @@ def ingest(
     earlier: Plan | None = None,
     keeps_gaps: bool = True,
     afresh: bool = False,
+    day: date | None = None,
 ) -> tuple[Plan, InputProfile]:
     """Copy the source's rows into the folder, describe them, and fit a plan.
 
-    The decisions of an `earlier` plan are kept, unless it is `afresh`.
+    The decisions of an `earlier` plan are kept, unless it is `afresh`. The `day` is what an
+    `aggregate` query knows as {date}, by default today in UTC.
     """
     folder.start_over()
     source, settings = config.source, config.preparation
     title = source.path or source.table or source.query or ""
     files, blocks = read_source(source, folder, keeps_gaps)
+    has_nulls = all(format_of(file).gives != "cells" for file in files)
+    if config.aggregate:
+        from dendroflow.preparation.aggregation import aggregated  # Arrow's datasets load slowly.
+
+        day = day or datetime.now(UTC).date()
+        blocks = aggregated(blocks, config.aggregate, day, settings, has_nulls)
+        title, has_nulls, keeps_gaps = f"{title}, aggregated for {day}", True, False
     with ThreadPoolExecutor(1) as background:
-        digests = background.map(File.sha256, files)
+        # The same files give a query other rows on another day.
+        digests = background.map(File.sha256, [] if config.aggregate else files)
         copied = copy_rows(folder, blocks, settings.missing_words)
     if not copied.rows:
         raise InputError(f"The input is empty: {title} has no rows")
 
     hashes = hash_rows(read_rows(folder))
     sample, ends_in_totals = sample_rows(folder, copied, hashes)
-    has_nulls = all(format_of(file).gives != "cells" for file in files)
     typed = KnownTypes(copied.typed_numbers, has_nulls, copied.orders)
     columns = profile_columns(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, copied.rows, earlier)

@@ -79,16 +79,16 @@ class Source(ReadOptions):
             raise ValueError("a connection needs a query")
         if self.connection and "://" in self.connection:
             raise ValueError("connection is the ID of an Airflow connection, not a URL")
-        if self.table and not _TABLE_NAME.fullmatch(_dated(self.table, date.max).strip()):
+        if self.table and not _TABLE_NAME.fullmatch(dated(self.table, date.max).strip()):
             raise ValueError(
                 f"table: {self.table} is not a name such as sales.customers. Give files as a path"
             )
         return self
 
     def for_day(self, day: date) -> Self:
-        given = {place: _dated(text, day) for place in _PLACES if (text := getattr(self, place))}
+        given = {place: dated(text, day) for place in _PLACES if (text := getattr(self, place))}
         return self.model_copy(update=given)
 
 
-def _dated(text: str, day: date) -> str:
+def dated(text: str, day: date) -> str:
     return _DATE.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), text)

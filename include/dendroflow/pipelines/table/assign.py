@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,16 @@ import numpy as np
 from dendroflow.core.runner import Threads
 from dendroflow.pipelines.table.gates.checks import check_batch
 from dendroflow.pipelines.table.labelling import label_rows
+from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.settings import TableInput
 from dendroflow.preparation.table_input import featurize, ingest
 from dendroflow.publishing.files import write_labels, write_probabilities
 from dendroflow.publishing.model.outliers import ODD
 from dendroflow.publishing.results import REJECTS, Result
+from dendroflow.sources.sandbox import QueryError
 from dendroflow.storage.commands import command_lock
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import read_ids, rejects_file
+from dendroflow.storage.inputs import InputProfile, read_ids, rejects_file
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.tidy import tidy_killed_commands
 
@@ -32,22 +34,42 @@ class Assigned(NamedTuple):
 
 
 @contextmanager
-def assign_rows(result: Result, config: TableInput, accept: bool) -> Iterator[Assigned]:
+def assign_rows(
+    result: Result, config: TableInput, accept: bool, day: date | None = None
+) -> Iterator[Assigned]:
     """The files last as long as the block. If it is killed, the next command removes them."""
     tidy_killed_commands()
     folder = RunFolder.of(DAG_ID, f"manual__{datetime.now(UTC).isoformat()}")
     with command_lock(folder):
         try:
-            yield _label(result, config, accept, folder)
+            yield _label(result, config, accept, day or datetime.now(UTC).date(), folder)
         finally:
             folder.remove("")
 
 
-def _label(result: Result, config: TableInput, accept: bool, folder: RunFolder) -> Assigned:
+def _ingest(
+    result: Result, config: TableInput, day: date, folder: RunFolder
+) -> tuple[Plan, InputProfile]:
+    """A table that was made from events takes more of them, or rows that are aggregated already."""
+    earlier, query = result.model.metadata.plan, result.manifest.config.get("aggregate")
+    if config.aggregate or not query:
+        return ingest(config, folder, earlier, day=day)
+    try:
+        return ingest(config.model_copy(update={"aggregate": query}), folder, earlier, day=day)
+    except QueryError:
+        plan, profile = ingest(config, folder, earlier)
+        if not {*earlier.used} <= profile.columns.keys():
+            raise
+        return plan, profile
+
+
+def _label(
+    result: Result, config: TableInput, accept: bool, day: date, folder: RunFolder
+) -> Assigned:
     model, names = result.model, {each.id: each.name for each in result.manifest.clusters}
-    plan, profile = ingest(config, folder, earlier=model.metadata.plan)
+    plan, profile = _ingest(result, config, day, folder)
     if not accept:
-        check_batch(result, folder, plan, profile, datetime.now(UTC).date())
+        check_batch(result, folder, plan, profile, day)
     dataset, files = featurize(folder, model.metadata.plan), Folder(folder.uri("labelled"))
     labelled = label_rows(folder, dataset, model, Threads())
     write_labels(files, read_ids(folder, dataset), model, labelled, names)

@@ -9,6 +9,7 @@ from dendroflow.pipelines.table.gates.comparison import Comparison
 from dendroflow.pipelines.table.records import InputCheck, write_reference
 from dendroflow.pipelines.table.sample import draw_sample
 from dendroflow.pipelines.table.settings import Night
+from dendroflow.preparation.event_logs import refuse_event_log
 from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.preparation.table_input import featurize, ingest
 from dendroflow.publishing.model.reference import Reference, sample_rows
@@ -27,7 +28,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike else None
     earlier = model.metadata.plan if model else None
-    plan, profile = ingest(night, folder, earlier, afresh=night.afresh)
+    plan, profile = ingest(night, folder, earlier, afresh=night.afresh, day=night.day)
     sample = sample_rows(folder, profile)
     comparison, changes = None, []
     if before:
@@ -43,8 +44,10 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     if gated:
         checks.check_schema(night, changes)
     if model and (changes or check.is_another_table):
-        model, (plan, profile) = None, ingest(night, folder)
+        model, (plan, profile) = None, ingest(night, folder, day=night.day)
         sample = sample_rows(folder, profile)
+    if night.afresh or not model:  # A table that is under way goes on as it began.
+        refuse_event_log(night, folder, plan, profile)
     checks.check_ids(profile)
     if gated:
         checks.check_rows(night, gated.before.manifest, profile)
