@@ -137,6 +137,18 @@ def test_rules_read_as_people_would_write_them():
     assert RuleList.model_validate_json(rules.model_dump_json()) == rules
 
 
+def test_a_questionnaires_related_ratings_are_summed(in_postgres):
+    random = np.random.default_rng(0)
+    trait = random.normal(size=2000)
+    a, b, c = (
+        np.clip(3 + sign * trait + random.normal(size=2000), 1, 5).round() for sign in (1, 1, -1)
+    )
+    rows = pa.table({"a": a, "b": b, "c": c, "d": random.integers(1, 6, 2000)})
+    rules = fitted(rows, clusters := (a + b - c > 3).astype(int))
+    assert [each.text for each in rules.of_cluster(1)] == ["a + b − c > 3"]
+    assert in_duckdb(rules, rows) == in_postgres(rules, rows) == clusters.tolist()
+
+
 def test_the_figures_come_from_rows_that_were_not_fitted():
     random = np.random.default_rng(0)
     rows = pa.table({f"x{at}": random.normal(size=300) for at in range(60)})

@@ -1,7 +1,8 @@
 """Sorts a column's cells into bins, and words a set of those bins as a condition."""
 
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 import numpy as np
@@ -22,42 +23,39 @@ from dendroflow.sources.truths import PAIRS
 _MISSING_BIN = 0
 _EPOCH = date(1970, 1, 1)
 
+Places = Mapping[str, Ints]
+"""Some rows: for each column, the rows of the sample whose cells they have."""
 
-class NumberBins:
+
+class ThresholdBins(ABC):
     """After the bin of missing values comes one up to each threshold, and one for the rest."""
 
-    is_ordered = True
+    is_ordered, is_date = True, False
+    name: str
+    sources: list[str]
+    values: Floats
 
-    def __init__(
-        self, column: Number, cells: pa.ChunkedArray, missing_words: Sequence[str]
-    ) -> None:
-        self.name, self._column, self._missing_words = column.name, column, missing_words
-        self._is_date = column.number_format.is_date or is_date(cells.type)
-        self._is_plain, self._sentinels = True, set[float]()
-        self.values = self._read(cells)
+    @abstractmethod
+    def values_at(self, places: Places) -> Floats: ...
 
-    def cut(self, fitted: Ints, labels: Ints) -> Ints:
-        """Each row's bin, by thresholds that suit the `fitted` rows."""
-        self._thresholds = round_thresholds(self.values[fitted], labels[fitted])
-        bins = np.searchsorted(self._thresholds, self.values) + 1
-        return np.where(np.isnan(self.values), _MISSING_BIN, bins)
-
-    def note(self, cells: pa.ChunkedArray) -> None:
+    @abstractmethod
+    def note(self, block: pa.Table) -> None:
         """Learn how these cells are written, so that the SQL can read them."""
-        if self._is_date:
-            return
-        written = plain_floats(cells)
-        if written is None or self._column.number_format.decimal == ",":
-            self._is_plain = False
-            cells = cells.unique()
-            written = parse_numbers(pa.chunked_array([cells]), self._column.number_format).values
-        elif np.count_nonzero(~np.isfinite(written)) > cells.null_count:
-            self._is_plain = False
-        written = written[np.isfinite(written)]
-        self._sentinels.update(np.unique(written[np.isnan(self._read_floats(written))]).tolist())
+
+    @abstractmethod
+    def value_sql(self) -> str: ...
+
+    def cut(self, fitted: Ints, labels: Ints) -> None:
+        """Choose thresholds that suit the `fitted` rows."""
+        self._thresholds = round_thresholds(self.values[fitted], labels[fitted])
+
+    def bins_at(self, places: Places) -> Ints:
+        values = self.values_at(places)
+        bins = np.searchsorted(self._thresholds, values) + 1
+        return np.where(np.isnan(values), _MISSING_BIN, bins)
 
     def condition(self, bins: list[int]) -> Condition:
-        value, or_missing = self._value_sql(), _MISSING_BIN in bins
+        value, or_missing = self.value_sql(), _MISSING_BIN in bins
         given = [each for each in bins if _MISSING_BIN < each <= len(self._thresholds) + 1]
         if len(given) in (0, len(self._thresholds) + 1):
             return _presence(self.name, or_missing, f"{value} IS {'NOT ' * (not or_missing)}NULL")
@@ -65,7 +63,7 @@ class NumberBins:
         threshold = self._thresholds[given[-1] - 1 if is_below else given[0] - 2]
         operator: Operator = "≤" if is_below else ">"
         text = constant = _as_digits(threshold)
-        if self._is_date:
+        if self.is_date:
             text = str(_EPOCH + timedelta(int(threshold // 1)))
             constant = f"DATE '{text}'"
         elif is_below and threshold == 0 == np.nanmin(self.values):
@@ -79,15 +77,42 @@ class NumberBins:
             sql=f"coalesce({test}, TRUE)" if or_missing else test,
         )
 
+
+class NumberBins(ThresholdBins):
+    def __init__(
+        self, column: Number, cells: pa.ChunkedArray, missing_words: Sequence[str]
+    ) -> None:
+        self.name, self.sources = column.name, [column.name]
+        self._column, self._missing_words = column, missing_words
+        self.is_date = column.number_format.is_date or is_date(cells.type)
+        self._is_plain, self._sentinels = True, set[float]()
+        self.values = self._read(cells)
+
+    def values_at(self, places: Places) -> Floats:
+        return self.values[places[self.name]]
+
+    def note(self, block: pa.Table) -> None:
+        if self.is_date:
+            return
+        written = plain_floats(cells := block[self.name])
+        if written is None or self._column.number_format.decimal == ",":
+            self._is_plain = False
+            cells = cells.unique()
+            written = parse_numbers(pa.chunked_array([cells]), self._column.number_format).values
+        elif np.count_nonzero(~np.isfinite(written)) > cells.null_count:
+            self._is_plain = False
+        written = written[np.isfinite(written)]
+        self._sentinels.update(np.unique(written[np.isnan(self._read_floats(written))]).tolist())
+
     def _read(self, cells: pa.ChunkedArray) -> Floats:
         values = read_numbers(cells, self._column, self._missing_words).values
-        return np.floor(values) if self._is_date else values
+        return np.floor(values) if self.is_date else values
 
     def _read_floats(self, values: Floats) -> Floats:
         return self._read(pa.chunked_array([values], pa.float64()))
 
-    def _value_sql(self) -> str:
-        if self._is_date:
+    def value_sql(self) -> str:
+        if self.is_date:
             return sql.day(self.name)
         value = sql.written_number(self.name, self._column.number_format)
         if self._is_plain:
@@ -106,7 +131,8 @@ class LevelBins:
     def __init__(
         self, column: Category | Ordered, cells: pa.ChunkedArray, missing_words: Sequence[str]
     ) -> None:
-        self.name, self._column, self._missing_words = column.name, column, missing_words
+        self.name, self.sources = column.name, [column.name]
+        self._column, self._missing_words = column, missing_words
         levels = [each for each in column.levels if each != MISSING_LEVEL]
         self.is_ordered = False
         if isinstance(column, Ordered) and len(column.steps) <= BINS - 2:
@@ -116,12 +142,16 @@ class LevelBins:
         self._spellings: list[set[str]] = [set() for _ in self._words]
         self._cells, self._bins = cells, self._read(cells)
 
-    def cut(self, fitted: Ints, labels: Ints) -> Ints:
-        return self._bins % self._others if self.is_ordered else self._bins
+    def cut(self, fitted: Ints, labels: Ints) -> None:
+        """The levels are the plan's."""
 
-    def note(self, cells: pa.ChunkedArray) -> None:
+    def bins_at(self, places: Places) -> Ints:
+        bins = self._bins[places[self.name]]
+        return bins % self._others if self.is_ordered else bins
+
+    def note(self, block: pa.Table) -> None:
         """Learn how these cells are spelled, and how a database may spell them once typed."""
-        distinct = as_text(pa.chunked_array([cells.unique().drop_null()]))
+        distinct = as_text(pa.chunked_array([block[self.name].unique().drop_null()]))
         listed = distinct.filter(self._read(distinct) < self._others).to_pylist()
         typed = [*(each for text in listed for each in _once_typed(text)), *self._usual_words(), ""]
         texts = pa.chunked_array([[*listed, *typed]], pa.string())
@@ -169,7 +199,7 @@ class LevelBins:
         return str(counts.field(0)[np.argmax(counts.field(1))].as_py()).strip()
 
 
-Bins = NumberBins | LevelBins
+Bins = ThresholdBins | LevelBins
 
 
 def bins_of(column: Feature, cells: pa.ChunkedArray, missing_words: Sequence[str]) -> Bins:

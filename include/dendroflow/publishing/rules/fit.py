@@ -10,8 +10,9 @@ from dendroflow.core.decision_list import BINS, Codes, fit_decision_list
 from dendroflow.core.rows import Ints
 from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.model.table_model import NOWHERE, TableModel
-from dendroflow.publishing.rules.columns import Bins, bins_of
+from dendroflow.publishing.rules.columns import Bins, Places, bins_of
 from dendroflow.publishing.rules.records import Accuracy, ClusterRule, RuleList
+from dendroflow.publishing.rules.scale_scores import scale_scores
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import read_places, read_profile, read_rows, take_rows
 from dendroflow.storage.records import DataSet
@@ -69,25 +70,23 @@ def fit_rules(
     ids, labels = np.unique(clusters, return_inverse=True)
     fitted, tested = _split(labels, seed)
     columns = [bins_of(each, rows[each.name], plan.missing_words) for each in plan.features]
-    codes = np.array([each.cut(fitted, labels) for each in columns], np.uint8)
-    kept = _most_telling(codes[:, fitted], labels[fitted])
-    columns, codes = [columns[at] for at in kept], codes[kept].T
-    is_ordered = np.array([each.is_ordered for each in columns])
-    examples, answers = codes[fitted], labels[fitted]
-    if label and (count := _mixed_rows_for(len(fitted), len(plan.used))):
-        places = dict(
-            zip(plan.used, fitted[_mix(len(fitted), len(plan.used), count, seed)], strict=True)
-        )
+    columns += scale_scores(columns, fitted)
+    for each in columns:
+        each.cut(fitted, labels)
+    codes, answers = _codes(columns, dict.fromkeys(plan.used, fitted)), labels[fitted]
+    kept = _most_telling(codes.T, answers)
+    columns, codes = [columns[at] for at in kept], codes[:, kept]
+    if label and (places := _mixed_rows(plan.used, fitted, seed)):
         mixed_ids = label(pa.table({name: rows[name].take(at) for name, at in places.items()}))
-        mixed = np.column_stack([codes[places[each.name], at] for at, each in enumerate(columns)])
         is_known = np.isin(mixed_ids, ids)
-        examples = np.vstack([examples, mixed[is_known]])
+        codes = np.vstack([codes, _codes(columns, places)[is_known]])
         answers = np.append(answers, np.searchsorted(ids, mixed_ids[is_known]))
-    found, default = fit_decision_list(examples, is_ordered, answers, seed)
+    is_ordered = np.array([each.is_ordered for each in columns])
+    found, default = fit_decision_list(codes, is_ordered, answers, seed)
 
     used = [columns[at] for at in sorted({at for rule in found for at, _ in rule.conditions})]
     _note_spellings(used, read_table or (lambda _: [rows]))
-    codes, truth = codes[tested], labels[tested]
+    codes, truth = _codes(columns, dict.fromkeys(plan.used, tested)), labels[tested]
     rules, given = list[ClusterRule](), np.full(len(tested), default)
     for rule in reversed(found):
         meets = np.all([np.isin(codes[:, at], bins) for at, bins in rule.conditions], axis=0)
@@ -115,15 +114,18 @@ def _split(labels: Ints, seed: int) -> tuple[Ints, Ints]:
     return np.sort(order[~is_tested]), np.sort(order[is_tested])
 
 
-def _mixed_rows_for(rows: int, columns: int) -> int:
-    return max(min(_FITTED_ROWS - rows, 20 * rows, _MIXED_CELLS // columns), 0)
+def _codes(columns: list[Bins], places: Places) -> Codes:
+    return np.array([each.bins_at(places) for each in columns], np.uint8).T
 
 
-def _mix(rows: int, columns: int, count: int, seed: int) -> Ints:
-    """New rows, each a row with some cells of another. For each column: whose cells they take."""
+def _mixed_rows(names: list[str], fitted: Ints, seed: int) -> Places | None:
+    """New rows, each a fitted one with some cells of another. None if there are enough."""
+    count = min(_FITTED_ROWS - len(fitted), 20 * len(fitted), _MIXED_CELLS // len(names))
+    if count <= 0:
+        return None
     random = np.random.default_rng(seed)
-    own, other = random.integers(rows, size=(2, count))
-    return np.where(random.random((columns, count)) < _SWAPPED_SHARE, other, own)
+    own, other = random.choice(fitted, count), random.choice(fitted, count)
+    return {name: np.where(random.random(count) < _SWAPPED_SHARE, other, own) for name in names}
 
 
 def _most_telling(codes: Codes, labels: Ints) -> Ints:
@@ -142,9 +144,10 @@ def _most_telling(codes: Codes, labels: Ints) -> Ints:
 def _note_spellings(
     columns: list[Bins], read_table: Callable[[list[str]], Iterable[pa.Table]]
 ) -> None:
-    for block in read_table([each.name for each in columns]) if columns else ():
+    names = sorted({name for each in columns for name in each.sources})
+    for block in read_table(names) if names else ():
         for each in columns:
-            each.note(block[each.name])
+            each.note(block)
 
 
 def _in_order(conditions: list[tuple[int, list[int]]]) -> list[tuple[int, list[int]]]:

@@ -11,6 +11,7 @@ Operator = Literal["≤", ">", "=", "≠", "in", "not in", "is missing", "is not
 
 class Condition(BaseModel):
     column: str
+    """Or the sum of a few ratings, such as `N1 + N2 − N3`."""
     operator: Operator
     values: list[str]
     """As the table writes them."""
