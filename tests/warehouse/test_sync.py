@@ -73,8 +73,11 @@ def test_it_follows_the_history_through_reruns_renames_and_withdrawals(night, pl
     assert sync("t", place) == ("t_current", [day(0)], [])
     assert sync("t", place).loaded == []
     assert current(place) == as_published(first)
-    scores = query(place, "SELECT outlier FROM t_labels ORDER BY id")
-    assert [each for (each,) in scores] == pytest.approx(first.labels()["outlier"].to_pylist())
+    for name, column in first.labels().drop("id").to_pydict().items():
+        loaded = query(place, f"SELECT {name} FROM t_labels ORDER BY id")
+        assert [each for (each,) in loaded] == pytest.approx(column)
+    named = query(place, "SELECT cluster FROM t_names")
+    assert {each for (each,) in named} == set(first.manifest.every_cluster)
 
     second, _ = night(groups(1), 1), night(groups(2), 2)
     assert sync("t", place).loaded == [day(1), day(2)]

@@ -116,5 +116,5 @@ def _labels(history: History, entry: HistoryEntry) -> pa.Table | None:
 
 
 def _names(history: History) -> dict[int, str | None]:
-    ids = {each.id for entry in history.standing for each in entry.clusters}
+    ids = {id_ for entry in history.standing for id_ in entry.every_cluster}
     return dict.fromkeys(sorted(ids)) | {id_: name for id_, name in history.names.items() if name}
