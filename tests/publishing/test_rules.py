@@ -13,7 +13,7 @@ from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.fit import fit_plan
 from dendroflow.preparation.settings import Preparation
 from dendroflow.publishing.model.table_model import TableModel
-from dendroflow.publishing.rules.fit import _split, fit_rules, rules_of_run
+from dendroflow.publishing.rules.fit import _split, fit_rules, ids_of_usual_rows, rules_of_run
 from dendroflow.publishing.rules.records import RuleList
 from dendroflow.publishing.rules.thresholds import roundest
 from dendroflow.storage.runs import RunFolder
@@ -214,6 +214,7 @@ def test_a_runs_sql_reads_the_cells_of_rejected_rows_too(tmp_path):
     folder = RunFolder.of("dag", "run")
     model, rows = TableModel.load(fit_folder(folder)), pa.table(table)
     clusters = model.assign(rows)["cluster"][1:].to_numpy()
+    assert np.mean(ids_of_usual_rows(model, rows)[1:] == clusters) > 0.98
     rules = rules_of_run(folder, folder.datasets()[0], model, clusters)
     assert from_csv(rules, rows, tmp_path / "t.csv") == [rules.default, *clusters]
     assert sum(len(rule.conditions) for rule in rules.rules) <= 5

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dendroflow.core.decision_list import BINS, Codes, fit_decision_list
 from dendroflow.core.rows import Ints
+from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.model.table_model import NOWHERE, TableModel
 from dendroflow.publishing.rules.columns import Bins, Places, bins_of
@@ -20,8 +21,6 @@ from dendroflow.storage.records import DataSet
 _FITTED_ROWS, _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000, 2_000_000
 _TESTED_ONE_IN = 5
 _MAX_COLUMNS = 40
-# The outlier score of a row at the edge of its cluster.
-_EDGE_SCORE = 0.06
 _MIXED_CELLS, _SWAPPED_SHARE = 300_000, 0.2
 
 
@@ -45,9 +44,11 @@ def rules_of_run(
 
 def ids_of_usual_rows(model: TableModel, rows: pa.Table) -> Ints:
     """`NOWHERE` for a row unlike any real one, on which the rules should spend nothing."""
-    labels = model._assign(rows)
-    is_usual = labels["outlier"].to_numpy() <= _EDGE_SCORE
-    return np.where(is_usual, labels["cluster"].fill_null(NOWHERE), NOWHERE)
+    prepared, ids = apply_plan(model.metadata.plan, rows), np.full(len(rows), NOWHERE)
+    leaves, is_within = model.locate(prepared.points)
+    published = np.array(model.metadata.ids)[model.hierarchy.published]
+    ids[prepared.accepted] = np.where(is_within, published[leaves], NOWHERE)
+    return ids
 
 
 def fit_rules(
