@@ -32,6 +32,25 @@ def test_a_column_keeps_its_two_peaks_without_a_spike(share):
     assert np.unique(drawn, return_counts=True)[1].max() < 0.02 * N
 
 
+def test_draws_from_few_values_are_no_copies_and_fill_no_valley():
+    rng = np.random.default_rng(0)
+    peaks = rng.normal(10 * (np.arange(N) % 6))
+    rows = pa.table({"a": blanked(peaks, 0.85), "b": rng.normal(size=N)})
+    plan = fit(rows)
+    drawn = apply_plan(plan, rows).points[:, 0] * plan.columns[0].scale + plan.columns[0].centre
+    assert len(np.unique(drawn)) > 0.95 * N
+    assert ((drawn + 5) % 10 - 5).std() < 1.25
+
+
+def test_zeros_and_ratings_are_drawn_exactly():
+    rng = np.random.default_rng(0)
+    amounts = rng.lognormal(size=N) * (rng.random(N) < 0.5)
+    columns = {"a": blanked(amounts, 0.4), "b": blanked(rng.integers(1, 6, N), 0.4, 2)}
+    points = features(columns | {"c": rng.normal(size=N)})
+    assert (points[:, 0] == points[:, 0].min()).mean() == pytest.approx(0.5, abs=0.04)
+    assert len(np.unique(points[:, 1])) == 5
+
+
 def test_a_drawn_value_comes_from_the_rows_own_group_among_many_idle_columns():
     group, columns = two_groups(2, noise=30)
     points = features(columns | {"a0": blanked(columns["a0"], 0.5)})

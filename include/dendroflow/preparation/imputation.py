@@ -26,6 +26,8 @@ _CANDIDATES, _CANDIDATE_SHARE = 128, 0.2
 _PREDICTORS = 16
 _BINS = 5
 _LEAST_WEIGHT = 0.01
+_SHARED = 0.02
+_PAIRED_VALUES, _CLOSEST_PAIRS, _AS_DENSE = 300, 0.04, 0.9
 
 
 def choose_donors(rows: np.ndarray) -> str:
@@ -54,19 +56,21 @@ def complete(
         if (pool := deck.pool(column)) is None:
             continue
         lacking = np.flatnonzero(np.isnan(rows[:, column]))
-        starts = hash_array(keys[lacking] + np.uint64(column)) % np.uint64(pool.size)
+        picks = hash_array(keys[lacking] + np.uint64(column))
+        starts = picks % np.uint64(pool.size)
         known = deck.standardised(rows[np.ix_(lacking, pool.predictors)], pool.predictors)
         distances, chosen = np.empty(pool.window, np.float32), np.empty(len(lacking), np.int64)
         nearest_donors(
             known, starts.astype(np.int64), pool.cells, pool.weights, pool.caps, distances, chosen
         )
-        rows[lacking, column] = pool.values[chosen % pool.size]
+        rows[lacking, column] = pool.near(chosen % pool.size, hash_array(picks))
 
 
 class _Pool(NamedTuple):
     """The donors that have one column."""
 
     values: np.ndarray
+    bandwidths: np.ndarray
     window: int
     predictors: np.ndarray
     """The other columns that say most about it."""
@@ -79,6 +83,12 @@ class _Pool(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.values)
+
+    def near(self, donors: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+        """The donors' values, each moved within its bandwidth."""
+        offsets = (hashes >> np.uint64(32)) / 2**32 - (hashes & np.uint64(2**32 - 1)) / 2**32
+        moved = self.values[donors] + offsets * self.bandwidths[donors]
+        return np.asarray(moved.clip(self.values.min(), self.values.max()))
 
 
 class _Deck:
@@ -101,7 +111,8 @@ class _Deck:
             window = int(np.clip(_CANDIDATE_SHARE * has_it.sum(), 1, _CANDIDATES))
             cells = self.standardised(self._columns[np.ix_(predictors, has_it)].T, predictors).T
             self._pools[column] = _Pool(
-                self._columns[column, has_it],
+                values := self._columns[column, has_it],
+                _bandwidths(values) * ~self._is_category[column],
                 window,
                 predictors,
                 np.ascontiguousarray(np.hstack([cells, cells[:, :window]])),
@@ -126,6 +137,26 @@ class _Deck:
 
 
 _deck = lru_cache(4)(_Deck)
+
+
+def _bandwidths(values: np.ndarray) -> np.ndarray:
+    """Many exact copies of a few measurements would pass for clusters, so they are smoothed.
+
+    The bandwidth is the distance up to which pairs of values are about as dense as the closest
+    pairs: a peak's own spread, however many peaks there are. A value that many rows share, such as
+    0 or a rating, stays exact.
+    """
+    _, places, copies = np.unique(values, return_inverse=True, return_counts=True)
+    is_shared = copies[places] > max(_SHARED * len(values), 1)
+    loose = values[~is_shared][:_PAIRED_VALUES]
+    distances = np.sort(np.abs(loose - loose[:, None])[np.triu_indices(len(loose), 1)])
+    closest = int(_CLOSEST_PAIRS * len(distances))
+    if not closest or not distances[closest]:
+        return np.zeros(len(values))
+    densities = np.arange(closest, len(distances)) / distances[closest:]
+    bandwidth = distances[closest:][densities >= _AS_DENSE * densities[0]][-1]
+    # More donors need less, at the rate of any kernel density estimate.
+    return np.where(is_shared, 0, bandwidth * min(_PAIRED_VALUES / len(values), 1) ** 0.2)
 
 
 def _dependence(bins: np.ndarray, column: int) -> np.ndarray:
