@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dendroflow.core.thread_map import thread_map
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
-from dendroflow.preparation.plan import LeftOut, Plan
+from dendroflow.preparation.hashing import hash_features, hash_rows, repeated
+from dendroflow.preparation.plan import LeftOut, Ordered, Plan, read_plan
 from dendroflow.sources.blocks import regrouped
 from dendroflow.storage import inputs as stored
 from dendroflow.storage.arrays import BLOCK_ROWS, write_columns, write_part
@@ -55,6 +57,31 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
     for warning in plan.warnings:
         log.warning(warning)
     return DataSet(name=name, table=name, columns=names, rows=rows, dimensions=len(names))
+
+
+def with_copies_redrawn(
+    folder: Folder, dataset: DataSet, picks: np.ndarray, points: np.ndarray
+) -> np.ndarray:
+    """The `points` of these rows of the data set, as a fit should see them.
+
+    Rows that are alike in all their known cells share one completion, and would make a cluster.
+    Here each has its own.
+    """
+    plan, missing = read_plan(folder, dataset.table), stored.read_profile(folder).missing
+    has_gaps = (
+        missing.get(each.name) or (isinstance(each, Ordered) and each.others)
+        for each in plan.features
+        if plan.imputes(each)
+    )
+    if not any(has_gaps):
+        return points
+    if not len(copies := repeated(hash_features(pa.table(pd.DataFrame(points))))):
+        return points
+    rows = stored.take_rows(folder, stored.read_places(folder, dataset)[picks[copies]], plan.used)
+    keys = pd.Series(hash_rows([rows]))
+    points = points.copy()
+    points[copies] = apply_plan(plan, rows, keys.groupby(keys).cumcount().to_numpy()).points
+    return points
 
 
 def _needed(plan: Plan, profile: InputProfile) -> list[str]:

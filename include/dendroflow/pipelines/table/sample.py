@@ -11,6 +11,7 @@ from pandas.util import hash_array
 
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
+from dendroflow.preparation.features import with_copies_redrawn
 from dendroflow.preparation.hashing import hash_features
 from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_points
 from dendroflow.storage.folder import Folder
@@ -34,6 +35,13 @@ def draw_sample(
     among: np.ndarray | None = None,
 ) -> Sample:
     """`among` says of each row whether it may be drawn."""
+    picks, points = _stored_sample(folder, dataset, size, seed, runner, among)
+    return Sample(picks, with_copies_redrawn(folder, dataset, picks, points))
+
+
+def _stored_sample(
+    folder: Folder, dataset: DataSet, size: int, seed: int, runner: Runner, among: np.ndarray | None
+) -> Sample:
     if dataset.rows <= size and among is None:
         return Sample(np.arange(dataset.rows), read_points(folder, dataset))
     parts = parts_of(folder, dataset)
