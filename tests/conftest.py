@@ -34,6 +34,7 @@ LONGEST = [
     "pipelines/experiment/test_killed_job.py",
     "pipelines/table/test_publish.py",
     "pipelines/table/test_value_gates.py",
+    "publishing/test_sequences.py",
     "cli/test_cluster.py",
     "pipelines/graph/test_power_iteration.py",
     "pipelines/topics/test_lda.py",

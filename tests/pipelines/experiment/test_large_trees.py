@@ -54,7 +54,9 @@ def test_a_cluster_that_loses_its_driver_and_a_worker_gives_the_same_tree(
     spark, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
-    folder, config = RunFolder(tmp_path / "run"), StudyConfig(**DATA, distributed=True)
+    # Enough rows that several passes follow the first checkpoint.
+    config = StudyConfig(**DATA | {"points_per_cluster": 6000}, distributed=True)
+    folder = RunFolder(tmp_path / "run")
     (dataset,) = run_stages(spark, config, folder, ["generate"]).datasets
     expected = dendroflow.linkage(read_points(folder, dataset))
     store, log = CheckpointFile(folder, f"checkpoints/ahc/{dataset.name}"), tmp_path / "job.log"
