@@ -78,8 +78,9 @@ def test_a_few_words_give_each_ones_share():
     ]
 
 
-def test_an_empty_column_has_no_value():
-    (measure,) = measured(pa.array([None, ""], pa.string()))
+@pytest.mark.parametrize("cells", [[None, ""], [None, None], [np.nan]])
+def test_an_empty_column_has_no_value(cells):
+    (measure,) = measured(cells)
     assert (measure.overall.rows, measure.clusters[0].value) == (0, None)
 
 

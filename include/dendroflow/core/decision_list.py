@@ -52,6 +52,8 @@ def fit_decision_list(
     `codes` holds each row's bin in each column. In an ordered column, a condition takes the bins
     up to or from a threshold. In any other, it takes any set of them.
     """
+    if not labels.any():
+        return [], 0
     search, k = _Search(codes, is_ordered, labels, seed), int(labels.max()) + 1
     for step in range(max(_STEPS, 2 * MAX_RULES * k)):
         search.improve(step % k, step // k % MAX_RULES)

@@ -98,10 +98,14 @@ def measure_outcome(
     """
     numbers, words = _Moments(), _WordCounts()
     for cells, clusters in batches:
-        if is_date(cells.type) or number_format.is_date:
-            raise InputError(f"The outcome {column!r} holds dates, which have no rate or mean")
-        numbers.add(parse_numbers(cells, number_format, missing_words), clusters)
-        words.add(cells, clusters, missing_words)
+        if is_date(cells.type) or number_format.is_date or pa.types.is_nested(cells.type):
+            raise InputError(f"The outcome {column!r} holds dates or lists, which have no mean")
+        # Each distinct cell is read once, since reading words as numbers is slow.
+        encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
+        distinct, places = pa.chunked_array([encoded.dictionary]), np.asarray(encoded.indices)
+        values, is_invalid = parse_numbers(distinct, number_format, missing_words)
+        numbers.add(values[places], is_invalid[places], clusters)
+        words.add(distinct, places, clusters, missing_words)
     before = [each.level for each in earlier if each.column == column]
     is_numeric = numbers.invalid <= _STRAY_WORDS * (numbers.invalid + numbers.overall[0])
     levels = words.levels(is_numeric)
@@ -136,8 +140,7 @@ class _Moments:
         self.clusters: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(3))
         self.overall, self.invalid = np.zeros(3), 0
 
-    def add(self, numbers: tuple[np.ndarray, np.ndarray], clusters: np.ndarray) -> None:
-        values, is_invalid = numbers
+    def add(self, values: np.ndarray, is_invalid: np.ndarray, clusters: np.ndarray) -> None:
         self.invalid += int(is_invalid.sum())
         ids, places = np.unique(clusters, return_inverse=True)
         is_given = ~np.isnan(values)
@@ -158,19 +161,24 @@ class _WordCounts:
         self._spellings: dict[str, str] = {}
         self._ids: set[int] = set()
 
-    def add(self, cells: pa.ChunkedArray, clusters: np.ndarray, missing: Sequence[str]) -> None:
+    def add(
+        self,
+        distinct: pa.ChunkedArray,
+        places: np.ndarray,
+        clusters: np.ndarray,
+        missing: Sequence[str],
+    ) -> None:
         most = MAX_LEVELS + len(MISSING)
         if len(self._counts) > most:
             return
         self._ids.update(np.unique(clusters).tolist())
-        encoded = as_text(cells).combine_chunks().dictionary_encode(null_encoding="encode")
-        words = to_words(pa.chunked_array([encoded.dictionary]), missing, MISSING_AMONG_WORDS)
-        places = np.asarray(encoded.indices)
+        texts = as_text(distinct)
+        words = to_words(texts, missing, MISSING_AMONG_WORDS)
         for place, word in enumerate(words.to_pylist()):
             if word is not None and len(self._counts) <= most:
                 ids, counts = np.unique(clusters[places == place], return_counts=True)
                 self._counts[word].update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
-                self._spellings.setdefault(word, encoded.dictionary[place].as_py().strip())
+                self._spellings.setdefault(word, texts[place].as_py().strip())
 
     def levels(self, is_numeric: bool) -> list[str]:
         """The commonest first. Beside numbers or truth values, NA and None mean missing."""

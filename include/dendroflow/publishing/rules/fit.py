@@ -77,7 +77,7 @@ def fit_rules(
     codes, answers = _codes(columns, dict.fromkeys(plan.used, fitted)), labels[fitted]
     kept = _most_telling(codes.T, answers)
     columns, codes = [columns[at] for at in kept], codes[:, kept]
-    if label and (places := _mixed_rows(plan.used, fitted, seed)):
+    if label and len(ids) > 1 and (places := _mixed_rows(plan.used, fitted, seed)):
         mixed_ids = label(pa.table({name: rows[name].take(at) for name, at in places.items()}))
         is_known = np.isin(mixed_ids, ids)
         codes = np.vstack([codes, _codes(columns, places)[is_known]])
