@@ -18,8 +18,6 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.table.choice import ClusterDecision
 from dendroflow.pipelines.table.levels import from_levels
 from dendroflow.pipelines.table.settings import Night
-from dendroflow.spark.mllib.algorithm import MIXTURE_ROWS
-from dendroflow.spark.mllib.candidates import propose
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
@@ -52,6 +50,8 @@ def mllib_candidates(
     is_large = dataset.rows >= MLLIB_FROM_ROWS and night.algorithm == "auto"
     if not ks or not (is_large if night.mllib is None else night.mllib):
         return {}
+    from dendroflow.spark.mllib.candidates import propose  # Most tables never need PySpark.
+
     dataset = with_features(dataset, features)
     return {
         (name, k): model
@@ -70,6 +70,9 @@ def fit_named_algorithm(
     if entry.takes == "tree":
         return _cut_tree(night, folder, dataset, chosen, ks)
     if entry.takes == "spark":
+        from dendroflow.spark.mllib.algorithm import MIXTURE_ROWS
+        from dendroflow.spark.mllib.candidates import propose
+
         model = propose(folder, dataset, entry, [k], night.seed).get(k)
         is_sampled = isinstance(model, Gaussians) and dataset.rows > MIXTURE_ROWS
     else:
