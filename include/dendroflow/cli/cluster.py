@@ -12,7 +12,6 @@ from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Switches, TableConfig, TableForm, free_name
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources.settings import Source
-from dendroflow.storage.selection import Request
 from dendroflow.storage.table_names import checked_name
 
 if TYPE_CHECKING:
@@ -61,10 +60,8 @@ def run(options: Namespace) -> int:
     from dendroflow.storage.runs import REPORT
 
     config, name = _config(options)
-    switches = Switches(accept=options.accept, afresh=options.afresh)
-    request = Request.parse({"level": options.level, "split": options.split})
-    day = options.date or datetime.now(UTC).date()
-    night = plan_night(config, name, day, switches, request=request)
+    switches = Switches.parse({key: getattr(options, key) for key in Switches.model_fields})
+    night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
     check_out(options.out, night.source)
     published = run_night(night)
     replace_files(published.result, published.result.manifest.files, options.out)

@@ -12,8 +12,11 @@ from sklearn.metrics import adjusted_rand_score
 
 from dendroflow.cli import main
 from dendroflow.errors import InputError
+from dendroflow.pipelines.table.night import run_night
+from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.pipelines.table.republish import publish_level, split_cluster
+from dendroflow.pipelines.table.settings import TableForm
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.publishing import current, registry
 from dendroflow.publishing.results import Result
@@ -137,6 +140,15 @@ def test_of_the_settings_and_a_request_the_later_holds(night):
     assert night(pairs(a=102), 2, level=2, split=[0]).manifest.selection.split == [0]
     dropped = night(pairs(a=103), 3).manifest
     assert (dropped.published_level, dropped.selection.split) == (dropped.recommended_level, [])
+
+
+@pytest.mark.usefixtures("blank_reports")
+def test_a_forms_choice_outlasts_a_form_that_leaves_it_empty(tmp_path):
+    pairs().to_csv(file := tmp_path / "t.csv", index=False)
+    for number, level in enumerate(["1", None]):
+        form = TableForm(path=str(file), level=level)
+        result = run_night(plan_night(form.as_config(), "t", day(number), form)).result
+        assert result.manifest.selection.level == result.manifest.published_level == 1
 
 
 def test_a_split_uses_the_next_level_and_then_divides_further(night):

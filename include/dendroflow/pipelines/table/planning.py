@@ -17,26 +17,22 @@ def plan_night(
     day: date,
     switches: Switches,
     zone: tzinfo | None = None,
-    request: Request | None = None,
 ) -> Night:
-    """The run of `config` for a date, which is one of `zone`, by default this machine's.
-
-    A `request` changes the level or the splits, whatever `config` says of them.
-    """
+    """The run of `config` for a date, which is one of `zone`, by default this machine's."""
     now = datetime.now(UTC)
     if day > (today := max(now.date(), now.astimezone(zone).date())):
         raise InputError(f"The date {day} lies in the future: today is {today}")
     history = registry.load(name) if name else _history_of_source(config)
     baseline = baseline_of(history, day, may_skip_damaged=switches.accept or not name)
     selection, configured = history.selection_with(Request(level=config.level, split=config.split))
-    requested = configured.then(request or Request())
-    selection = selection.after(configured).after(request or Request())
-    if selection != history.selection or request not in (None, Request()):
+    request = Request(level=switches.level, split=switches.split)
+    selection, requested = selection.after(configured).after(request), configured.then(request)
+    if selection != history.selection or request != Request():
         baseline = _sound_result_on(history, day) or baseline  # Its tree is the one that is meant.
     run = {"name": history.table, "is_named": bool(name), "day": day}
     run |= {"selection": selection, "requested": requested}
     run["baseline"] = baseline and history.result(baseline).uri()
-    switched = switches.model_dump(include=set(Switches.model_fields))
+    switched = switches.model_dump(include={*Switches.model_fields} - {*Request.model_fields})
     return Night.parse(config.for_day(day).model_dump() | switched | run)
 
 

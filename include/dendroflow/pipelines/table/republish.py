@@ -6,7 +6,7 @@ from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.repair import history_of
 from dendroflow.pipelines.table.settings import Switches, TableConfig
 from dendroflow.publishing.results import Result
-from dendroflow.storage.selection import LevelChoice, Request
+from dendroflow.storage.selection import LevelChoice
 
 
 def publish_level(table: str, level: LevelChoice) -> Result:
@@ -17,7 +17,7 @@ def publish_level(table: str, level: LevelChoice) -> Result:
         >>> result.manifest.published_level
         1
     """
-    return _republish(table, Request.parse({"level": level}))
+    return _republish(table, Switches.parse({"level": level}))
 
 
 def split_cluster(table: str, cluster: int) -> Result:
@@ -28,17 +28,14 @@ def split_cluster(table: str, cluster: int) -> Result:
         >>> sum(each.rows for each in result.manifest.clusters if each.parent == 0)
         120
     """
-    return _republish(table, Request.parse({"split": [cluster]}))
+    return _republish(table, Switches.parse({"split": [cluster]}))
 
 
-def _republish(table: str, request: Request) -> Result:
+def _republish(table: str, switches: Switches) -> Result:
     history = history_of(table)
     if not (entry := history.current):
         raise InputError(f"All results of {history.table} are withdrawn")
     settings = history.result(entry).manifest.config
     kept = {key: value for key, value in settings.items() if key in TableConfig.model_fields}
     name = history.table if history.is_named else None
-    night = plan_night(
-        TableConfig.parse(kept), name, entry.day, Switches.parse({}), request=request
-    )
-    return run_night(night).result
+    return run_night(plan_night(TableConfig.parse(kept), name, entry.day, switches)).result

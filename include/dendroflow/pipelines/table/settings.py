@@ -32,14 +32,6 @@ class Rules(Settings):
     """The single values, which a file and a form spell alike."""
 
     k: str | int = Field("2..20", description="The numbers of clusters to try. One number pins k.")
-    level: LevelChoice | None = Field(
-        None,
-        description="The level to publish, from 1 (the coarsest), or recommended. It lasts.",
-        json_schema_extra={"anyOf": [{"type": each} for each in ("string", "integer", "null")]},
-    )
-    split: list[NonNegativeInt] | None = Field(
-        None, description="The IDs of clusters to publish in parts. It lasts."
-    )
     margin: float = Field(
         1.0, ge=0, description="How clear, in standard errors, the case for other clusters must be."
     )
@@ -95,6 +87,14 @@ class Switches(Settings):
     afresh: bool = Field(
         False, description="Choose the clusters with no regard for the last ones. IDs carry over."
     )
+    level: LevelChoice | None = Field(
+        None,
+        description="The level to publish from now on: 1 (the coarsest) to 3, or recommended.",
+        json_schema_extra={"anyOf": [{"type": each} for each in ("string", "integer", "null")]},
+    )
+    split: list[NonNegativeInt] | None = Field(
+        None, description="The IDs of clusters whose parts to publish from now on."
+    )
 
 
 class TableConfig(TableInput, Rules):
@@ -103,6 +103,8 @@ class TableConfig(TableInput, Rules):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     schedule: str | None = "0 3 * * *"
+    level: LevelChoice | None = None
+    split: list[NonNegativeInt] | None = None
     names: dict[NonNegativeInt, Annotated[str, Field(max_length=MAX_NAME_LENGTH)]] = Field({})
     gates: Gates = Gates.parse({})
     tree: TreeConfig = TreeConfig.parse({})
@@ -176,7 +178,7 @@ class TableForm(Switches, Rules, _SourceFields):
             raise InputError(f"connection: a form may use only those named {FORM_CONNECTIONS}…")
         places = {key: getattr(self, key) or None for key in ("path", "table", "query")}
         source = self.format | places | {"connection": self.connection or None}
-        shared = self.model_dump(include=set(TableConfig.model_fields))
+        shared = self.model_dump(include={*TableConfig.model_fields} - {*Request.model_fields})
         return TableConfig.parse(shared | {"source": source, "id": self.id or None})
 
 
