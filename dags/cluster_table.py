@@ -9,7 +9,7 @@ The `publish` task returns the folder that holds the labels, the model and the r
 
 from dendroflow.orchestration.tables import table_tasks
 from dendroflow.orchestration.wiring import dendroflow_dag
-from dendroflow.pipelines.table.settings import TableForm
+from dendroflow.pipelines.table.form import TableForm
 
 # The word "Airflow" must stay in this file, or Airflow does not look for a DAG in it.
 with dendroflow_dag(

@@ -9,7 +9,8 @@ import pytest
 
 from dendroflow.errors import InputError
 from dendroflow.orchestration.embedded import EmbeddedRun, environment
-from dendroflow.pipelines.table.settings import TableConfig, TableForm
+from dendroflow.pipelines.table.form import TableForm
+from dendroflow.pipelines.table.settings import TableConfig
 from dendroflow.publishing import current
 from tests.pipelines.table.support import groups, ids_by_group
 

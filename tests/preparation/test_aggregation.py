@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 
 from dendroflow.errors import InputError
-from dendroflow.pipelines.table.settings import TableConfig, TableForm
+from dendroflow.pipelines.table.form import TableForm
+from dendroflow.pipelines.table.settings import TableConfig
 from dendroflow.preparation.settings import TableInput
 from dendroflow.preparation.table_input import ingest
 from dendroflow.storage.inputs import read_rows

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from dendroflow.cli.history import rebuilding_advice
 from dendroflow.cli.options import add_aggregate, add_out_and_config, described_by, place_of, span
 from dendroflow.errors import InputError
-from dendroflow.pipelines.table.settings import Switches, TableConfig, TableForm, free_name
+from dendroflow.pipelines.table.form import TableForm
+from dendroflow.pipelines.table.settings import Switches, TableConfig, free_name
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources.settings import Source
 from dendroflow.storage.table_names import checked_name

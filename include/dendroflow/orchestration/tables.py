@@ -24,12 +24,12 @@ from dendroflow.orchestration.operators import (
 )
 from dendroflow.orchestration.source_connection import source_connection
 from dendroflow.orchestration.wiring import broken_dag, dendroflow_dag, finish
+from dendroflow.pipelines.table.form import TableForm
 from dendroflow.pipelines.table.settings import (
     EXAMPLE,
     Night,
     Switches,
     TableConfig,
-    TableForm,
     free_name,
 )
 from dendroflow.sources.settings import Source

@@ -24,7 +24,8 @@ from dendroflow.pipelines.experiment import (
 from dendroflow.pipelines.experiment.comparison_settings import ComparisonConfig
 from dendroflow.pipelines.experiment.study_settings import StudyConfig, fit_stages
 from dendroflow.pipelines.harness import run_stage
-from dendroflow.pipelines.table.settings import TableConfig, TableForm
+from dendroflow.pipelines.table.form import TableForm
+from dendroflow.pipelines.table.settings import TableConfig
 from dendroflow.reporting.collect import collect
 from dendroflow.storage.runs import RunFolder
 from tests.pipelines.table.support import groups, ids_by_group, labels, run
