@@ -7,6 +7,7 @@ from pydantic import Field
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Rules, Switches, TableConfig
 from dendroflow.settings import Settings
+from dendroflow.storage.selection import Request
 
 FORM_CONNECTIONS = "dendroflow_"
 """A form may query only through connections whose IDs begin with this."""
