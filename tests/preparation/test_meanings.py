@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ import pytest
 
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.column_profiles import profile_columns
 from dendroflow.preparation.plan import Plan
-from dendroflow.preparation.settings import TableInput
+from dendroflow.preparation.settings import Preparation, TableInput
 from dendroflow.preparation.table_input import featurize, ingest
+from dendroflow.sources.tables import read_table
 from dendroflow.storage.arrays import read_points
 from dendroflow.storage.inputs import read_ids
 from dendroflow.storage.runs import RunFolder
@@ -158,3 +161,19 @@ def test_rs_row_names_are_the_ids(tmp_path, names, id_column):
     ids = read_ids(folder, featurize(folder, plan)).to_pylist()
     assert (plan.used, profile.id_column) == (["x"], id_column)
     assert [*map(str, ids)] == [*map(str, names)]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "jsonl"])
+def test_a_folder_may_mix_typed_decimals_and_decimal_commas(suffix, tmp_path):
+    typed = pd.DataFrame({"x": [1.234, 12.5, 0.25, 7.0], "y": [1, 2, 3, 4]})
+    writers = {
+        "parquet": typed.to_parquet,
+        "xlsx": partial(typed.to_excel, index=False),
+        "jsonl": partial(typed.to_json, orient="records", lines=True),
+    }
+    (folder := tmp_path / "in").mkdir()
+    writers[suffix](folder / f"a.{suffix}")
+    (folder / "b.csv").write_text("x;y\n2,5;5\n1.234,5;6\n")
+    rows = read_table(str(folder))
+    x, _ = profile_columns(rows, Preparation())
+    assert x.parsed.values.tolist() == [1.234, 12.5, 0.25, 7, 2.5, 1234.5]

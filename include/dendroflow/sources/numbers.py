@@ -135,6 +135,14 @@ def without_decimal_mark(number: str) -> str:
     return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
+def without_decimal_marks(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Likewise for each number with a point among the cells."""
+    has_point = pc.and_(pc.match_substring(text, "."), pc.match_substring_regex(text, NUMBER))
+    pointed = text.filter(has_point).unique()
+    markless = pa.array(map(without_decimal_mark, pointed.to_pylist()), pa.string())
+    return pc.coalesce(markless.take(pc.index_in(text, pointed)), text)
+
+
 def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:
     """The numbers, if Arrow reads every cell as one, which is far quicker than any pattern."""
     try:

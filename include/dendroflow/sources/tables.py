@@ -17,7 +17,7 @@ from dendroflow.sources.blocks import (
 )
 from dendroflow.sources.files import File, Location, find_files
 from dendroflow.sources.header import check_names, under_header
-from dendroflow.sources.numbers import as_text, is_numeric
+from dendroflow.sources.numbers import as_text, has_decimal_comma, is_numeric, without_decimal_marks
 from dendroflow.sources.settings import ReadOptions, Source
 from dendroflow.sources.unpacking import decoding
 from dendroflow.storage.folder import Folder
@@ -54,7 +54,7 @@ def read_blocks(
     """
     files = [file for file in files if not is_empty_part(file)] or files[:1]
     schema, keys = _shared_schema(files, options), _keys_of_parts(files, options)
-    names = keys
+    names, with_commas = keys, set[str]() if schema else _columns_with_commas(files, options)
     for file in files:
         with naming_file_in_errors(file, options):
             for read in _blocks(file, options, keeps_gaps):
@@ -67,7 +67,11 @@ def read_blocks(
                     raise InputError(f"only one of it and {files[0].name} has column {min(odd)!r}")
                 block, orders = block.select(names), ordered_columns(block)
                 with decoding():
-                    block = block.cast(schema) if schema else _all_text(block, typed_columns(read))
+                    block = (
+                        block.cast(schema)
+                        if schema
+                        else _all_text(block, typed_columns(read), with_commas)
+                    )
                 yield marked_ordered(block, orders)
 
 
@@ -114,10 +118,24 @@ def _schema(file: File, options: ReadOptions) -> pa.Schema:
         return plain(next(_blocks(file, options))).schema
 
 
-def _all_text(block: pa.Table, typed: set[str]) -> pa.Table:
-    numbers = {field.name for field in block.schema if is_numeric(field.type)}
-    text = pa.table(list(map(as_text, block.columns)), names=block.column_names)
-    return marked_typed(text, typed | numbers)
+def _all_text(block: pa.Table, typed: set[str], with_commas: set[str]) -> pa.Table:
+    typed = typed | {field.name for field in block.schema if is_numeric(field.type)}
+    text = {name: as_text(block[name]) for name in block.column_names}
+    text |= {name: without_decimal_marks(text[name]) for name in typed & with_commas}
+    return marked_typed(pa.table(text), typed)
+
+
+def _columns_with_commas(files: Sequence[File], options: ReadOptions) -> set[str]:
+    """Those that a file's first rows write with decimal commas, if another file may type them."""
+    if len(files) < 2 or all(file.format in (None, "text") for file in files):
+        return set()
+    found = set()
+    for file in files:
+        with naming_file_in_errors(file, options):
+            block = plain(next(filter(len, _blocks(file, options)), pa.table({})))
+        written = (field.name for field in block.schema if pa.types.is_string(field.type))
+        found |= {name for name in written if has_decimal_comma(block[name])}
+    return found
 
 
 def _keys_of_parts(files: Sequence[File], options: ReadOptions) -> list[str]:
