@@ -55,7 +55,7 @@ def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
         raise InputError(f"Every row was rejected. The first because {rejected['reason'][0]}")
     folder.write_text(stored.plan_file(name), plan.model_dump_json(indent=1))
     for warning in plan.warnings:
-        log.warning(warning)
+        log.info(warning)  # For a job's log. The command prints them itself.
     return DataSet(name=name, table=name, columns=names, rows=rows, dimensions=len(names))
 
 
