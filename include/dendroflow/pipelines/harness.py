@@ -17,14 +17,11 @@ from importlib.metadata import version
 from pathlib import PurePath
 from typing import TypeVar
 
-import pyspark
-
 import dendroflow
 from dendroflow.errors import InputError
 from dendroflow.home import absolute
 from dendroflow.parent_watchdog import exit_with
 from dendroflow.settings import Settings
-from dendroflow.spark.jvm.session import start_session
 from dendroflow.storage.records import Outcome, StageResult
 from dendroflow.storage.runs import RunFolder
 
@@ -46,13 +43,18 @@ def run_stage(name: str, stage: Stage[Config], config: Config, folder: RunFolder
         versions={
             "dendroflow": dendroflow.__version__,
             "python": platform.python_version(),
-            "spark": pyspark.__version__,
+            "spark": _spark_version(),
             "numpy": version("numpy"),
             "numba": version("numba"),
         },
     )
     folder.commit(result)
     return result
+
+
+def _spark_version() -> str:
+    """spark-submit brings a PySpark of its own. A command need not import any."""
+    return sys.modules["pyspark"].__version__ if "pyspark" in sys.modules else version("pyspark")
 
 
 def _check_inputs(config: Settings, folder: RunFolder) -> None:
@@ -67,6 +69,8 @@ def _resolved(place: str) -> PurePath:
 
 
 def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
+    from dendroflow.spark.jvm.session import start_session
+
     parser = argparse.ArgumentParser(description=f"Dendroflow's {name} stage")
     parser.add_argument("--folder", required=True, help="a run's or a new folder: path or URI")
     parser.add_argument("--config", required=True, type=json.loads, help="the settings, as JSON")

@@ -1,29 +1,29 @@
-"""The process's Spark session. Work that never asks for it starts no JVM."""
+"""The process's Spark session. Work that never asks for it imports no PySpark."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from pyspark.errors import PySparkRuntimeError
-from pyspark.sql import SparkSession
+from typing import TYPE_CHECKING
 
 from dendroflow.core.runner import Runner, Threads
-from dendroflow.spark.jvm import end_jvm
-from dendroflow.spark.jvm.session import start_session
-from dendroflow.spark.runner import SparkRunner
 from dendroflow.spark.settings import is_local, java_environment, spark_settings
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
-def get_spark() -> SparkSession:
+
+def get_spark() -> "SparkSession":
     """The job's session, or else a local one that starts now."""
     return _active() or local_spark(large_data=True)
 
 
 def local_spark(
     master: str = "local[*]", *, large_data: bool = False, **extra: str
-) -> SparkSession:
+) -> "SparkSession":
     """A session with the settings that the DAGs' jobs get."""
+    from dendroflow.spark.jvm.session import start_session
+
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     os.environ |= java_environment()
     settings: dict[str, str] = spark_settings(master, large_data=large_data) | extra
@@ -38,6 +38,8 @@ def ending_new_session() -> Iterator[None]:
         yield
     finally:
         if not before and (started := _active()):
+            from dendroflow.spark.jvm import end_jvm
+
             started.stop()
             end_jvm()
 
@@ -49,10 +51,19 @@ def has_cluster() -> bool:
 
 
 def default_runner() -> Runner:
-    return SparkRunner(get_spark()) if has_cluster() else Threads()
+    if not has_cluster():
+        return Threads()
+    from dendroflow.spark.runner import SparkRunner
+
+    return SparkRunner(get_spark())
 
 
-def _active() -> SparkSession | None:
+def _active() -> "SparkSession | None":
+    if "pyspark" not in sys.modules:
+        return None
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.sql import SparkSession
+
     try:
         return SparkSession.active()
     except PySparkRuntimeError:

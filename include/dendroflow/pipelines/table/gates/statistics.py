@@ -1,7 +1,7 @@
 """Two-sample statistics, and how large chance alone makes them."""
 
 import numpy as np
-from scipy.stats import binom, hypergeom, rankdata
+import scipy  # It loads scipy.stats on first use, and a first night has no gates.
 
 from dendroflow.core.rows import Floats
 
@@ -35,12 +35,15 @@ def has_risen(
 ) -> bool:
     """Whether a share rose by more than chance, by Fisher's exact test."""
     earlier, later = round(then * rows_then), round(now * rows_now)
-    return bool(hypergeom.sf(later - 1, rows_then + rows_now, earlier + later, rows_now) < chance)
+    return bool(
+        scipy.stats.hypergeom.sf(later - 1, rows_then + rows_now, earlier + later, rows_now)
+        < chance
+    )
 
 
 def is_one_way(forth: int, back: int) -> bool:
     """Whether more rows changed one way than the other, by McNemar's exact test."""
-    return bool(binom.sf(forth - 1, forth + back, 0.5) < CHANCE)
+    return bool(scipy.stats.binom.sf(forth - 1, forth + back, 0.5) < CHANCE)
 
 
 def commonest(values: Floats) -> tuple[float, float]:
@@ -55,6 +58,6 @@ def share(is_so: np.ndarray) -> float:
 
 def unit_ranks(values: Floats) -> Floats:
     """Each column's ranks, centred and of length 1, so that their products are correlations."""
-    ranks = rankdata(values, axis=0, nan_policy="omit")
+    ranks = scipy.stats.rankdata(values, axis=0, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.isfinite(ranks).sum(axis=0) + 1) / 2)
     return np.asarray(ranks / np.maximum(np.linalg.norm(ranks, axis=0), 1e-12))
