@@ -13,6 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from dendroflow import Clusterer, cut
 from dendroflow.core.trees.constrained import constrained_linkage
 
+SHUFFLED = "check_sample_weight_equivalence_on_dense_data"
+
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
@@ -21,9 +23,20 @@ from dendroflow.core.trees.constrained import constrained_linkage
     ids=repr,
 )
 def test_it_passes_scikit_learns_checks(estimator):
-    results = check_estimator(estimator)
+    numbering = {SHUFFLED: "It shuffles the rows, and a cut is numbered by its first rows"}
+    is_cut = estimator.n_clusters != "auto"
+    results = check_estimator(estimator, expected_failed_checks=numbering if is_cut else None)
     passed = {each["check_name"] for each in results if each["status"] == "passed"}
-    assert {"check_clustering", "check_sample_weight_equivalence_on_dense_data"} <= passed
+    assert "check_clustering" in passed and (is_cut or SHUFFLED in passed)
+
+
+def test_a_cut_of_shuffled_weighted_rows_is_that_of_repeated_rows_but_for_its_numbers():
+    rng = np.random.default_rng(0)
+    X, weights, order = rng.random((60, 5)), rng.integers(0, 5, 60), rng.permutation(60)
+    weighted = Clusterer(4).fit(X[order], sample_weight=weights[order])
+    repeated = Clusterer(4).fit(X.repeat(weights, axis=0))
+    assert adjusted_rand_score(weighted.predict(X), repeated.predict(X)) == 1
+    np.testing.assert_allclose(*(np.sort(each.predict_proba(X)) for each in (weighted, repeated)))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +138,14 @@ def test_weights_are_repeats_and_zero_leaves_a_row_out(n_clusters):
     repeated = Clusterer(n_clusters, max_clusters=4).fit(X.repeat(weights, axis=0))
     np.testing.assert_array_equal(weighted.labels_, repeated.predict(X))
     np.testing.assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_)
-    assert (np.diff(np.bincount(weighted.labels_, weights)) <= 0).all()
+
+
+def test_a_given_k_numbers_clusters_as_cut_does_and_auto_from_the_largest():
+    X, _ = make_blobs([20, 90, 50], centers=20 * np.eye(3), random_state=1, shuffle=False)
+    fitted = Clusterer(3).fit(X)
+    np.testing.assert_array_equal(fitted.labels_, cut(fitted.linkage_matrix_, 3))
+    assert np.bincount(fitted.labels_).tolist() == [20, 90, 50]
+    assert np.bincount(Clusterer(max_clusters=4).fit_predict(X)).tolist() == [90, 50, 20]
 
 
 def test_weights_that_are_no_counts_still_choose_k():

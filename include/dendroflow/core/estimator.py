@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from dendroflow.core.choice.choosing import MAX_K, Choice, choose_k
-from dendroflow.core.fitted_clusters import ClustersOfDistances, ClustersOfRows, means
+from dendroflow.core.fitted_clusters import ClustersOfDistances, ClustersOfRows
 from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import PRECOMPUTED, is_precomputed
 from dendroflow.core.rows import Floats, Ints, metric_name
@@ -41,7 +41,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         seed: For `choose_k`.
 
     Attributes:
-        labels_: Each row's cluster, from 0 for the largest. They are a cut of `linkage_matrix_`.
+        labels_: Each row's cluster, a cut of `linkage_matrix_`. They are numbered as `cut` does, by
+            their first rows, or with "auto" as `choose_k` does, from the largest.
         n_clusters_: The number of clusters.
         cluster_centers_: Each cluster's weighted mean. Precomputed distances give none.
         linkage_matrix_: The whole tree, as SciPy's linkage matrix. Where another algorithm won,
@@ -166,24 +167,18 @@ class Clusterer(ClusterMixin, BaseEstimator):
         else:
             self.choice_ = self._choose(rows, _repeats(weights), tree, distinct)
             labels = self.choice_.labels
-            if not np.array_equal(cut(tree, self.choice_.k), labels):
+            if not np.array_equal(cut(tree, self.choice_.k), pd.factorize(labels)[0]):
                 self.linkage_matrix_ = constrained_linkage(rows, labels, method, metric, weights)
-        # Numbers that followed the rows' order would differ between weights and repeats.
-        ties = () if metric == PRECOMPUTED else means(rows, labels, weights).T[::-1]
-        order = np.lexsort([*ties, -np.bincount(labels, weights)])
-        labels = np.argsort(order)[labels]
-        if choice := self.choice_:
-            self.choice_ = replace(choice, labels=labels, stability=choice.stability[order])
         return labels
 
     def _choose(self, rows: Floats, picks: Ints, tree: Floats, distinct: int) -> Choice:
-        """It is made on the rows at `picks`. Its clusters are numbered as `cut` numbers them."""
+        """It is made on the rows at `picks`. The others join their nearest."""
         ks = range(1, min(self.max_clusters, distinct, len(picks) - 1) + 1)
         cuts = {f"tree k={k}": cut(tree, k)[picks] for k in ks[1:]}
         choice = choose_k(rows[picks], ks, cuts, metric=self.metric, seed=self.seed)
         labels = np.full(len(rows), -1)
         labels[picks] = choice.labels
-        labels, order = pd.factorize(fill_unlabelled(rows, labels))
+        order, labels = np.unique(fill_unlabelled(rows, labels), return_inverse=True)
         return replace(choice, labels=labels, k=len(order), stability=choice.stability[order])
 
 
