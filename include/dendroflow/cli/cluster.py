@@ -7,10 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dendroflow.cli.history import rebuilding_advice
-from dendroflow.cli.options import add_aggregate, add_out_and_config, described_by, place_of, span
+from dendroflow.cli.options import (
+    add_aggregate,
+    add_destination,
+    add_out_and_config,
+    described_by,
+    place_of,
+    span,
+)
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.form import TableForm
-from dendroflow.pipelines.table.settings import Switches, TableConfig, free_name
+from dendroflow.pipelines.table.settings import Switches, TableConfig, TableOverrides, free_name
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources.settings import Source
 from dendroflow.storage.table_names import checked_name
@@ -18,12 +25,6 @@ from dendroflow.storage.table_names import checked_name
 if TYPE_CHECKING:
     from dendroflow.pipelines.table.publish import Published
     from dendroflow.storage.findings import Changes, ClusterTree
-
-
-class _Overrides(TableConfig):
-    """A YAML file that goes with a FILE, and so needs no source."""
-
-    source: dict[str, Any] | str = ""  # type: ignore[assignment]
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -37,6 +38,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--algorithm", metavar="NAME")
     add("--seed", type=int, metavar="N")
     add_out_and_config(parser)
+    add_destination(parser)
     group = parser.add_argument_group("reading and preparing")
     add = described_by(Preparation, group.add_argument)
     add("--use", nargs="+", metavar="COLUMN")
@@ -64,13 +66,32 @@ def run(options: Namespace) -> int:
     switches = Switches.parse({key: getattr(options, key) for key in Switches.model_fields})
     night = plan_night(config, name, options.date or datetime.now(UTC).date(), switches)
     check_out(options.out, night.source)
-    published = run_night(night)
+    # The destination comes last, so that a database that is down holds up nothing else.
+    published = run_night(night.model_copy(update={"destination": None}))
     replace_files(published.result, published.result.manifest.files, options.out)
     print(*_summary(published), f"Report: {options.out.resolve() / REPORT}", sep="\n")
     if night.is_named and published.is_current:
         tell_readers(published.history)
     for warning in published.result.model.metadata.plan.warnings:
         print(f"dendroflow: {warning}", file=sys.stderr)
+    return _load(published, config, options)
+
+
+def _load(published: "Published", config: TableConfig, options: Namespace) -> int:
+    from dendroflow.pipelines.table.destinations import (
+        DestinationBehind,
+        note_origin,
+        update_destination,
+    )
+
+    file = None if options.destination else options.config or Path(options.file)
+    note_origin(published.history.table, config.destination, file)
+    try:
+        if synced := update_destination(published.history, config.destination):
+            print(f"Loaded into the destination: the current labels are in {synced.view}.")
+    except DestinationBehind as error:
+        print(f"dendroflow: {error}", file=sys.stderr)
+        return 1
     return 0
 
 
@@ -83,7 +104,9 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
             raise InputError(f"{file} holds the settings already: leave out --config")
         values, name = TableConfig.of_file(file).model_dump(), name or checked_name(file.stem)
     else:
-        values = _Overrides.load(options.config).model_dump() if options.config else {}
+        values = TableOverrides.load(options.config).model_dump() if options.config else {}
+        if values.get("destination"):  # Its path is read as `withdraw` and `rename` read it.
+            values["destination"] = TableOverrides.of_file(options.config).destination
         places = {"path": place_of(options.file), "table": None, "query": None, "connection": None}
         reading = values.get("source")
         values["source"] = (reading if isinstance(reading, dict) else {}) | places
@@ -91,7 +114,7 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
     def given(*keys: str) -> dict[str, Any]:
         return {key: value for key in keys if (value := getattr(options, key)) is not None}
 
-    values |= given("id", "aggregate", "algorithm", "seed")
+    values |= given("id", "aggregate", "algorithm", "seed", "destination")
     values["source"] |= given("sheet", "encoding")
     values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
     if options.k:

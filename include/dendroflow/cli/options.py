@@ -11,6 +11,7 @@ import yaml
 from dendroflow.errors import InputError
 from dendroflow.preparation.settings import TableInput
 from dendroflow.settings import Settings
+from dendroflow.warehouse.settings import Destination
 
 Config = TypeVar("Config", bound=Settings)
 
@@ -40,6 +41,23 @@ def add_out_and_config(parser: ArgumentParser) -> None:
 
 def add_aggregate(add: Callable[..., Action]) -> None:
     described_by(TableInput, add)("--aggregate", metavar="SQL")
+
+
+def add_destination(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--destination",
+        type=_destination,
+        metavar="URL|FILE",
+        help="Where the labels are loaded: a postgresql:// URL, a .duckdb file, or duckdb for one "
+        "in the home. Default: that of the table's YAML file.",
+    )
+
+
+def _destination(text: str) -> Destination:
+    try:
+        return Destination.parse(text)  # type: ignore[arg-type]
+    except InputError as error:  # For a ValueError, argparse would print the URL's password.
+        raise ArgumentTypeError(str(error)) from None
 
 
 def described_by(model: type[Settings], add: Callable[..., Action]) -> Callable[..., None]:

@@ -1,9 +1,20 @@
-"""Tells the DAGs that read a table that a command has changed its current result."""
+"""Tells a table's readers that a command has changed its current result."""
 
 import sys
+from collections.abc import Callable
 
 from dendroflow.orchestration.announce import announce
+from dendroflow.pipelines.table.destinations import DestinationBehind
 from dendroflow.publishing.history import History
+
+
+def changed_by(change: Callable[[], History]) -> tuple[History, bool]:
+    """The changed history, and whether its destination has followed. If not, it says why."""
+    try:
+        return change(), True
+    except DestinationBehind as error:
+        print(f"dendroflow: {error}", file=sys.stderr)
+        return error.history, False
 
 
 def tell_readers(history: History, **more: str) -> bool:

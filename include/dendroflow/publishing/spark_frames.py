@@ -53,7 +53,7 @@ def _labelled(frame: DataFrame, model: "TableModel", added: StructType) -> DataF
 
     def label(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            labels = model._assign(plain(pa.table(batch.columns, names=names)))
+            labels = model.assign_as_read(plain(pa.table(batch.columns, names=names)))
             all_names = [*batch.schema.names, *labels.column_names]
             yield from pa.table([*batch.columns, *labels.columns], names=all_names).to_batches()
 

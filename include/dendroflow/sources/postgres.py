@@ -20,7 +20,7 @@ from dendroflow.sources.settings import SOURCE_URL
 from dendroflow.storage.folder import Folder
 
 # Transient SQLSTATE classes: the connection, a rollback, resources, a lock, an operator, I/O.
-_TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58")
+TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58")
 # Errors among the streamed rows carry no SQLSTATE, but only the server's words.
 _QUERY_FAULT = re.compile(
     r" ERROR: (?!canceling|deadlock|out of (shared )?memory|temporary file size"
@@ -145,15 +145,15 @@ def _classified(url: str) -> Iterator[None]:
     try:
         yield
     except (psycopg.Error, dbapi.Error, pa.ArrowException, OSError) as error:
-        reason = _without_password(" ".join(str(error).split()), url)
+        reason = without_password(" ".join(str(error).split()), url)
         if state := getattr(error, "sqlstate", None):
-            is_final = not state.startswith(_TRANSIENT_STATES)
+            is_final = not state.startswith(TRANSIENT_STATES)
         else:
             is_final = bool(_QUERY_FAULT.search(reason))
         raise (InputError if is_final else ConnectionError)(f"The query failed: {reason}") from None
 
 
-def _without_password(message: str, url: str) -> str:
+def without_password(message: str, url: str) -> str:
     """libpq quotes a URL that it cannot parse, or the piece that it stumbled on."""
     written = re.findall(r"://[^:/@]*:(.*)@|[?&](?:ssl)?password=([^&]*)", url)
     secrets = {text for pair in written for each in pair for text in (each, unquote(each))}

@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pyarrow import csv
 
 from dendroflow.errors import InputError
-from dendroflow.sources.postgres import _TRANSIENT_STATES, _without_password
+from dendroflow.sources.postgres import TRANSIENT_STATES, without_password
 from dendroflow.warehouse.database import Relation, quoted
 
 _DEFAULTS = {"connect_timeout": 30, "application_name": "dendroflow"}
@@ -61,10 +61,10 @@ def open_postgres(url: str, schema: str | None) -> Iterator[Postgres]:
             _enter_schema(database, schema)
             yield database
     except psycopg.Error as error:
-        reason = _without_password(" ".join(str(error).split()), url)
+        reason = without_password(" ".join(str(error).split()), url)
         is_final = not isinstance(error, psycopg.OperationalError)
         if error.sqlstate:
-            is_final = not error.sqlstate.startswith(_TRANSIENT_STATES)
+            is_final = not error.sqlstate.startswith(TRANSIENT_STATES)
         kind = InputError if is_final else ConnectionError
         raise kind(f"The destination was not written: {reason}") from None
 

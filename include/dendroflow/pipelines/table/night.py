@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.table import cluster, prepare
+from dendroflow.pipelines.table.destinations import update_destination
 from dendroflow.pipelines.table.publish import Published, publish
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.reporting.collect import collect
@@ -32,4 +33,6 @@ def run_night(night: Night) -> Published:
             # Nothing resumes a command. A failed gate may point to the rejects.
             drop_working_files(folder, RECORDS | {"rejects"})
     collect(DAG_ID, run_id)
+    if night.destination:
+        update_destination(published.history, night.destination)
     return published

@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 
 from dendroflow.errors import InputError
 from dendroflow.pipelines.harness import run_stage
+from dendroflow.pipelines.table.destinations import update_destination
 from dendroflow.publishing import registry
 from dendroflow.publishing.figures import STAGE, recorded
 from dendroflow.publishing.files import write_labels_csv
@@ -14,6 +15,7 @@ from dendroflow.reporting.collect import collect
 from dendroflow.settings import Settings
 from dendroflow.storage.runs import REPORT, RunFolder
 from dendroflow.storage.table_names import MAX_NAME_LENGTH, is_table_name
+from dendroflow.warehouse.settings import Destination
 
 
 def history_of(table: str) -> History:
@@ -28,8 +30,11 @@ def history_of(table: str) -> History:
     raise InputError(f"The table {table!r} has no published result.{hint}")
 
 
-def withdraw(table: str, day: date) -> History:
-    """Take a date's result back. Its folder stays, and its cluster IDs stay used."""
+def withdraw(table: str, day: date, destination: Destination | str | None = None) -> History:
+    """Take a date's result back. Its folder stays, and its cluster IDs stay used.
+
+    The table's destination is looked up, unless it is given. See `DestinationBehind`.
+    """
     with registry.changing(history_of(table).table) as history:
         if entry := history.on(day):
             history.withdraw(entry)
@@ -37,11 +42,17 @@ def withdraw(table: str, day: date) -> History:
             raise InputError(
                 f"{history.table} has no result for {day}. See: dendroflow history {history.table}"
             )
-    return _with_current_names(history)
+    update_destination(history := _with_current_names(history), destination)
+    return history
 
 
-def rename(table: str, cluster: int, name: str) -> History:
-    """Name a cluster in the current result and in all that follow. An empty name removes it."""
+def rename(
+    table: str, cluster: int, name: str, destination: Destination | str | None = None
+) -> History:
+    """Name a cluster in the current result and in all that follow. An empty name removes it.
+
+    The destination is updated as by `withdraw`.
+    """
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"A cluster's name may have up to {MAX_NAME_LENGTH} characters")
     with registry.changing(history_of(table).table) as history:
@@ -53,7 +64,8 @@ def rename(table: str, cluster: int, name: str) -> History:
             listed = f"Its clusters are {', '.join(map(str, ids))}" if ids else "All are withdrawn"
             raise InputError(f"{history.table} has no cluster {cluster}. {listed}")
         history.names[int(cluster)] = name
-    return _with_current_names(history)
+    update_destination(history := _with_current_names(history), destination)
+    return history
 
 
 def _with_current_names(history: History) -> History:

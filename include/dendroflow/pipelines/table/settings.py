@@ -17,6 +17,7 @@ from dendroflow.settings import Settings
 from dendroflow.spark.tree_settings import TreeConfig
 from dendroflow.storage.selection import LevelChoice, Request, Selection
 from dendroflow.storage.table_names import MAX_NAME_LENGTH, checked_name
+from dendroflow.warehouse.settings import Destination
 
 EXAMPLE = "drifting_example"
 MAX_K = 200
@@ -106,6 +107,7 @@ class TableConfig(TableInput, Rules):
     names: dict[NonNegativeInt, Annotated[str, Field(max_length=MAX_NAME_LENGTH)]] = Field({})
     gates: Gates = Gates.parse({})
     tree: TreeConfig = TreeConfig.parse({})
+    destination: Destination | None = None
 
     @classmethod
     def of_file(cls, file: Path, data: str | None = None) -> Self:
@@ -120,9 +122,17 @@ class TableConfig(TableInput, Rules):
         return f"{stem or 'table'}.{hashlib.sha256(settings.encode()).hexdigest()[:12]}"
 
 
+class TableOverrides(TableConfig):
+    """A YAML file that goes with a command's FILE, and so needs no source."""
+
+    source: dict[str, Any] | str = ""  # type: ignore[assignment]
+
+
 class Night(TableConfig, Switches):
     """One run of a table, as its stages see it."""
 
+    destination: Destination | None = Field(None, exclude=True)
+    """It may hold a password, so no job, record or result gets it."""
     name: str
     is_named: bool
     """A named table has a result for each date. Of an unnamed one, each run follows the last."""

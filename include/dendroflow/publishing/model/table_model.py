@@ -112,9 +112,10 @@ class TableModel:
         Returns the columns of `labels.parquet` but for `id`, or else nulls and the `reason`.
         """
         rows = plain(pa.table(rows))
-        return self.reading(number_formats_in(rows, self.metadata.plan))._assign(rows)
+        return self.reading(number_formats_in(rows, self.metadata.plan)).assign_as_read(rows)
 
-    def _assign(self, rows: pa.Table) -> pa.Table:
+    def assign_as_read(self, rows: pa.Table) -> pa.Table:
+        """`assign` for plain rows whose number formats `reading` has settled."""
         prepared = apply_plan(self.metadata.plan, rows)
         accepted = prepared.accepted
         columns = self.columns(self.label(rows.filter(accepted), prepared.points))
