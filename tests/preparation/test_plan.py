@@ -138,7 +138,6 @@ def test_a_category_weighs_as_much_as_it_follows_another_column():
     weights = {column.name: column.weight for column in plan.features}
     # Half of a normal variable explains 2/π of its variance.
     assert weights == {"x": 1, "y": 1, "region": 0.25, "band": pytest.approx(0.8, abs=0.03)}
-    assert [plan.feature_names[at] for at in plan.measures] == ["x", "y"]
 
 
 def test_spellings_of_a_level_agree_and_a_new_level_is_none_of_them():

@@ -130,6 +130,8 @@ def _summary(published: "Published") -> list[str]:
     lines = [f"{k} clusters in {rows:,} rows:" if k > 1 else f"One cluster of {rows:,} rows:"]
     for one in result.clusters:
         lines.append(f"{one.id:>5}{one.rows:>12,}{one.rows / rows:>8.1%}  {one.name}".rstrip())
+    if result.confidence:
+        lines.append(f"Confidence: {result.confidence} ({result.confidence_figure:.2f} out of 1).")
     if result.levels[1:]:
         lines.append(_levels(result))
     if result.rejected_rows:

@@ -220,17 +220,6 @@ class Plan(Record):
         return [column.is_measured for column in self.features for _ in range(column.width)]
 
     @property
-    def measures(self) -> list[int]:
-        """The features in which to look for clusters first, if that is not all of them.
-
-        Every combination of categories lies apart from the others, and would pass for a cluster.
-        So where measurements outweigh the categories and flags, they settle k.
-        """
-        lead = sum(each.weight**2 * (1 if each.is_measured else -0.5) for each in self.features)
-        places = [place for place, is_measured in enumerate(self.is_measured) if is_measured]
-        return places if lead >= 0 and not all(self.is_measured) else []
-
-    @property
     def warnings(self) -> list[str]:
         return [column.warning for column in self.columns if column.warning]
 

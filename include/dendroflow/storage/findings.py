@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 from dendroflow.storage.selection import Selection
 
 _FINDINGS = "findings.json"
+HIGH, MODERATE = 0.9, 0.7
+"""The least figures for these words of confidence."""
 
 EventKind = Literal["birth", "death", "split", "merge", "regrouping"]
 
@@ -44,6 +46,18 @@ class ClusterTree(BaseModel):
     split: list[Share] = Field(default=[])
     """The clusters that are on no level, since a user has asked for their parts."""
     selection: Selection = Selection()
+
+    @property
+    def confidence_figure(self) -> float | None:
+        return self.levels[self.published_level - 1].confidence if self.levels else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def confidence(self) -> Literal["low", "moderate", "high"] | None:
+        """The published level's figure, as a word. None where nothing was measured."""
+        if (figure := self.confidence_figure) is None:
+            return None
+        return "high" if figure >= HIGH else "moderate" if figure >= MODERATE else "low"
 
     @property
     def every_cluster(self) -> dict[int, Share]:
@@ -103,18 +117,13 @@ class Findings(Record, ClusterTree):
     is_carried_on: bool = False  # The last result's clusters stood against the new fit.
     clusters: list[Cluster]
     algorithm: str = ""
-    basis: Literal["valleys", "mixture", "no structure", ""] = ""
+    basis: Literal["valleys", "mixture", "agreement", "no structure", ""] = ""
     # Kept: the last result's k stays, since no other won by a clear margin.
     k_rule: Literal["chosen", "pinned", "kept"] = "chosen"
-    margin: float | None = None
-    runner_up_k: int | None = None
     at_edge: bool = False
     rows_used: int | None = None
     curves: dict[str, dict[int, float | None]] = Field(default={})  # By index, then by k.
     curves_of: str = ""
-    votes: dict[str, int] = Field(default={})
-    tree_of: str = ""
-    tree_leaves: Literal["rows", "sampled rows", "micro-clusters"] = "rows"
     notes: list[str] = Field(default=[])
     seed: int | None = None
     versions: dict[str, str] = Field(default={})

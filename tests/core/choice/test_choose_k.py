@@ -74,11 +74,11 @@ def test_rings_are_stable_and_outvote_silhouette():
     assert choice.votes.loc["silhouette", "candidate"] != choice.winner
 
 
-def test_a_forced_split_is_unstable_and_says_that_it_has_no_basis():
+def test_a_forced_split_has_low_confidence_and_says_that_it_has_no_basis():
     choice = choose_k(np.random.default_rng(0).normal(size=(400, 3)), 4)
     assert (choice.k, choice.basis, choice.at_edge) == (4, "no structure", False)
     assert choice.margin < 0
-    assert choice.stability.min() < 0.75
+    assert choice.confidence < 0.7
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from dendroflow.core.algorithms.density import cut_density_tree, density_tree
-from dendroflow.core.choice.valleys import BoundaryScorer, dips
+from dendroflow.core.choice.dips import linking_dips
+from dendroflow.core.choice.valleys import BoundaryScorer
 from dendroflow.core.link_densities import components, measure_links
 from dendroflow.core.models import Nearest
 from dendroflow.core.neighbours import nearest_rows
@@ -45,7 +46,7 @@ def test_depth_and_dip_grow_with_separation():
         X, labels = two_clouds(apart)
         boundaries = BoundaryScorer(measure_links(X, Threads())).boundaries(labels)
         depths.append(boundaries.depth.item())
-        projected.append(dips(X, labels, boundaries.pairs).item())
+        projected.append(linking_dips(X, labels, boundaries.pairs).item())
     assert depths == sorted(depths)
     assert projected == sorted(projected)
     assert max(depths[0], projected[0]) < 0 < min(depths[1], projected[1])

@@ -12,11 +12,11 @@ from sklearn.metrics import adjusted_rand_score
 
 from dendroflow.cli import main
 from dendroflow.errors import InputError
+from dendroflow.pipelines.table.form import TableForm
 from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.pipelines.table.republish import publish_level, split_cluster
-from dendroflow.pipelines.table.settings import TableForm
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.publishing import current, registry
 from dendroflow.publishing.results import Result

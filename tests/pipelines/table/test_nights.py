@@ -202,7 +202,7 @@ def test_a_sampled_table_gives_the_same_clusters_in_any_order(night):
     first = night(table, 0, k=5, sample=500)
     second = night(table.sample(frac=1, random_state=0), 0, name="other", k=5, sample=500, id="id")
     assert labels(second)[labels(first).index].tolist() == labels(first).tolist()
-    assert "a sample of 500 of the 70,000 rows" in first.manifest.notes[0]
+    assert "a sample of 500 of the 70,000 rows" in " ".join(first.manifest.notes)
 
 
 def test_an_unrelated_category_makes_no_clusters(night):

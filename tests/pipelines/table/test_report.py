@@ -6,7 +6,6 @@ import pytest
 
 from dendroflow.pipelines.table.report import profiles
 from dendroflow.pipelines.table.report.page import render
-from dendroflow.pipelines.table.report.verdict import verdict
 from dendroflow.preparation import table_input
 from dendroflow.preparation.settings import TableInput
 from dendroflow.storage.findings import Changes, Cluster, Event, Findings, Flow
@@ -29,10 +28,7 @@ FINDINGS = Findings(
     table=HOSTILE,
     clusters=[Cluster(id=2, name=HOSTILE, stability=0.9), Cluster(id=4), Cluster(id=7)],
     basis="valleys",
-    margin=0.2,
-    runner_up_k=2,
     curves={"silhouette": {2: 0.5, 3: 0.6, 4: None}},
-    votes={"silhouette": 3},
     notes=[HOSTILE],
     changes=Changes(
         since=date(2026, 1, 1),
@@ -96,7 +92,7 @@ def test_changes_decisions_and_rejects_are_told(html):
         ["Lapsed (1)", "9", "–", "gone", ""],
     ]
     assert "3% of the rows moved" in html
-    assert "close call: 2 clusters" in html
+    assert "Few rows lie between" in html
     assert [row[0] for row in cells(html, "left-out")[1:]] == ["id", "country"]
     assert cells(html, "used")[1][3].startswith("Logarithm")
     assert cells(html, "reasons")[1] == ["1", "column 'spend' holds '<u>', which is not a number"]
@@ -131,21 +127,6 @@ def test_one_cluster_of_one_column_has_a_report(tmp_path):
     html = report(tmp_path, findings, SHOP[["age"]], np.full(507, 3))
     assert "<b>one group</b>" in html
     assert cells(html, "compared")[1] == ["age", f"{SHOP['age'].median():g}"]
-
-
-@pytest.mark.parametrize(
-    ("change", "grade"),
-    [
-        ({}, "high"),
-        ({"margin": 0.2}, "moderate"),
-        ({"basis": "mixture"}, "moderate"),
-        ({"basis": "no structure", "k_rule": "pinned"}, "low"),
-        ({"clusters": [Cluster(id=n, stability=0.3) for n in (0, 1)]}, "low"),
-        ({"refitted": False}, ""),
-    ],
-)
-def test_the_weakest_evidence_sets_the_confidence(change, grade):
-    assert verdict(FINDINGS.model_copy(update={"margin": 3} | change)).grade == grade
 
 
 def test_a_column_is_written_as_years_or_as_amounts_throughout(tmp_path):

@@ -36,6 +36,8 @@ class AlgorithmEntry(NamedTuple):
     """
     options: Mapping[str, Any] = {}
     """Further keyword arguments of that code."""
+    votes: bool = True
+    """Whether a candidate's agreement is measured against this algorithm's partitions."""
 
     def load(self) -> Callable[..., Any]:
         return partial(resolve_name(self.code), **self.options)
@@ -43,6 +45,11 @@ class AlgorithmEntry(NamedTuple):
 
 def _local(title: str, code: str, uses: Use = Use.CANDIDATE, **options: Any) -> AlgorithmEntry:
     return AlgorithmEntry(title, f"{__name__}.{code}", uses, options=options)
+
+
+def _specialist(title: str, code: str, **options: Any) -> AlgorithmEntry:
+    """It suits few tables, so its partitions say little about the others'."""
+    return _local(title, code, **options)._replace(votes=False)
 
 
 def _mllib(title: str, code: str, uses: Use = Use.TABLE | Use.COMPARISON) -> AlgorithmEntry:
@@ -55,17 +62,22 @@ _AHC = "dendroflow.spark.stored_trees:fit_stored_tree"
 ALGORITHMS = {
     "ahc": AlgorithmEntry("AHC", _AHC, ~Use.CANDIDATE, "tree"),
     "ward": _local("Ward linkage", "hierarchical:fit", linkage="ward"),
-    "average": _local("average linkage", "hierarchical:fit", linkage="average"),
-    "single": _local("single linkage", "hierarchical:fit", linkage="single"),
+    "average": _specialist("average linkage", "hierarchical:fit", linkage="average"),
+    "single": _specialist("single linkage", "hierarchical:fit", linkage="single"),
     "kmeans": _local("k-means", "kmeans:fit", Use.CANDIDATE | Use.TABLE),
     "mixture": _local("Gaussian mixture", "mixtures:fit_best", Use.TABLE),
     "mixture_tied": _local("mixture, tied covariances", "mixtures:fit", shape="tied"),
-    "mixture_diag": _local("mixture, diagonal covariances", "mixtures:fit", shape="diag"),
+    "mixture_diag": _specialist("mixture, diagonal covariances", "mixtures:fit", shape="diag"),
     "mixture_full": _local("mixture, full covariances", "mixtures:fit", shape="full"),
-    "density_2": _local("density tree, 2 rows a ball", "density:fit", ball_rows=2),
-    "density_5": _local("density tree, 5 rows a ball", "density:fit", ball_rows=5),
-    "density_12": _local("density tree, 12 rows a ball", "density:fit", ball_rows=12),
-    "density_40": _local("density tree, 40 rows a ball", "density:fit", ball_rows=40),
+    "latent_classes": _local("latent classes", "latent_classes:fit", Use.CANDIDATE | Use.TABLE),
+    "spectral": _local(
+        "spectral clustering", "neighbour_graph:fit_spectral", Use.CANDIDATE | Use.TABLE
+    ),
+    "walks": _local("tree of random walks", "neighbour_graph:fit_walks"),
+    "density_2": _specialist("density tree, 2 rows a ball", "density:fit", ball_rows=2),
+    "density_5": _specialist("density tree, 5 rows a ball", "density:fit", ball_rows=5),
+    "density_12": _specialist("density tree, 12 rows a ball", "density:fit", ball_rows=12),
+    "density_40": _specialist("density tree, 40 rows a ball", "density:fit", ball_rows=40),
     "mllib_kmeans": _mllib("k-means", "kmeans:MllibKMeans"),
     "mllib_bisecting_kmeans": _mllib(
         "bisecting k-means", "bisecting:MllibBisectingKMeans", ~Use.CANDIDATE

@@ -6,8 +6,9 @@ ICL is BIC plus twice the entropy of the labels, so it penalises components that
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from sklearn.mixture import GaussianMixture
 
+from dendroflow.core.algorithms.covariances import SHAPES, Shape
+from dendroflow.core.algorithms.em import run_em
 from dendroflow.core.algorithms.fitter import Clustering, Fitter
 from dendroflow.core.algorithms.kmeans import best_kmeans
 from dendroflow.core.algorithms.rescaling import Rescaling
@@ -15,7 +16,6 @@ from dendroflow.core.models import Gaussians
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import cut, linkage
 
-SHAPES = ("tied", "diag", "full")
 _LEAST_ROWS = 5
 _PATIENCE = 3
 _UNEQUAL_UNITS = 3
@@ -67,7 +67,7 @@ def single_cluster_icl(fitter: Fitter, mixture: Clustering) -> float:
 
 
 def rescaling(fitter: Fitter) -> Rescaling:
-    return Rescaling(fitter.model_rows)
+    return Rescaling(fitter.model_rows, fitter.measured)
 
 
 def _rescaled_rows(fitter: Fitter) -> Floats:
@@ -87,7 +87,7 @@ def _standardised_tree(fitter: Fitter) -> Floats | None:
 def _mixture(fitter: Fitter, shape: str, k: int) -> Clustering | None:
     if k > fitter.most_centres:
         return None
-    starts = [np.unique(fitter.once(best_kmeans, k).labels_, return_inverse=True)[1]]
+    starts = [np.unique(fitter.once(best_kmeans, k).labels, return_inverse=True)[1]]
     if k > 1 and (tree := fitter.once(_standardised_tree)) is not None:
         starts.append(cut(tree, k))
     return best_by_icl(_run_em(fitter, start, shape) for start in starts)
@@ -101,36 +101,25 @@ def _box_bic(rows: Floats) -> float:
     return float(2 * count * np.log(sides).sum() + 2 * columns * np.log(count))
 
 
-def _run_em(fitter: Fitter, start: Ints, shape: str) -> Clustering | None:
+def _shape(fitter: Fitter, name: str) -> Shape:
+    return SHAPES[name](fitter.once(_rescaled_rows))
+
+
+def _run_em(fitter: Fitter, start: Ints, name: str) -> Clustering | None:
     """Runs EM from a partition. None if a component has too few rows to be estimated."""
-    rows = fitter.once(_rescaled_rows)
-    count, columns = rows.shape
-    sizes = np.bincount(start)
-    if shape != "diag" and count - len(sizes) <= columns:
+    (count, columns), k = fitter.once(_rescaled_rows).shape, start.max() + 1
+    least = max(2 * columns + 1 if name == "full" else 2, min(_LEAST_ROWS, count // (2 * k)))
+    if k * least > count or (name != "diag" and count - k <= columns):
         return None
-    means = np.array([rows[start == cluster].mean(axis=0) for cluster in range(len(sizes))])
-    deviations = rows - means[start]
-    pooled = deviations.T @ deviations / count + np.eye(columns)
-    if shape == "diag":
-        precisions = np.tile(1 / pooled.diagonal(), (len(sizes), 1))
-    else:
-        inverse = np.linalg.inv(pooled)
-        precisions = (inverse + inverse.T) / 2
-        precisions = precisions if shape == "tied" else np.tile(precisions, (len(sizes), 1, 1))
-    model = GaussianMixture(
-        len(sizes),
-        covariance_type=shape,
-        reg_covar=1.0,
-        weights_init=sizes / count,
-        means_init=means,
-        precisions_init=precisions,
-    ).fit(rows)
-    shares = model.predict_proba(rows)
-    least = 2 * columns + 1 if shape == "full" else 2
-    least = max(least, min(_LEAST_ROWS, count // (2 * len(sizes))))
-    if np.bincount(shares.argmax(axis=1), minlength=len(sizes)).min() < least:
+    shape = fitter.once(_shape, name)
+    found = run_em(shape.features, start, shape.estimate)
+    if np.bincount(found.shares.argmax(axis=0), minlength=k).min() < least:
         return None
-    bic = float(model.bic(rows))
-    icl = bic - 2 * float(np.log(shares.max(axis=1)).sum())
-    gaussians = fitter.once(rescaling).gaussians(model)
-    return Clustering(f"mixture_{shape}", gaussians.predict(fitter.points), gaussians, bic, icl)
+    parameters = k * (columns + shape.own_parameters + 1) + shape.shared_parameters - 1
+    bic = parameters * np.log(count) - 2 * found.log_likelihood
+    icl = bic - 2 * float(np.log(found.shares.max(axis=0)).sum())
+    gaussians = fitter.once(rescaling).gaussians(found.weights, *found.parameters)
+    labels = np.empty(len(fitter.points), np.int64)
+    labels[fitter.model_picks] = found.shares.argmax(axis=0)
+    labels[fitter.other_picks] = gaussians.predict(fitter.points[fitter.other_picks])
+    return Clustering(f"mixture_{name}", labels, gaussians, bic, icl)

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dendroflow.core.choice import evidence, rule
+from dendroflow.core.choice import evidence
+from dendroflow.core.choice.confidence import Recurrence, Resamples
+from dendroflow.core.choice.density_rule import Basis
 from dendroflow.core.choice.evaluation import (
     MAX_K,
     ONE_CLUSTER,
@@ -42,19 +44,21 @@ class Choice:
     """A row of `candidates`, such as "ward k=3", or "one cluster"."""
     algorithm: str | None
     """What made the winner: "given" for one of the caller's, None for one cluster."""
-    basis: rule.Basis
+    basis: Basis
     runner_up: Hashable | None
     """The answer with another k that came nearest to winning."""
     margin: float
     """How near it came, in standard errors. Below 0.5 is a close call."""
     at_edge: bool
     """Whether a better k may lie just outside the range."""
+    confidence: float
+    """From 0 to 1: how well the answer comes back on other rows and seeds, and by other methods."""
     stability: Floats = field(repr=False)
     """For each cluster, from 0 to 1. NaN for a given partition, which cannot be refitted."""
     votes: pd.DataFrame = field(repr=False)
     """For each index: the `candidate` that it prefers, its `k`, and the index's `value`."""
     candidates: pd.DataFrame = field(repr=False)
-    """For each candidate: `algorithm`, `k`, `valley`, `clearance`, `icl`, and its indexes."""
+    """For each candidate: `algorithm`, `k`, the rule's evidence, and its indexes."""
     rows_used: int
     """How many rows the evidence comes from. If fewer than X has, it is an estimate."""
 
@@ -101,16 +105,21 @@ def choose_k(
     given = {name: fill_unlabelled(points, labels) for name, labels in given.items()}
     with repeatably():
         found = evaluate_candidates(
-            points, ks, given, metric=metric, sample=sample, seed=seed, runner=runner
+            points, ks, given, sample=sample, seed=seed, runner=runner, may_be_places=True
         )
         selection, fit = found.selection, found.winner
         name = selection.winner.name if selection.winner else ONE_CLUSTER
         labels = _by_size(given[name] if name in given else _label_all(found, points, runner))
-        count = int(labels.max()) + 1
-        stability = np.full(count, np.nan) if selection.winner else np.ones(1)
-        if selection.winner and name not in given:
-            sampled = labels[found.used]
-            stability = evidence.stability(found.fitter, fit.algorithm, sampled, count, resamples)
+        count, fit = int(labels.max()) + 1, fit._replace(labels=labels[found.used])
+        recurrence = Recurrence(1, np.ones(1))
+        if selection.winner:
+            recurrence = Resamples(found.fitter, resamples).recurrence(
+                fit.labels, fit.algorithm, count
+            )
+        stability = np.pad(
+            recurrence.stability, (0, count - len(recurrence.stability)), constant_values=np.nan
+        )
+        figure, table = found.confidence(fit, recurrence), _table(found, metric)
     unsplit = ONE_CLUSTER if selection.winner else None
     return Choice(
         k=count,
@@ -121,11 +130,27 @@ def choose_k(
         runner_up=selection.runner_up.name if selection.runner_up else unsplit,
         margin=selection.margin,
         at_edge=found.is_at_edge(count),
+        confidence=figure,
         stability=stability,
-        votes=evidence.votes(found.table),
-        candidates=found.table,
+        votes=evidence.votes(table),
+        candidates=table,
         rows_used=len(found.used),
     )
+
+
+def _table(found: Evaluation, metric: str) -> pd.DataFrame:
+    if not found.examined:
+        return pd.DataFrame(columns=["algorithm", "k"]).rename_axis("candidate")
+    rows = [
+        {"algorithm": found.fits[one.name].algorithm, "k": one.k}
+        | {"valley": one.valley, "clearance": one.clearance, "icl": one.icl}
+        | {"agreement": one.support.agreement, "dip": one.support.dip, "score": one.support.score}
+        for one in found.examined
+    ]
+    indexes = evidence.indexes(found.fitter, found.fits, metric)
+    table = pd.DataFrame(rows, indexes.index).assign(**indexes)
+    table.attrs["metric"] = indexes.attrs["metric"]
+    return table
 
 
 def _as_ks(k: Any) -> list[int]:

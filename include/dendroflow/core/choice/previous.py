@@ -2,7 +2,8 @@
 
 A cluster that has lost nearly all its rows is dropped, and a group that a clear valley parts from
 its cluster is added. The rest stay as they are. Only once the rows have drifted can all be
-replaced: if one of their own valleys has clearly filled, or a mixture is clearly better.
+replaced: if one of their own valleys has clearly filled, or a mixture or an agreed partition
+is clearly better.
 """
 
 from typing import NamedTuple
@@ -11,8 +12,10 @@ import numpy as np
 
 from dendroflow.core.algorithms.fitter import Clustering
 from dendroflow.core.algorithms.mixtures import icl_lead, mixture_from
-from dendroflow.core.choice import rule
+from dendroflow.core.choice import density_rule
+from dendroflow.core.choice.agreement import lead
 from dendroflow.core.choice.evaluation import Evaluation
+from dendroflow.core.choice.partitions import contingency
 from dendroflow.core.choice.valleys import BoundaryScorer
 from dendroflow.core.models import ClusterModel, Gaussians
 from dendroflow.core.models.nearest import fill_unlabelled
@@ -31,7 +34,7 @@ class PreviousClusters(NamedTuple):
     shares: Floats
     """Each cluster's share of the rows when it was fitted."""
     algorithm: str
-    basis: rule.Basis
+    basis: density_rule.Basis
     model: ClusterModel | None
     """The earlier model, if these rows are still on its scales."""
     has_drifted: bool
@@ -69,14 +72,8 @@ def update_previous_clusters(
     return Clustering(previous.algorithm, labels)
 
 
-def _contingency(first: Ints, second: Ints) -> Ints:
-    cells = np.zeros((first.max() + 1, second.max() + 1), dtype=np.int64)
-    np.add.at(cells, (first, second), 1)
-    return cells
-
-
 def _agree(first: Ints, second: Ints, share: float = _SAME) -> bool:
-    cells = _contingency(first, second)
+    cells = contingency(first, second)
     is_paired = sorted(cells.argmax(axis=1)) == list(range(cells.shape[1]))
     return is_paired and bool(cells.max(axis=1).sum() >= share * len(first))
 
@@ -89,30 +86,41 @@ def _only(kept: Ints, labels: Ints, rows: Floats) -> Ints:
 
 def _with_new_clusters(labels: Ints, found: Evaluation, margin: float) -> Ints:
     """Gives a cluster to each clearly parted group that has none, if the winner does so too."""
-    clear = rule.finest_of(found.examined, margin)
+    clear = density_rule.finest_of(found.examined, margin)
     if clear is None:
         return labels
     groups = found.fits[clear.name].labels
-    homes = _contingency(labels, groups).argmax(axis=1)
-    added = np.setdiff1d(_contingency(found.winner.labels, groups).argmax(axis=1), homes)
+    homes = contingency(labels, groups).argmax(axis=1)
+    added = np.setdiff1d(contingency(found.winner.labels, groups).argmax(axis=1), homes)
     grown = np.where(np.isin(groups, added), labels.max() + 1 + groups, labels)
     return np.unique(grown, return_inverse=True)[1]
 
 
-def _lead(found: Evaluation, labels: Ints, basis: rule.Basis, refitted: Clustering | None) -> float:
+def _lead(
+    found: Evaluation, labels: Ints, basis: density_rule.Basis, refitted: Clustering | None
+) -> float:
     """How strong the evidence against `labels` is, in standard errors past the rule's own bars."""
+    winner, now = found.selection[:2]
+    if not labels.any() and (not winner or now == "agreement"):
+        return found.selection.margin if winner else -np.inf
+    if found.ensemble and (basis == "agreement" or not found.fitter.has_densities):
+        if not winner:
+            return found.selection.margin
+        return lead(*found.ensemble.supports([found.winner, Clustering("", labels)]))
     best = next((one for one in found.examined if one.dips is not None), None)
     better_fit = -np.inf
     if best and refitted:
-        better_fit = icl_lead(found.fitter, found.fits[best.name], refitted) - rule.VALLEY
-    over_valleys = rule.mixture_lead(best, rule.finest_of(found.examined))
+        better_fit = icl_lead(found.fitter, found.fits[best.name], refitted) - density_rule.VALLEY
+    over_valleys = density_rule.mixture_lead(best, density_rule.finest_of(found.examined))
     is_coarser = found.winner.labels.max() < labels.max()
     if basis != "valleys" and labels.any():
         # The evidence for the mixture may also have gone: its extra boundaries no longer dip.
         return max(better_fit, -over_valleys if is_coarser and best else -np.inf)
     filled = -np.inf
     if labels.any():
-        filled = rule.VALLEY - BoundaryScorer(found.fitter.links).boundaries(labels).depth.min()
+        filled = (
+            density_rule.VALLEY - BoundaryScorer(found.fitter.links).boundaries(labels).depth.min()
+        )
     return max(
         filled, min(better_fit, over_valleys) if found.selection.basis == "mixture" else -np.inf
     )

@@ -1,125 +1,137 @@
-"""The rule that picks among candidates.
+"""The rule that picks among candidates: by densities where they can be seen, else by agreement.
 
-Clusters are groups of rows with a valley between them. Of the candidates whose every boundary
-lies in a valley, the one with the most clusters wins, and `connectivity` breaks a tie. Clouds
-that overlap leave only a shallow valley, so the Gaussian mixture with the best ICL is also
-considered. It wins if it has more clusters, and either its extra boundaries dip along the lines
-between its centres or the valleys left nearly all rows in one cluster. If there is no valley,
-and no mixture beats a single Gaussian or an evenly filled box, k is 1.
+In few dimensions, valleys and mixtures see shapes that most families miss, so their answer
+stands unless it is a mixture's tiling of a group. In more, they fade, and the partition with the
+best score from `agreement` wins. Without a valley, clusters must first beat a reference.
 """
 
-from collections.abc import Hashable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from dendroflow.core.choice.valleys import Boundaries
-from dendroflow.core.rows import Floats
+from dendroflow.core.algorithms.fitter import Clustering, Fitter
+from dendroflow.core.choice import density_rule
+from dendroflow.core.choice.agreement import lead
+from dendroflow.core.choice.density_rule import NEARLY_ALL, Candidate, KSelection
+from dendroflow.core.choice.partitions import numbered, refines
+from dendroflow.core.choice.structure import dip_lead, gap_lead
+from dendroflow.core.rows import Floats, Ints
 
-VALLEY = 1.5
-"""The bar that a valley's depth must clear, in standard errors."""
-CURVE = 3.0
-"""The bar between thin curves, which one chance gap is enough to break."""
-CURVE_SHARE = 0.7
-"""That higher bar is at most this share of the deepest valley in the table."""
-DIP = 1.0
-"""The bar for the mean dip at a mixture's extra boundaries."""
-NEARLY_ALL = 0.9
-
-Basis = Literal["valleys", "mixture", "no structure"]
-
-
-class Candidate(NamedTuple):
-    name: Hashable
-    k: int
-    largest_share: float
-    valley: float
-    """The depth at its shallowest boundary."""
-    clearance: float
-    connectivity: float
-    icl: float
-    """Less that of a single cluster. NaN for all but mixtures."""
-    dips: Floats | None
-    """Shallowest first. Only the best mixture has them."""
+_FEW_ROWS = 20
+"""Too few for a reference."""
+_FEW_DIMENSIONS, _THEIR_SHARE = 3, 0.95
+_TILING = 0.3
+"""A mixture with this much less agreement than a partition that it refines is a tiling of it."""
+_WELL_AGREED, _NEARLY_AS_WELL = 0.8, 0.2
+_CLEARLY_AGREED, _CLEAR_DIP = 0.85, 0.6
+_UNEQUAL_UNITS = 3
+_MOST, _SAME = 0.7, 0.98
+"""Valleys that leave most rows in one cluster say nothing against a division of it."""
+_CURVED = 0.8
+"""Valleys whose clusters dip less than this along straight lines lie between curved shapes."""
 
 
-_Alternative = tuple[float, Candidate | None]
-"""How far another answer is from winning, and that answer."""
-
-
-class KSelection(NamedTuple):
-    winner: Candidate | None
-    """None stands for a single cluster."""
-    basis: Basis
-    runner_up: Candidate | None
-    margin: float
-    """How far the evidence would have to move to give the runner-up, in standard errors."""
-
-
-def clearances(partitions: Sequence[Boundaries], is_straight: bool) -> list[float]:
-    """By how much each partition's weakest boundary clears its bar."""
-    deepest = max(depth.min() for _, depth, _ in partitions)
-    # Curves that run side by side have long valleys, which need not be deep. A line has none.
-    highest = CURVE if is_straight else max(CURVE_SHARE * deepest, VALLEY)
-    return [
-        float((depth - np.minimum(VALLEY + (CURVE - VALLEY) * thinness, highest)).min())
-        for _, depth, thinness in partitions
-    ]
-
-
-def decide(candidates: Sequence[Candidate], must_split: bool = False) -> KSelection:
-    """Applies the rule. With `must_split`, a single cluster is not an answer."""
-    finest = finest_of(candidates)
-    mixture = next((one for one in candidates if one.dips is not None), None)
-    lead = mixture_lead(mixture, finest)
-    alternatives: list[_Alternative]
-    if mixture and lead > 0 and (finest is None or mixture.k > finest.k):
-        alternatives = [
-            (_z_score(one.icl - mixture.icl), one) for one in candidates if np.isfinite(one.icl)
-        ]
-        return _selection(mixture, "mixture", [(lead, finest), *alternatives])
-
-    k = finest.k if finest else 1
-    alternatives = [(-one.clearance, one) for one in candidates if one.k > k]
-    if mixture and mixture.k > k:
-        alternatives.append((-lead, mixture))
-    if finest is None:
-        selection = _selection(None, "no structure", alternatives)
-        if must_split:
-            return KSelection(
-                mixture or selection.runner_up, "no structure", None, -selection.margin
-            )
-        return selection
-    coarser = finest_of([one for one in candidates if one.k < k])
-    support = max(one.clearance for one in candidates if one.k == k)
-    if mixture and mixture.k == k:
-        support = max(support, mixture_lead(mixture, coarser))
-    return _selection(finest, "valleys", [(support, coarser), *alternatives])
-
-
-def finest_of(candidates: Sequence[Candidate], margin: float = 0) -> Candidate | None:
-    separated = (one for one in candidates if one.clearance > margin)
-    return max(separated, key=lambda one: (one.k, one.connectivity), default=None)
-
-
-def mixture_lead(mixture: Candidate | None, coarser: Candidate | None) -> float:
-    """Above 0 if the best mixture should replace a partition of fewer clusters."""
-    if mixture is None or mixture.dips is None:
-        return -np.inf
-    gain = _z_score(-mixture.icl)
-    if coarser is None or coarser.largest_share > NEARLY_ALL or coarser.k >= mixture.k:
-        return gain
-    return min(gain, float(mixture.dips[: mixture.k - coarser.k].mean()) - DIP)
-
-
-def _selection(
-    winner: Candidate | None, basis: Basis, alternatives: list[_Alternative]
+def decide(
+    fitter: Fitter, fits: Mapping[Hashable, Clustering], candidates: Sequence[Candidate]
 ) -> KSelection:
-    others = (one for one in alternatives if not (winner and one[1] and one[1].k == winner.k))
-    margin, runner_up = min(others, key=lambda one: one[0])
-    return KSelection(winner, basis, runner_up, float(margin))
+    dense = density_rule.decide(candidates)
+    if len(fitter.rows) <= _FEW_ROWS and fitter.has_densities:
+        return dense
+    agreed, structure = _best_agreed(fitter, fits, candidates)
+    assert agreed.winner
+    by_valleys = density_rule.decide([one._replace(dips=None) for one in candidates])
+    if structure <= 0 and not by_valleys.winner:
+        return KSelection(None, "no structure", agreed.winner, min(-structure, by_valleys.margin))
+    if structure <= 0:
+        return by_valleys
+    chosen = dense if _stands(fitter, fits, dense, agreed.winner) else agreed
+    if not by_valleys.winner:
+        is_close = structure < chosen.margin
+        return chosen._replace(runner_up=None, margin=structure) if is_close else chosen
+    if chosen is agreed and _outranks(fits, by_valleys.winner, agreed.winner):
+        return by_valleys
+    return chosen
 
 
-def _z_score(deviance: float) -> float:
-    """A difference in twice the log-likelihood is the square of a z-score."""
-    return float(np.sign(deviance) * np.sqrt(abs(deviance)))
+def _best_agreed(
+    fitter: Fitter, fits: Mapping[Hashable, Clustering], candidates: Sequence[Candidate]
+) -> tuple[KSelection, float]:
+    """Also says how far the rows beat a table without clusters, in standard errors."""
+    most = most_clusters(fitter, fits)
+    candidates = [one for one in candidates if one.k <= most]
+    agreed = by_agreement(candidates)
+    assert agreed.winner
+    labels = fits[agreed.winner.name].labels
+    dividing = [one for one in candidates if one.largest_share <= NEARLY_ALL]
+    if agreed.winner.largest_share > NEARLY_ALL and dividing:
+        # Every family finds a few far rows, which must not hide the clusters of the rest.
+        rest, is_rest = by_agreement(dividing), labels == np.bincount(labels).argmax()
+        assert rest.winner
+        parts = fits[rest.winner.name].labels[is_rest]
+        if (structure := _structure_lead(fitter, fitter.rows[is_rest], parts)) > 0:
+            return rest, structure
+    return agreed, _structure_lead(fitter, fitter.rows, labels)
+
+
+def by_agreement(candidates: Sequence[Candidate]) -> KSelection:
+    best = max(candidates, key=lambda one: one.support.score)
+    others = (one for one in candidates if one.k != best.k)
+    runner_up = max(others, key=lambda one: one.support.score, default=None)
+    margin = lead(best.support, runner_up.support) if runner_up else np.inf
+    return KSelection(best, "agreement", runner_up, margin)
+
+
+def is_clear(candidate: Candidate) -> bool:
+    """Whether nearly every family finds it, and each of its boundaries dips."""
+    support = candidate.support
+    return support.agreement >= _CLEARLY_AGREED and support.ratios.max() < _CLEAR_DIP
+
+
+def most_clusters(fitter: Fitter, fits: Mapping[Hashable, Clustering]) -> float:
+    """Any combination of categories lies apart. Once they are independent, nothing is left."""
+    classes = [fit for fit in fits.values() if fit.algorithm == "latent_classes"]
+    if fitter.has_densities or not classes:
+        return np.inf
+    return int(min(classes, key=lambda fit: fit.bic).labels.max()) + 1
+
+
+def _structure_lead(fitter: Fitter, rows: Floats, labels: Ints) -> float:
+    rng = np.random.default_rng(fitter.seed)
+    spreads = rows.std(axis=0)
+    views, own = [rows], spreads[fitter.measured]
+    if fitter.has_densities and own.max() > _UNEQUAL_UNITS * np.median(own):
+        # k-means would see only the columns in the largest units.
+        views.append(rows / np.where(spreads > 0, spreads, 1))
+    return max(dip_lead(rows, numbered(labels), rng), *(gap_lead(view, rng) for view in views))
+
+
+def _stands(
+    fitter: Fitter, fits: Mapping[Hashable, Clustering], dense: KSelection, agreed: Candidate
+) -> bool:
+    """Whether the densities' answer holds against the best agreed one."""
+    if (own := dense.winner) is None:
+        return False
+    behind = agreed.support.agreement - own.support.agreement
+    if dense.basis == "valleys":
+        is_straight = own.support.ratios.max() < _CURVED
+        is_divided = agreed.k > own.k and is_straight and is_clear(agreed)
+        leaves_rest = own.largest_share > NEARLY_ALL >= agreed.largest_share
+        return _has_few_dimensions(fitter.model_rows) and not (is_divided or leaves_rest)
+    if _has_few_dimensions(fitter.model_rows):
+        return behind < _TILING or not refines(fits[own.name].labels, fits[agreed.name].labels)
+    is_agreed = own.support.agreement >= _WELL_AGREED and behind < _NEARLY_AS_WELL
+    return is_agreed and own.k > agreed.k and own.support.ratios.max() < 1
+
+
+def _outranks(fits: Mapping[Hashable, Clustering], valleys: Candidate, agreed: Candidate) -> bool:
+    """Clear valleys may only be divided further, and not even that between curved shapes."""
+    own, other = fits[valleys.name].labels, fits[agreed.name].labels
+    if valleys.largest_share > _MOST:
+        return refines(own, other, _SAME)
+    is_divided = agreed.k > valleys.k and refines(other, own)
+    return not is_divided or valleys.support.dip > _CURVED
+
+
+def _has_few_dimensions(rows: Floats) -> bool:
+    spreads = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False) ** 2
+    return bool(spreads[:_FEW_DIMENSIONS].sum() >= _THEIR_SHARE * spreads.sum())

@@ -3,9 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
 
 from dendroflow.core.lanes import kernel
 from dendroflow.core.link_densities import LinkDensities
@@ -13,8 +10,6 @@ from dendroflow.core.rows import Floats, Ints
 
 _TYPICAL_LINKS = 8000
 _THINNESS_COUNTS = 5, 20
-_SHALLOW_DIP = 0.8
-"""Slices of one curved shape dip to about this share of their centres' density."""
 
 
 class Boundaries(NamedTuple):
@@ -101,42 +96,3 @@ def is_straight(rows: Floats) -> bool:
     """Whether the rows lie along one line."""
     spreads = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False) ** 2
     return bool(spreads[0] >= 0.99 * spreads.sum())
-
-
-def dips(rows: Floats, labels: Ints, pairs: Ints) -> Floats:
-    """The k - 1 shallowest dips that link all clusters, seen along lines between centres.
-
-    A projection pools a whole boundary and sheds irrelevant columns, so it finds valleys that
-    balls miss. It would also find one between two arcs of a ring, so a hollow cluster has none.
-    """
-    k = labels.max() + 1
-    clusters = [rows[labels == cluster] for cluster in range(k)]
-    depths = np.array([_dip(clusters[a], clusters[b]) for a, b in pairs])
-    is_hollow = np.array([_is_hollow(cluster) for cluster in clusters])
-    depths = np.where(is_hollow[pairs].any(axis=1), np.minimum(depths, 0), depths)
-    lift = 1 - depths.min()  # The spanning tree reads a zero as no edge.
-    tree = minimum_spanning_tree(coo_array((depths + lift, tuple(pairs.T)), (k, k)))
-    return np.sort(tree.data - lift)
-
-
-def _is_hollow(cluster: Floats) -> bool:
-    """Whether rows are sparser around the cluster's centre than around a typical one of them."""
-    count = min(max(len(cluster) // 10, 5), len(cluster) - 1)
-    places = np.vstack([cluster.mean(axis=0), cluster[:: max(len(cluster) // 50, 1)]])
-    radii = np.partition(cdist(places, cluster), count, axis=1)[:, count]
-    return bool(radii[0] > np.median(radii[1:]))
-
-
-def _dip(first: Floats, second: Floats) -> float:
-    origin, step = first.mean(axis=0), second.mean(axis=0) - first.mean(axis=0)
-    deviations = np.vstack([first - origin, second - origin - step])
-    spread = deviations.T @ deviations / len(deviations)
-    # Fisher's discriminant, shrunk where rows are few beside columns.
-    ridge = spread.diagonal() * len(spread) / len(deviations) + 1e-9 * (step @ step + 1)
-    direction = np.linalg.solve(spread + np.diag(ridge), step)
-    if not step @ direction > 0:
-        return 0.0
-    along = (np.vstack([first, second]) - origin) @ direction / (step @ direction)
-    windows = np.array([0, 1, 0.3, 0.4, 0.5, 0.6, 0.7])
-    held = (np.abs(along - windows[:, None]) < 0.2).sum(axis=1)
-    return float(shortfall(_SHALLOW_DIP * held[:2].min(), held[2:].min()))

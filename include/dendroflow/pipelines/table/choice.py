@@ -1,30 +1,33 @@
 """Decides a table's clusters on its sample, and says why."""
 
 from collections.abc import Callable, Hashable
-from contextlib import suppress
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dendroflow.core.algorithms import ALGORITHMS, Use, algorithms_for
-from dendroflow.core.choice import evidence
+from dendroflow.core.algorithms.fitter import Clustering
+from dendroflow.core.choice import rule
+from dendroflow.core.choice.confidence import Recurrence, Resamples
+from dendroflow.core.choice.density_rule import Basis, KSelection
 from dendroflow.core.choice.evaluation import GIVEN, Evaluation, TooFewRows, evaluate_candidates
-from dendroflow.core.choice.levels import Level, as_level, halves, levels_around
+from dendroflow.core.choice.levels import Level, levels_around
+from dendroflow.core.choice.partitions import numbered
 from dendroflow.core.choice.previous import PreviousClusters, update_previous_clusters
-from dendroflow.core.choice.rule import NEARLY_ALL, Basis
+from dendroflow.core.choice.segments import Segments, ShareBounds, find_segments
 from dendroflow.core.indexes import INDEXES, score
 from dendroflow.core.models import ClusterModel
 from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
-from dendroflow.core.trees import cut, linkage
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.settings import Night
-from dendroflow.storage.findings import Cluster, Findings
+from dendroflow.storage.findings import Findings
 
-_RESAMPLES = 8
-_CURVE_KS = 10
-_BLUR = 0.8
-"""Noise of this many standard deviations fills the gap of one category, but not of several."""
+_RESAMPLES = 4
+_SPLIT_KS = range(2, 7)
+_CURVE_ROWS = 3000
+_CONTINUUM = 0.75
+"""Segments whose dips are shallower than this ratio are slices of one group."""
 
 Proposer = Callable[[list[int], list[int]], dict[tuple[str, int], ClusterModel]]
 """From features and values of k to further candidates, by algorithm and k."""
@@ -44,30 +47,21 @@ class ClusterDecision(NamedTuple):
     """The level that `model` gives."""
 
 
-class View(NamedTuple):
-    """Some of the sample's features."""
-
-    features: list[int]
-    rows: Floats
-    blur: Floats
-
-    @classmethod
-    def of(cls, points: Floats, features: list[int], is_measured: list[bool]) -> Self:
-        rows = np.ascontiguousarray(points[:, features])
-        # Sorted, so that the sum does not depend on the rows' order.
-        spread = np.sort(rows, axis=0).std(axis=0)
-        return cls(features, rows, np.where(np.array(is_measured)[features], 0, _BLUR * spread))
-
-
 def decide(
-    night: Night, views: list[View], previous: PreviousClusters | None, propose: Proposer
+    night: Night,
+    points: Floats,
+    features: list[int],
+    previous: PreviousClusters | None,
+    propose: Proposer,
 ) -> ClusterDecision:
-    """The `views` are tried in turn, until one shows clusters."""
-    view, found = _first_with_structure(night, views)
-    features, rows, _ = view
+    rows = np.ascontiguousarray(points[:, features])
+    found = _evaluate(night, rows, night.ks, {})
     proposed = propose(features, _near_ks(found))
     if given := _as_candidates(proposed, rows, night.ks):
-        found = _evaluate(night, view, given)
+        found = _evaluate(night, rows, night.ks, given)
+    segments = _segments(night, found)
+    if segments:
+        found = _won_by(found, segments.fit)
     kept = update_previous_clusters(previous, found, night.margin) if previous else None
     fit, basis = kept or found.winner, found.selection.basis
     model, algorithm = found.model_of(fit), fit.algorithm
@@ -77,70 +71,85 @@ def decide(
     elif algorithm == GIVEN and found.selection.winner:
         name = next(name for name in proposed if name == found.selection.winner.name)
         model, algorithm = proposed[name], name[0]
-    model = model.keeping(np.unique(model.predict(rows)))
-    levels = levels_around(found.rows, model.predict(found.rows))
+    model = model.keeping(np.unique(model.predict(found.rows)))
+    fit = Clustering(algorithm, model.predict(found.rows))
+    resamples = Resamples(found.fitter, _RESAMPLES)
+    if segments and not kept and len(segments.recurrence.stability) == model.k:
+        recurrence = segments.recurrence
+    else:
+        recurrence = resamples.recurrence(fit.labels, algorithm, model.k)
+    figure = found.confidence(fit, recurrence, is_chosen=not segments)
+    levels = levels_around(found, Level(fit.labels, figure, recurrence.stability), resamples)
     return ClusterDecision(features, model, algorithm, basis, kept is not None, found, *levels)
 
 
 def split(night: Night, rows: Floats) -> Level:
     """The best division of one cluster's rows into two or more."""
-    return as_level(halves(rows))
+    found = _evaluate(night, rows, _SPLIT_KS, {})
+    fit = found.winner
+    if not fit.labels.any():
+        fit = found.fitter.fit("kmeans", 2) or fit
+    labels = numbered(found.model_of(fit).predict(rows))
+    return Level(labels, np.nan, Recurrence.of(labels, []).stability)
 
 
-def describe(night: Night, decision: ClusterDecision, rows: int) -> tuple[Findings, Floats | None]:
-    """The evidence for a decision on a table of `rows` rows, and a tree of the sample."""
+def describe(night: Night, decision: ClusterDecision) -> Findings:
     found, k = decision.evaluation, decision.model.k
-    selection, entry = found.selection, ALGORITHMS.get(decision.algorithm)
-    method = entry.options.get("linkage", "ward") if entry else "ward"
-    tree = linkage(found.rows, method) if len(found.rows) > 1 else None
     is_overruled = decision.is_kept and k != found.winner.labels.max() + 1
-    runner_up = selection.winner if is_overruled else selection.runner_up
-    unsplit_k = 1 if k > 1 else None
-    runner_up_k = runner_up.k if runner_up else unsplit_k
-    curves_of, curves = _curves(found, decision.algorithm, method, tree, k)
+    curves_of, curves = _curves(found, decision.algorithm)
     # A range that someone chose is a requirement, so its edge casts no doubt.
     is_range_chosen = night.k != Night.model_fields["k"].default
     edge = f"The settings allow {night.ks[0]} to {night.ks[-1]} clusters, and {k} is at one end."
-    findings = Findings(
+    notes = [edge] if found.is_at_edge(k) and is_range_chosen else []
+    if k > 1 and decision.basis == "no structure":
+        notes = [
+            "The rows form a continuum: these segments are slices of it, with no gaps between."
+        ]
+    return Findings(
         table=night.title,
-        clusters=[Cluster(id=at, stability=each) for at, each in enumerate(_stability(decision))],
+        clusters=[],
         algorithm=decision.algorithm,
         basis=decision.basis,
         k_rule="pinned" if len(night.ks) == 1 else "kept" if is_overruled else "chosen",
-        margin=None if is_overruled else _finite(selection.margin),
-        runner_up_k=runner_up_k if len(night.ks) > 1 else None,
         at_edge=found.is_at_edge(k) and not is_range_chosen,
-        notes=[edge] if found.is_at_edge(k) and is_range_chosen else [],
+        notes=notes,
         rows_used=len(found.used),
         curves=curves,
         curves_of=curves_of,
-        votes=evidence.votes(found.table)["k"].to_dict() if len(night.ks) > 1 else {},
-        tree_of=f"{method} linkage",
-        tree_leaves="rows" if len(found.used) == rows else "sampled rows",
-    )
-    return findings, tree
-
-
-def _evaluate(night: Night, view: View, given: dict[Hashable, np.ndarray]) -> Evaluation:
-    size, seed = night.sample, night.seed
-    return evaluate_candidates(
-        view.rows, night.ks, given, sample=size, seed=seed, runner=Threads(), blur=view.blur
     )
 
 
-def _first_with_structure(night: Night, views: list[View]) -> tuple[View, Evaluation]:
-    for view in views[:-1]:
-        with suppress(TooFewRows):
-            found = _evaluate(night, view, {})
-            winner, basis = found.selection[:2]
-            if winner and basis != "no structure" and winner.largest_share <= NEARLY_ALL:
-                return view, found
+def _evaluate(
+    night: Night, rows: Floats, ks: range, given: dict[Hashable, np.ndarray]
+) -> Evaluation:
     try:
-        return views[-1], _evaluate(night, views[-1], {})
+        return evaluate_candidates(
+            rows, ks, given, sample=night.sample, seed=night.seed, runner=Threads()
+        )
     except TooFewRows:
-        places = len(np.unique(views[-1].rows, axis=0))
-        reason = f"k is at least {night.ks[0]}, but the table has only {places} different rows"
+        places = len(np.unique(rows, axis=0))
+        reason = f"k is at least {ks[0]}, but the table has only {places} different rows"
         raise InputError(reason) from None
+
+
+def _segments(night: Night, found: Evaluation) -> Segments | None:
+    """For a range that starts above 2, unless the rows have clear clusters of their own in it."""
+    (winner, basis, *_), bounds = found.selection, ShareBounds(night.min_share, night.max_share)
+    if night.ks[0] <= 2 or not found.examined:
+        return None
+    if winner and basis != "no structure":
+        is_within = not bounds.excess(found.winner.labels, winner.k)
+        is_forced = basis == "valleys" and bounds == ShareBounds()
+        if is_forced or (is_within and (len(night.ks) == 1 or rule.is_clear(winner))):
+            return None
+    return find_segments(found.fitter, sorted({one.k for one in found.examined}), bounds)
+
+
+def _won_by(found: Evaluation, segments: Clustering) -> Evaluation:
+    found = found.adding("segments", segments)
+    winner = found.examined[-1]
+    basis: Basis = "no structure" if winner.support.dip > _CONTINUUM else "agreement"
+    return replace(found, selection=KSelection(winner, basis, None, np.inf))
 
 
 def _near_ks(found: Evaluation) -> list[int]:
@@ -156,29 +165,18 @@ def _as_candidates(
     return {name: labels for name, labels in coded.items() if labels.max() + 1 in ks}
 
 
-def _stability(decision: ClusterDecision) -> list[float | None]:
-    found, k = decision.evaluation, decision.model.k
-    if k == 1 or decision.algorithm not in algorithms_for(Use.CANDIDATE):
-        return [None] * k
-    labels = decision.model.predict(found.rows)
-    overlaps = evidence.stability(found.fitter, decision.algorithm, labels, k, _RESAMPLES)
-    return [_finite(each) for each in overlaps]
-
-
-def _curves(
-    found: Evaluation, algorithm: str, method: str, tree: Floats | None, k: int
-) -> tuple[str, dict[str, dict[int, float | None]]]:
-    """The winner's own indexes, or those of the tree's cuts where it has too few values of k."""
-    table = found.table[found.table["algorithm"] == algorithm].set_index("k")
-    if len(table) < 3:
-        ks = range(2, min(max(_CURVE_KS, k + 3), len(found.rows) - 1) + 1)
-        if tree is None or not ks:
-            return "", {}
-        algorithm, table = method, score(found.rows, {each: cut(tree, each) for each in ks})
-    indexes = (index for index in INDEXES if index in table and INDEXES[index].best)
-    return algorithm, {
-        index: {each: _finite(value) for each, value in table[index].items()} for index in indexes
-    }
+def _curves(found: Evaluation, algorithm: str) -> tuple[str, dict[str, dict[int, float | None]]]:
+    """The indexes of the winner's algorithm at each k, or else of k-means."""
+    for name in algorithm, "kmeans":
+        own = (one for one in found.examined if one.name == f"{name} k={one.k}")
+        if len(fits := {one.k: found.fits[one.name].labels for one in own}) >= 3:
+            every = slice(None, None, -(-len(found.rows) // _CURVE_ROWS))
+            table = score(found.rows[every], {k: labels[every] for k, labels in fits.items()})
+            indexes = (index for index in INDEXES if index in table and INDEXES[index].best)
+            return name, {
+                index: {k: _finite(value) for k, value in table[index].items()} for index in indexes
+            }
+    return "", {}
 
 
 def _finite(value: float) -> float | None:

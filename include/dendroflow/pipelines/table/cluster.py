@@ -11,7 +11,7 @@ from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.choice.previous import PreviousClusters
 from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Floats
-from dendroflow.pipelines.table.choice import ClusterDecision, View, decide, describe
+from dendroflow.pipelines.table.choice import ClusterDecision, decide, describe
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.pipelines.table.levels import Earlier, from_earlier, from_levels, has_same_clusters
@@ -26,7 +26,7 @@ from dendroflow.pipelines.table.sample import Sample, draw_sample
 from dendroflow.pipelines.table.selection import level_of, with_splits
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.apply import apply_plan
-from dendroflow.preparation.plan import Plan, read_plan
+from dendroflow.preparation.plan import read_plan
 from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.table_model import (
     ClusterBounds,
@@ -124,10 +124,12 @@ def _needs_no_fit(night: Night, folder: RunFolder, before: Result) -> bool:
 
 def _fits_settings(night: Night, before: Result) -> bool:
     """Whether tonight's settings ask for the earlier model. Pinning its own k is no change."""
-    asked, now = before.manifest.config, night.result_settings()
+    defaults = {key: Night.model_fields[key].default for key in ("min_share", "max_share")}
+    asked, now = defaults | before.manifest.config, night.result_settings()
     is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.selected.k]
     is_same_way = all(
-        asked.get(key) == now[key] for key in ("algorithm", "tree", "mllib", "sample", "seed")
+        asked.get(key) == now[key]
+        for key in ("algorithm", "tree", "mllib", "sample", "seed", *defaults)
     )
     return is_same_k and is_same_way and not night.afresh
 
@@ -152,17 +154,15 @@ def _fit(
     stands: bool,
 ) -> _Fitted:
     (dataset,), plan, check = folder.datasets(), read_plan(folder), InputCheck.read(folder)
-    every = list(range(len(dataset.columns)))
-    choices = [plan.measures, every] if plan.measures else [every]
-    views = [View.of(sample.points, features, plan.is_measured) for features in choices]
-    previous = last = None
+    features, previous, last = list(range(len(dataset.columns))), None, None
     if earlier and stands:
-        was_whole = len(earlier.metadata.features) == len(earlier.metadata.plan.feature_names)
-        views = [views[-1 if was_whole else 0]]
+        if len(earlier.metadata.features) < len(earlier.metadata.plan.feature_names):
+            # Release 0.2.0 fitted some tables on their measurements alone.
+            features = [at for at in features if plan.is_measured[at]] or features
         previous, last = _previous(folder, sample, earlier, check)
     propose = partial(mllib_candidates, night, folder, dataset)
-    decision = decide(night, views, previous, propose)
-    findings = describe(night, decision, dataset.rows)[0]
+    decision = decide(night, sample.points, features, previous, propose)
+    findings = describe(night, decision)
     findings.is_carried_on = decision.is_kept
     points = np.ascontiguousarray(sample.points[:, decision.features])
     selected, named = decision.model, None
@@ -173,7 +173,7 @@ def _fit(
         hierarchy, findings.algorithm = named.hierarchy, named.algorithm
         findings.notes.append(named.note)
     predictor = hierarchy.division.model
-    findings.notes += _notes(len(sample.picks), dataset, plan, decision)
+    findings.notes += _notes(len(sample.picks), dataset, decision)
     histogram, drift_since_scaling = _histogram(sample, earlier, check)
     metadata = ModelMetadata(
         plan=plan,
@@ -237,14 +237,12 @@ def _histogram(
     )
 
 
-def _notes(sampled: int, dataset: DataSet, plan: Plan, decision: ClusterDecision) -> list[str]:
+def _notes(sampled: int, dataset: DataSet, decision: ClusterDecision) -> list[str]:
     is_partial = len(decision.features) < len(dataset.columns)
     notes = {
         f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "
         "rows. A group rarer than about 1 row in 1,000 may be missed.": sampled < dataset.rows,
         "The measurements alone form these clusters. Categories and flags describe them, but did "
         "not form them.": is_partial,
-        "Categories and flags were blurred while the clusters were sought, since each combination "
-        "of them would otherwise pass for one.": not is_partial and not all(plan.is_measured),
     }
     return [note for note, applies in notes.items() if applies]

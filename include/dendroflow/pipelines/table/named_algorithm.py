@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dendroflow.core.algorithms import ALGORITHMS
-from dendroflow.core.algorithms.fitter import MODEL_ROWS
+from dendroflow.core.algorithms.fitter import model_row_limit
 from dendroflow.core.choice.levels import Level
+from dendroflow.core.indexes.rand import rand_indexes
 from dendroflow.core.models import ClusterModel, Gaussians, Nearest
 from dendroflow.core.models.division import Division
 from dendroflow.core.models.hierarchy import Hierarchy
@@ -78,12 +79,15 @@ def fit_named_algorithm(
     else:
         fit = found.fitter.fit(name, k)
         model = found.model_of(fit) if fit else None
-        is_sampled = dataset.rows > (MODEL_ROWS if fit and fit.model else night.sample)
+        is_sampled = dataset.rows > (
+            model_row_limit(dataset.dimensions) if fit and fit.model else night.sample
+        )
     if model is None:
         raise InputError(f"algorithm: {name} could not make {k} clusters of this table")
     basis = " from a sample of the rows" if is_sampled else ""
     model = model.keeping(np.unique(model.predict(found.rows)))
-    hierarchy = from_levels(model, found.rows, [_level(model.predict(found.rows), chosen)], 0)
+    level = _level(model.predict(found.rows), _confidence(model, chosen))
+    hierarchy = from_levels(model, found.rows, [level], 0)
     return NamedFit(
         hierarchy, name, f"The settings ask for {name}, which fitted the clusters{basis}."
     )
@@ -125,7 +129,8 @@ def _of_cuts(
     # Rows of too small a branch are no reference rows, so they join the nearest cluster.
     is_kept = cuts[chosen.model.k] != UNCLUSTERED
     rows, labels = points[is_kept], cuts[chosen.model.k][is_kept]
-    model, levels = Nearest(rows, labels, metric), [_level(labels, chosen)]
+    model = Nearest(rows, labels, metric)
+    levels = [_level(labels, _confidence(model, chosen))]
     for k in sorted(each for each in cuts if each > model.k):
         if (finer := _within(levels[-1].labels, cuts[k][is_kept], rows, metric)) is not None:
             levels.append(_level(finer))
@@ -145,7 +150,14 @@ def _within(parents: Ints, labels: Ints, rows: Floats, metric: str) -> Ints | No
     return labels
 
 
-def _level(labels: Ints, chosen: ClusterDecision | None = None) -> Level:
-    """Only the chosen k has a confidence, and no cluster of a named algorithm a stability."""
-    confidence = chosen.levels[chosen.recommended].confidence if chosen else np.nan
+def _confidence(model: ClusterModel, chosen: ClusterDecision) -> float:
+    """The named algorithm is one more method, which may disagree with the chosen clusters."""
+    level, labels = chosen.levels[chosen.recommended], model.predict(chosen.evaluation.rows)
+    return float(
+        np.clip(rand_indexes(labels[None], level.labels[None]).item(), 0, level.confidence)
+    )
+
+
+def _level(labels: Ints, confidence: float = np.nan) -> Level:
+    """No cluster of a named algorithm has a stability."""
     return Level(labels, confidence, np.full(labels.max() + 1, np.nan))

@@ -195,7 +195,7 @@ def _list_clusters(
     names: dict[int, str],
 ) -> None:
     def known(figure: float) -> float | None:
-        return None if np.isnan(figure) else float(figure)
+        return None if np.isnan(figure) else round(float(figure), 2)
 
     def shares(clusters: Iterable[int]) -> list[Share]:
         return [every[at] for at in sorted(set(clusters), key=lambda at: ids[at])]

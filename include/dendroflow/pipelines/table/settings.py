@@ -31,6 +31,20 @@ class Rules(Settings):
     """The single values, which a file and a form spell alike."""
 
     k: str | int = Field("2..20", description="The numbers of clusters to try. One number pins k.")
+    level: LevelChoice | None = Field(
+        None,
+        description="The level to publish, from 1 (the coarsest), or recommended. It lasts.",
+        json_schema_extra={"anyOf": [{"type": each} for each in ("string", "integer", "null")]},
+    )
+    split: list[NonNegativeInt] | None = Field(
+        None, description="The IDs of clusters to publish in parts. It lasts."
+    )
+    min_share: float = Field(
+        0.02, ge=0, lt=0.5, description="Where k starts above 2: the least share of a segment."
+    )
+    max_share: float = Field(
+        0.6, gt=0, le=1, description="Where k starts above 2: the greatest share of a segment."
+    )
     margin: float = Field(
         1.0, ge=0, description="How clear, in standard errors, the case for other clusters must be."
     )

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.core.choice.rule import Basis
+from dendroflow.core.choice.density_rule import Basis
 from dendroflow.core.models import KINDS, ClusterModel, Nearest, from_arrays, to_arrays
 from dendroflow.core.models.borders import Borders
 from dendroflow.core.models.division import Division

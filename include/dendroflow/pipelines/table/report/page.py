@@ -23,7 +23,7 @@ from dendroflow.pipelines.table.report.profiles import (
 )
 from dendroflow.pipelines.table.report.projection import project
 from dendroflow.pipelines.table.report.tree import lay_out
-from dendroflow.pipelines.table.report.verdict import steadiness, verdict
+from dendroflow.pipelines.table.report.verdict import reasons, steadiness
 from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
 from dendroflow.sources.numbers import as_text, is_date, is_numeric
 from dendroflow.storage.arrays import read_columns
@@ -67,7 +67,7 @@ def render(folder: RunFolder, findings: Findings, labels: np.ndarray, run_id: st
         "table.html",
         run_id=run_id,
         findings=findings,
-        verdict=verdict(findings),
+        reasons=reasons(findings),
         steadiness=steadiness,
         input_profile=input_profile,
         plan=plan,
