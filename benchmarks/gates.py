@@ -179,7 +179,7 @@ def main():
     parser.add_argument("names", nargs="*", help="only these tables, or series with these words")
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     options = parser.parse_args()
-    blank = patch("dendroflow.pipelines.table.publish.render", return_value="")
+    blank = patch("dendroflow.pipelines.table.draft.render", return_value="")
     with tempfile.TemporaryDirectory() as scratch, blank:
         os.environ["DENDROFLOW_HOME"] = f"{scratch}/home"
         parts[options.part](options.data, Path(scratch), options.names)

@@ -11,7 +11,7 @@ from dendroflow.storage.arrays import write_part
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 from tests.databases import database, postgres  # noqa: F401
-from tests.pipelines.table.support import blank_page, run
+from tests.pipelines.table.support import blank_page, no_rules, run
 from tests.support import ROOT, SHARED_DATA, missing
 
 # Workers take whole files in this order, so that none starts a long one as the others finish.
@@ -105,7 +105,8 @@ def store(folder):
 
 @pytest.fixture
 def blank_reports(monkeypatch):
-    monkeypatch.setattr("dendroflow.pipelines.table.publish.render", blank_page)
+    monkeypatch.setattr("dendroflow.pipelines.table.draft.render", blank_page)
+    monkeypatch.setattr("dendroflow.pipelines.table.draft.rules_of_run", no_rules)
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ ON_A_PUBLISHED_TABLE = [
     "dendroflow.pipelines.table.republish:publish_level",
     "dendroflow.pipelines.table.republish:split_cluster",
     "dendroflow.publishing:current",
+    "dendroflow.publishing.explanation:explain",
     "dendroflow.reporting.collect:collect",
     "dendroflow.warehouse.sync:sync",
 ]

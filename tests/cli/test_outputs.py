@@ -5,9 +5,9 @@ import json
 import pytest
 
 from dendroflow.cli import compare, dag_run, main
-from dendroflow.cli.outputs import check_out, replace_files
 from dendroflow.errors import InputError
 from dendroflow.home import shipped
+from dendroflow.publishing.outputs import check_out, replace_files
 from dendroflow.sources.files import find_files
 from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder

@@ -21,6 +21,8 @@ COMMANDS = {
     "compare": "run the mllib_comparison DAG: time and cohesion of MLlib's algorithms and AHC",
     "current": "print the folder of a table's current result",
     "example": "write the drifting example table, a CSV file a night from 2025-01-01",
+    "explain": "say why one row is in its cluster, and where it was on earlier nights",
+    "export": "write one cluster's rows with all the columns of their source",
     "graph": "run the power_iteration DAG: cluster a graph, or a table by its nearest neighbours",
     "history": "list a table's results by date, and check their files",
     "install": "add the DAGs and the plugin to an Airflow of your own",

@@ -23,10 +23,10 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from dendroflow.cli.outputs import TABLES, check_out, replace_files
     from dendroflow.pipelines.table.assign import assign_rows
     from dendroflow.publishing import current
     from dendroflow.publishing.model.outliers import ODD
+    from dendroflow.publishing.outputs import TABLES, check_out, replace_files
     from dendroflow.publishing.results import MANIFEST, Result
 
     given, out = Result(options.model), options.out

@@ -18,12 +18,13 @@ from dendroflow.cli.options import (
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.form import TableForm
 from dendroflow.pipelines.table.settings import Switches, TableConfig, TableOverrides, free_name
-from dendroflow.preparation.settings import Preparation
+from dendroflow.preparation.settings import Preparation, TableInput
 from dendroflow.sources.settings import Source
 from dendroflow.storage.table_names import checked_name
 
 if TYPE_CHECKING:
     from dendroflow.pipelines.table.publish import Published
+    from dendroflow.publishing.outcomes import OutcomeMeasure
     from dendroflow.storage.findings import Changes, ClusterTree
 
 
@@ -32,6 +33,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("file", metavar="FILE", help="A table, a folder or glob of them, or a table's YAML file.")
     add("--id", metavar="COLUMN")
     add("--k", type=span, metavar="N|A..B")
+    described_by(TableInput, parser.add_argument)("--outcome", nargs="+", metavar="COLUMN")
     add("--level", metavar="N")
     about = "Publish these clusters' parts in their place. It lasts. No ID: undo every split."
     add("--split", type=int, nargs="*", metavar="ID", help=about)
@@ -56,10 +58,10 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from dendroflow.cli.outputs import check_out, replace_files
     from dendroflow.cli.readers import tell_readers
     from dendroflow.pipelines.table.night import run_night
     from dendroflow.pipelines.table.planning import plan_night
+    from dendroflow.publishing.outputs import check_out, replace_files
     from dendroflow.storage.runs import REPORT
 
     config, name = _config(options)
@@ -114,7 +116,7 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
     def given(*keys: str) -> dict[str, Any]:
         return {key: value for key in keys if (value := getattr(options, key)) is not None}
 
-    values |= given("id", "aggregate", "algorithm", "seed", "destination")
+    values |= given("id", "outcome", "aggregate", "algorithm", "seed", "destination")
     values["source"] |= given("sheet", "encoding")
     values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
     if options.k:
@@ -129,7 +131,9 @@ def _summary(published: "Published") -> list[str]:
     k, rows = len(result.clusters), result.rows - result.rejected_rows
     lines = [f"{k} clusters in {rows:,} rows:" if k > 1 else f"One cluster of {rows:,} rows:"]
     for one in result.clusters:
-        lines.append(f"{one.id:>5}{one.rows:>12,}{one.rows / rows:>8.1%}  {one.name}".rstrip())
+        about = ": ".join(filter(None, [one.name, result.summaries.get(one.id)]))
+        lines.append(f"{one.id:>5}{one.rows:>12,}{one.rows / rows:>8.1%}  {about}".rstrip())
+    lines += map(_outcome, result.outcomes)
     if result.confidence:
         lines.append(f"Confidence: {result.confidence} ({result.confidence_figure:.2f} out of 1).")
     if result.levels[1:]:
@@ -146,6 +150,13 @@ def _summary(published: "Published") -> list[str]:
     if not published.is_current and (current := published.history.current):
         lines.append(f"A later date's result stays current: that of {current.day}.")
     return [*lines, *rebuilding_advice(published.history), f"Table: {result.table}"]
+
+
+def _outcome(measure: "OutcomeMeasure") -> str:
+    from dendroflow.pipelines.table.report.outcomes import outcome_text
+
+    values = (f"{outcome_text(measure, it.value)} in {id_}" for id_, it in measure.clusters.items())
+    return f"{measure.kind.capitalize()} of {measure.label}: {', '.join(values)}."
 
 
 def _levels(tree: "ClusterTree") -> str:

@@ -36,7 +36,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from dendroflow.cli.dag_run import run_dag
-    from dendroflow.cli.outputs import check_replaceable
+    from dendroflow.publishing.outputs import check_replaceable
 
     def finish(folder: RunFolder) -> str:
         _copy_labels(folder, options.out)
@@ -55,7 +55,7 @@ def run(options: Namespace) -> int:
 
 def _copy_labels(folder: RunFolder, out: Path) -> None:
     """Each data set's and algorithm's parts replace all of its earlier ones."""
-    from dendroflow.cli.outputs import replace_files
+    from dendroflow.publishing.outputs import replace_files
 
     for dataset in folder.names(LABELS):
         for algorithm in folder.names(f"{LABELS}/{dataset}"):

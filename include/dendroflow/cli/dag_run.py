@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from dendroflow.cli.outputs import prepare_out, replace_files
 from dendroflow.orchestration.embedded import EmbeddedRun
+from dendroflow.publishing.outputs import prepare_out, replace_files
 from dendroflow.reporting.collect import collect
 from dendroflow.settings import Settings
 from dendroflow.storage.records import Attempt

@@ -17,7 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from dendroflow.cli.outputs import check_replaceable, replace_files
+    from dendroflow.publishing.outputs import check_replaceable, replace_files
     from dendroflow.storage.folder import Folder
 
     folder = options.folder.expanduser().resolve()

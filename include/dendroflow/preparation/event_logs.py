@@ -137,7 +137,10 @@ def _suspects(config: TableInput, profile: InputProfile, has_time: bool) -> list
     else:
         keys = [name for name in names if is_named_id(name) and not _GROUPS & _subject(name)]
         suspects = [*actors, *(name for name in keys if has_time or not _subject(name))]
-    known = {name.casefold() for name in (*settings.ignore, *settings.use, *settings.categories)}
+    known = {
+        name.casefold()
+        for name in (*settings.ignore, *settings.use, *settings.categories, *config.outcome)
+    }
     if known & {name.casefold() for name in suspects}:
         return []
     return sorted(suspects, key=lambda name: (name not in actors, not is_named_id(name)))

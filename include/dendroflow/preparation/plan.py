@@ -1,5 +1,6 @@
 """The fitted preparation of a table. It is saved with the model, as JSON."""
 
+from itertools import accumulate
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -15,6 +16,7 @@ MISSING_LEVEL = ""
 Reason = Literal[
     "id",
     "ignored",
+    "outcome",
     "identifier",
     "counter",
     "constant",
@@ -203,6 +205,11 @@ class Plan(Record):
         return [column.name for column in self.features]
 
     @property
+    def outcomes(self) -> list[str]:
+        left_out = (column for column in self.columns if isinstance(column, LeftOut))
+        return [column.name for column in left_out if column.reason == "outcome"]
+
+    @property
     def feature_names(self) -> list[str]:
         return [
             name
@@ -213,6 +220,15 @@ class Plan(Record):
                 else [column.name]
             )
         ]
+
+    @property
+    def feature_slices(self) -> dict[str, slice]:
+        """Where each used column's features lie among them all."""
+        ends = accumulate(column.width for column in self.features)
+        return {
+            column.name: slice(end - column.width, end)
+            for column, end in zip(self.features, ends, strict=True)
+        }
 
     @property
     def is_measured(self) -> list[bool]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dendroflow.core.thread_map import thread_map
 from dendroflow.preparation.column_profiles import ColumnProfile
-from dendroflow.preparation.hashing import even_sample
+from dendroflow.preparation.hashing import even_sample, hash_rows
 from dendroflow.preparation.plan import Plan
 from dendroflow.sources.blocks import (
     block_rows,
@@ -97,15 +97,24 @@ def fingerprint(digests: list[str], folder: Folder) -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def sample_rows(folder: Folder, copied: CopySummary, hashes: np.ndarray) -> tuple[pa.Table, bool]:
-    """The rows to fit on, and whether the table ends in a row of totals, which is left out."""
-    size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(copied.missing)), _LEAST_SAMPLE)
-    places = np.arange(copied.rows) if copied.rows <= size else even_sample(hashes, size)
+def sample_rows(
+    folder: Folder, copied: CopySummary, hashes: np.ndarray, outcomes: Sequence[str] = ()
+) -> tuple[pa.Table, bool]:
+    """The rows to fit on, and whether the table ends in a row of totals, which is left out.
+
+    The `outcomes` come along, but have no say in which rows those are.
+    """
+    names = [name for name in copied.last_row.column_names if name not in outcomes]
+    size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(names)), _LEAST_SAMPLE)
+    places = np.arange(copied.rows)
+    if copied.rows > size:
+        hashes = hash_rows(stored.read_rows(folder, names)) if outcomes else hashes
+        places = even_sample(hashes, size)
     sample = stored.take_rows(folder, places)
     above = sample.slice(0, np.searchsorted(places, copied.rows - 1))
     ends_in_totals = _is_totals(copied.last_row, above)
     sample = above if ends_in_totals else sample
-    filled = is_filled(sample)
+    filled = is_filled(sample.select(names))
     return sample.filter(filled) if filled.any() else sample, ends_in_totals
 
 

@@ -3,14 +3,15 @@
 from datetime import date
 from itertools import combinations
 from operator import not_
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, field_validator, model_validator
 
 from dendroflow.settings import Settings
 from dendroflow.sources.settings import Source
 
 Transform = Literal["none", "log"]
+_BESIDE_OUTCOMES = "ignore", "missing_words", "decimal"
 
 
 class Preparation(Settings):
@@ -83,7 +84,28 @@ class TableInput(Settings):
         default=None,
         description="The column that names each row. Empty: one that looks like an ID.",
     )
+    outcome: list[str] = Field(
+        default=[],
+        exclude_if=not_,
+        description="Columns to keep out of the clustering, and to measure in each cluster.",
+    )
     preparation: Preparation = Preparation()
+
+    @field_validator("outcome", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | int) else given or []
+
+    @model_validator(mode="after")
+    def _check_outcome(self) -> Self:
+        outcomes = {name.casefold() for name in self.outcome}
+        others = {f"preparation.{key}": names for key, names in self.preparation} | {
+            "id": [self.id]
+        }
+        for key in others.keys() - {f"preparation.{each}" for each in _BESIDE_OUTCOMES}:
+            if both := [name for name in others[key] if name and name.casefold() in outcomes]:
+                raise ValueError(f"{both[0]!r} is in both outcome and {key}")
+        return self
 
     def for_day(self, day: date) -> Self:
         return self.model_copy(update={"source": self.source.for_day(day)})

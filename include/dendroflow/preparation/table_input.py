@@ -12,6 +12,12 @@ from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash, hash_rows
 from dendroflow.preparation.ids import Ids, count_ids, find_ids
+from dendroflow.preparation.outcome_columns import (
+    outcome_names,
+    profile_outcomes,
+    with_outcomes,
+    without,
+)
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.raw_rows import copy_rows, fingerprint, missing_shares, sample_rows
 from dendroflow.preparation.settings import TableInput
@@ -60,7 +66,9 @@ def ingest(
         raise InputError(f"The input is empty: {title} has no rows")
 
     hashes = hash_rows(read_rows(folder))
-    sample, ends_in_totals = sample_rows(folder, copied, hashes)
+    outcomes = outcome_names(config, names := copied.last_row.column_names)
+    whole, ends_in_totals = sample_rows(folder, copied, hashes, outcomes)
+    sample, settings = whole.drop_columns(outcomes), without(outcomes, settings)
     typed = KnownTypes(copied.typed_numbers, has_nulls, copied.orders)
     columns = profile_columns(sample, settings, earlier, typed)
     ids = _ids(folder, config, columns, copied.rows, earlier)
@@ -68,12 +76,16 @@ def ingest(
         # Empty rows count only where rows are known by their numbers, which they would shift.
         return ingest(config, folder, earlier, keeps_gaps=False, afresh=afresh)
     plan = fit_plan(sample, settings, ids.column, earlier, columns, typed, afresh)
+    if outcomes:
+        columns += profile_outcomes(whole.select(outcomes), columns, settings, typed)
+        columns.sort(key=lambda column: names.index(column.name))
+        plan = with_outcomes(plan, names)
     formats = {each.name: each.number_format for each in columns}
     profile = InputProfile(
         source=title,
         files=[file.path for file in files],
         fingerprint=fingerprint(list(digests), folder),
-        content_hash=content_hash(sample.column_names, hashes),
+        content_hash=content_hash(names, hashes),
         rows=copied.rows,
         columns={each.name: each.kind for each in columns},
         missing=missing_shares(folder, copied, columns, plan),

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
+from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 from zipfile import BadZipFile, ZipFile
 
@@ -18,19 +20,27 @@ from pydantic import Field, model_validator
 
 from dendroflow.errors import InputError
 from dendroflow.home import home
-from dendroflow.storage.arrays import read_columns
+from dendroflow.publishing.outcomes import OutcomeMeasure
+from dendroflow.publishing.result_tables import cluster_table, outcome_table, rule_table
+from dendroflow.publishing.rules.records import RuleList
+from dendroflow.storage.arrays import find_row, read_columns
 from dendroflow.storage.findings import Changes, ClusterTree, LevelShares, Share
 from dendroflow.storage.folder import Folder
+from dendroflow.storage.inputs import NumberFormat
 from dendroflow.storage.records import Record
+from dendroflow.storage.runs import REPORT
 
 if TYPE_CHECKING:
+    from dendroflow.publishing.explanation import Explanation
     from dendroflow.publishing.model.table_model import TableModel
 
 MANIFEST = "result.json"
 LABELS = "labels.parquet"
 LABELS_CSV = "labels.csv"
 PROBABILITIES = "probabilities.parquet"
+PROFILES = "profiles.parquet"
 REJECTS = "rejects.parquet"
+KEPT_ROWS = ".rows"
 _MODEL_FILES = ("model.json", "model.npz")
 _READERS: dict[str, Any] = {"json": json.load, "npz": ZipFile, "parquet": pq.read_metadata}
 
@@ -91,6 +101,12 @@ class Manifest(PublishedTree, Record):
     content_hash: str = ""
     stale_since: date | None = None
     """Set if the input has not changed since an earlier date."""
+    summaries: dict[int, str] = Field(default={})
+    """What each published cluster stands out for."""
+    rules: RuleList | None = None
+    outcomes: list[OutcomeMeasure] = Field(default=[])
+    number_formats: dict[str, NumberFormat] = Field(default={})
+    """Those of the input's columns that are not plain."""
     checksums: dict[str, str] = Field(default={})
     """The SHA-256 of each other file."""
 
@@ -130,9 +146,76 @@ class Result(Folder):
 
     def labels(self) -> pa.Table:
         """`id`, `cluster`, each `level_N`, `certainty` and `outlier`, in the input's order."""
+        return self._table(LABELS)
+
+    def label_of(self, row_id: object) -> tuple[int, dict[str, Any]] | None:
+        """A row's place among the labels, and its label. It holds few other rows in memory."""
         self._check(LABELS)
         with self._reading(LABELS):
-            return read_columns(self, LABELS)
+            return find_row(self, LABELS, "id", row_id)
+
+    def rejects(self) -> pa.Table:
+        """The rows without a label: `id`, `row` and `reason`."""
+        return self._table(REJECTS)
+
+    def clusters(self) -> pa.Table:
+        """A row for each published cluster, with its name, size and summary."""
+        return cluster_table(self.manifest.clusters, self.manifest.summaries)
+
+    def profiles(self) -> pa.Table:
+        """A row for each cluster and column: its values there, beside those of the other rows."""
+        self._require_description()
+        return self._table(PROFILES)
+
+    def rules(self) -> pa.Table:
+        """A row for each rule, in the order in which `rules.sql` tries them."""
+        return rule_table(self._require_description())
+
+    def outcomes(self) -> pa.Table:
+        """A row for each outcome and cluster, with its rate or mean and a 95% interval."""
+        return outcome_table(self.manifest.outcomes)
+
+    def explain(self, row_id: object, nights: int = 7) -> "Explanation":
+        """Why a row is in its cluster, and where it was on up to so many earlier nights."""
+        from dendroflow.publishing.explanation import explain
+
+        return explain(self, row_id, nights)
+
+    def rows(self, cluster: int) -> pa.Table:
+        """The rows of a cluster of any level, with all the input's columns."""
+        from dendroflow.publishing.export import cluster_rows
+
+        return pa.concat_tables(cluster_rows(self, cluster))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Copy the files, as the command's `--out` does. None of the user's is replaced."""
+        from dendroflow.publishing.outputs import save_result
+
+        save_result(self, Path(folder).expanduser())
+
+    @property
+    def rows_folder(self) -> Folder:
+        """Where the input's rows are, while they are kept. Results of one input share them."""
+        manifest = self.manifest
+        key = _digest(manifest.model_dump(include={"fingerprint", "content_hash", "rows"}))
+        return Folder(table_folder(manifest.table).uri(f"{KEPT_ROWS}/{key[:24]}"))
+
+    def _repr_html_(self) -> str:
+        """For Jupyter. A frame keeps the notebook's styles and the report's apart."""
+        # Without a base of its own, a link within the report would load the notebook.
+        page = self.read_text(REPORT).replace("<head>", '<head><base href="about:srcdoc">', 1)
+        style = "width: 100%; height: 48rem; border: 1px solid #d9dde3; resize: vertical"
+        return f'<iframe sandbox title="Report" style="{style}" srcdoc="{escape(page)}"></iframe>'
+
+    def _require_description(self) -> RuleList:
+        if not self.manifest.rules:
+            raise InputError("This result is older than rules and profiles: run its date again")
+        return self.manifest.rules
+
+    def _table(self, name: str) -> pa.Table:
+        self._check(name)
+        with self._reading(name):
+            return read_columns(self, name)
 
     def seal(self, manifest: Manifest) -> None:
         """Write the manifest, with the checksums of the files that are there now."""

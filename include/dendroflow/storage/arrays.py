@@ -52,6 +52,24 @@ def read_columns(folder: Folder, name: str, columns: list[str] | None = None) ->
         return pq.ParquetFile(file).read(columns, use_threads=False)
 
 
+def find_row(
+    folder: Folder, name: str, key: str, value: object
+) -> tuple[int, dict[str, Any]] | None:
+    """The place and cells of the first row with this value, or its text, in the column `key`."""
+    with folder.open(name) as file:
+        parquet, start = pq.ParquetFile(file), 0
+        try:
+            wanted = pa.scalar(str(value)).cast(parquet.schema_arrow.field(key).type)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return None
+        for group in range(parquet.num_row_groups):
+            keys = parquet.read_row_group(group, [key])[0]
+            if (place := keys.index(wanted).as_py()) >= 0:
+                return start + place, parquet.read_row_group(group).slice(place, 1).to_pylist()[0]
+            start += len(keys)
+    return None
+
+
 def write_part(folder: Folder, table: str, part: int, columns: Columns) -> None:
     """Write one run of a table's rows. The table's row order is that of its parts."""
     write_columns(folder, f"tables/{table}/part-{part:08d}.parquet", columns)

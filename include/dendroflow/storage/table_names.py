@@ -19,6 +19,7 @@ def source_of(result_settings: dict[str, Any]) -> str:
 def settings_digest_of(result_settings: dict[str, Any]) -> str:
     """A digest of the settings that say which clusters are sought."""
     chosen = {key: value for key, value in result_settings["preparation"].items() if value}
+    chosen |= {"outcome": names} if (names := result_settings.get("outcome")) else {}
     return _digest(
         result_settings | {"preparation": chosen}, "preparation", "k", "algorithm", "tree"
     )

@@ -9,8 +9,8 @@ from itertools import count
 import sqlalchemy as sa
 
 from dendroflow.home import home
-from dendroflow.pipelines.table import publish
-from tests.pipelines.table.support import blank_page
+from dendroflow.pipelines.table import draft, publish
+from tests.pipelines.table.support import blank_page, no_rules
 
 
 def die_at(step):
@@ -58,5 +58,5 @@ def race(run_id):
 
 
 if __name__ == "__main__":
-    publish.render = blank_page
+    draft.render, draft.rules_of_run = blank_page, no_rules
     {"kill": kill, "race": race}[sys.argv[1]](sys.argv[2])

@@ -12,6 +12,7 @@ from dendroflow.pipelines.table import cluster, prepare
 from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
+from dendroflow.publishing.rules.records import RuleList
 from dendroflow.sources.drifting import FIRST_NIGHT
 from dendroflow.storage.runs import RunFolder
 
@@ -22,9 +23,14 @@ def day(number):
     return FIRST_NIGHT + timedelta(number)
 
 
-def blank_page(folder, findings, labels, run_id):
+def blank_page(folder, findings, labels, run_id, described):
     """Stands in for the report, whose charts take most of a small table's time."""
     return f"<html>{findings.day}</html>"
+
+
+def no_rules(folder, dataset, model, clusters, seed):
+    """Stands in for the search for rules."""
+    return RuleList(rules=[], default=0, clusters={}, agreement=None, fitted_rows=0, tested_rows=0)
 
 
 def groups(seed=0, **sizes):

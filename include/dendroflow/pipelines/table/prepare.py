@@ -26,7 +26,7 @@ _RESCALE = 0.25
 def run(night: Night, folder: RunFolder) -> Outcome:
     before = Result(night.baseline) if night.baseline else None
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
-    model = before.model if before and is_alike else None
+    model = before.model if before and is_alike and _uses_same_columns(night, before) else None
     earlier = model.metadata.plan if model else None
     plan, profile = ingest(night, folder, earlier, afresh=night.afresh, day=night.day)
     sample = sample_rows(folder, profile)
@@ -70,6 +70,13 @@ def run(night: Night, folder: RunFolder) -> Outcome:
         reference = replace(reference, exchanged=comparison.moves.exchanged)
     write_reference(folder, reference)
     return Outcome(datasets=[dataset])
+
+
+def _uses_same_columns(night: Night, before: Result) -> bool:
+    """Whether no column of the earlier model has become an outcome, and no outcome a column."""
+    plan, outcomes = before.model.metadata.plan, {name.casefold() for name in night.outcome}
+    is_taken = any(name.casefold() in outcomes for name in (*plan.used, plan.id_column or ""))
+    return not is_taken and all(name.casefold() in outcomes for name in plan.outcomes)
 
 
 def _measure(night: Night, model: TableModel, plan: Plan, points: Floats) -> InputCheck:

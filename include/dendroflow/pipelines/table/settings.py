@@ -122,6 +122,7 @@ class TableConfig(TableInput, Rules):
     gates: Gates = Gates.parse({})
     tree: TreeConfig = TreeConfig.parse({})
     destination: Destination | None = None
+    keep_rows: NonNegativeInt = 2
 
     @classmethod
     def of_file(cls, file: Path, data: str | None = None) -> Self:
@@ -166,7 +167,7 @@ class Night(TableConfig, Switches):
     def result_settings(self) -> dict[str, Any]:
         """The settings that the result depends on."""
         idle = {"day", "baseline", "accept", "schedule", "keep_working_days", "keep_results"}
-        return self.model_dump(mode="json", exclude=idle | {"requested"})
+        return self.model_dump(mode="json", exclude=idle | {"keep_rows", "requested"})
 
 
 def table_files() -> list[Path]:

@@ -6,13 +6,10 @@ import pyarrow.compute as pc
 
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import coded, logged, read_levels, read_numbers, soft_clip
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Ordered, Plan
-from dendroflow.storage.arrays import read_columns, write_columns
-from dendroflow.storage.folder import Folder
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Ordered, Plan
 
 ODD = 0.9
 """From this score, a row is counted as odd."""
-_SCORES = "outliers.parquet"
 # Distances are in radii: 1 is the edge of the fitted rows nearby.
 _HALF_ODD, _UNSEEN, _RARE, _ALL_MISSING = 2.0, 3.6, 1.5, 2.0
 _DEVIATIONS_A_RADIUS = 2
@@ -30,26 +27,20 @@ def outlier_scores(plan: Plan, rows: pa.Table, distances: Floats) -> Floats:
     """Adds to the features' `distances` what the preparation hid: clipping, filling, new words."""
     squares = np.minimum(distances, _FARTHEST) ** 2
     for column in plan.features:
-        if isinstance(column, Number):
-            values = read_numbers(rows[column.name], column, plan.missing_words).values
-            squares += _hidden(column, values, len(plan.features))
-        else:
-            if isinstance(column, Ordered):
-                steps = read_levels(rows[column.name], column, plan.missing_words)
-                squares += _hidden(column.number, steps, len(plan.features))
-            is_new = _is_no_level(column, rows[column.name], plan.missing_words)
-            # The plan does not list rare values, so a new one cannot be told from them.
-            squares += is_new * (_RARE if column.others else _UNSEEN) ** 2
+        squares += hidden_squares(plan, column, rows[column.name])
     return (squares**2 / (squares**2 + _HALF_ODD**4)).round(4).astype(np.float32)
 
 
-def write_outliers(run: Folder, scores: Floats) -> None:
-    write_columns(run, _SCORES, {"outlier": scores})
-
-
-def read_outliers(run: Folder) -> Floats:
-    """The score of each row of the run's data set."""
-    return read_columns(run, _SCORES)["outlier"].to_numpy()
+def hidden_squares(plan: Plan, column: Feature, cells: pa.ChunkedArray) -> Floats:
+    """What one column's cells add to the squared distance."""
+    words, width = plan.missing_words, len(plan.features)
+    if isinstance(column, Number):
+        return _hidden(column, read_numbers(cells, column, words).values, width)
+    # The plan does not list rare values, so a new one cannot be told from them.
+    squares = _is_no_level(column, cells, words) * (_RARE if column.others else _UNSEEN) ** 2
+    if isinstance(column, Ordered):
+        squares += _hidden(column.number, read_levels(cells, column, words), width)
+    return squares
 
 
 def _hidden(column: Number, values: Floats, columns: int) -> Floats:

@@ -35,14 +35,16 @@ def check_ids(profile: InputProfile) -> None:
 
 def schema_changes(night: Night, before: Manifest, profile: InputProfile) -> list[str]:
     """Order is no change, nor is anything about a column that the settings leave out."""
-    return list(_schema_changes(night, before.columns, profile.columns))
+    dropped = {each.column for each in before.outcomes} - profile.columns.keys()
+    columns = {name: kind for name, kind in before.columns.items() if name not in dropped}
+    return list(_schema_changes(night, columns, profile.columns))
 
 
 def _schema_changes(night: Night, before: dict[str, str], now: Mapping[str, str]) -> Iterator[str]:
-    chosen = night.preparation
+    chosen, outcomes = night.preparation, {name.casefold() for name in night.outcome}
     for name in {**before, **now}:
         is_left_out = name in chosen.ignore or (chosen.use and name not in chosen.use)
-        if is_left_out and name != night.id:
+        if (is_left_out and name != night.id) or name.casefold() in outcomes:
             continue
         if name not in now:
             yield f"the column {name!r} is gone"
@@ -118,7 +120,8 @@ def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None
     limit, earlier = night.gates.largest_share, [cluster.rows for cluster in before.clusters]
     then, now = max(earlier) / sum(earlier), max(sizes) / sum(sizes)
     has_collapsed = len(sizes) == 1 < len(earlier) or now - then > _CLEAR_RISE
-    has_same_settings = has_same(night, before, "k", "algorithm", "tree", "id", "preparation")
+    settings = "k", "algorithm", "tree", "id", "preparation", "outcome"
+    has_same_settings = has_same(night, before, *settings)
     if limit and now >= limit and has_collapsed and has_same_settings:
         reason = f"the rows collapsed into one cluster: it holds {now:.0%}, up from {then:.0%}"
         raise GateFailed("largest_share", reason)
@@ -126,7 +129,7 @@ def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None
 
 def has_same(night: Night, before: Manifest, *settings: str) -> bool:
     result_settings = night.result_settings()
-    return all(result_settings[key] == before.config.get(key) for key in settings)
+    return all(result_settings.get(key) == before.config.get(key) for key in settings)
 
 
 def _has_jumped(limit: float | None, then: float, now: float, *rows: int) -> bool:

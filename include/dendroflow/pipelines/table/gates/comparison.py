@@ -70,7 +70,7 @@ class Comparison:
         idle = {
             each.name
             for each in self.plan.columns
-            if isinstance(each, LeftOut) and each.reason in ("ignored", "id")
+            if isinstance(each, LeftOut) and each.reason in ("ignored", "outcome", "id")
         }
         used = self.profile.columns.keys() - idle
         return [each for each in self._model.metadata.plan.features if each.name in used]

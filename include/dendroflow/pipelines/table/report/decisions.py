@@ -19,6 +19,7 @@ _LISTED_LEVELS, _LISTED_STEPS = 6, 10
 _REASONS: dict[Reason, str] = {
     "id": "It names the rows.",
     "ignored": "The settings leave it out.",
+    "outcome": "It is an outcome: it describes the clusters, but did not form them.",
     "identifier": "It looks like an identifier or a code.",
     "counter": "It looks like a row counter.",
     "constant": "It is constant: every row has the same value.",

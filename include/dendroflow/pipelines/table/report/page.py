@@ -13,23 +13,25 @@ from dendroflow.html.palette import PALETTE
 from dendroflow.pipelines.table.report import wording
 from dendroflow.pipelines.table.report.curves import lay_out_curves
 from dendroflow.pipelines.table.report.decisions import decision
+from dendroflow.pipelines.table.report.description import Description, describe
+from dendroflow.pipelines.table.report.outcomes import lay_out_outcomes
 from dendroflow.pipelines.table.report.profiles import (
     Profile,
     ProfileSample,
     Trait,
-    draw_sample,
-    profile,
     typical_rows,
+    usual_text,
 )
 from dendroflow.pipelines.table.report.projection import project
+from dendroflow.pipelines.table.report.summaries import Phrase, gist, telling
 from dendroflow.pipelines.table.report.tree import lay_out
 from dendroflow.pipelines.table.report.verdict import reasons, steadiness
-from dendroflow.preparation.plan import LeftOut, Number, Plan, read_plan
-from dendroflow.sources.numbers import as_text, is_date, is_numeric
+from dendroflow.preparation.plan import LeftOut, Plan, read_plan
+from dendroflow.publishing.model.outliers import ODD
+from dendroflow.sources.numbers import as_text, is_numeric
 from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.findings import Cluster, Findings, Share
-from dendroflow.storage.inputs import TABLE, read_profile, rejects_file
-from dendroflow.storage.records import DataSet
+from dendroflow.storage.inputs import read_profile, rejects_file
 from dendroflow.storage.runs import RunFolder
 
 # The palette, and then Paul Tol's and others that differ from it.
@@ -39,23 +41,26 @@ _COLOURS = (
     *("#6699cc", "#997700", "#004488", "#9467bd", "#17becf", "#661100"),
 )
 _TRAITS = 4
-_TELLING = 0.2
 _COMPARED_COLUMNS = 20
 _TYPICAL_COLUMNS = 6
 _REJECT_REASONS = 8
 
 
-def render(folder: RunFolder, findings: Findings, labels: np.ndarray, run_id: str) -> str:
+def render(
+    folder: RunFolder,
+    findings: Findings,
+    labels: np.ndarray,
+    run_id: str,
+    described: Description | None = None,
+) -> str:
     """`labels` has the ID of each row's published cluster."""
     input_profile, plan = read_profile(folder), read_plan(folder)
-    width = len(plan.feature_names)
-    dataset = DataSet(name=TABLE, table=TABLE, columns=[], rows=len(labels), dimensions=width)
-    sample = draw_sample(folder, dataset, plan, labels)
-    profiles = profile(sample, plan)
+    described = described or describe(folder, labels)
+    sample, profiles, summaries = described.sample, described.profiles, described.summaries
     sizes = Counter(dict(zip(*map(list, np.unique(labels, return_counts=True)), strict=True)))
     clusters = sorted(findings.clusters, key=lambda cluster: (-sizes[cluster.id], cluster.id))
     colours = _colours([cluster.id for cluster in clusters])
-    traits = {cluster: _telling(found) for cluster, found in profiles.items()}
+    traits = {cluster: _shown(found, summaries[cluster]) for cluster, found in profiles.items()}
     compared = _most_telling(profiles, plan)
     notations = {
         name: trait.notation for found in profiles.values() for name, trait in found.traits.items()
@@ -79,12 +84,19 @@ def render(folder: RunFolder, findings: Findings, labels: np.ndarray, run_id: st
         colours=colours,
         profiles=profiles,
         traits=traits,
+        summaries=summaries,
+        gist_of=gist,
+        rules=described.rules,
+        outcomes=lay_out_outcomes(described.outcomes or {}),
+        strangest=described.strangest,
+        odd=ODD,
+        usual_text=usual_text,
+        shortened=_shortened,
         compared=compared,
         typical={
             each: _typical(sample, plan, each, traits[each], compared, notations)
             for each in profiles
         },
-        dates={name for name in plan.used if _holds_dates(sample, plan, name)},
         notations=notations,
         map=project(sample, plan),
         tree=lay_out(findings) if findings.levels[1:] or findings.split else None,
@@ -106,9 +118,11 @@ def _colours(ids: list[int]) -> dict[int, str]:
     return colours
 
 
-def _telling(found: Profile) -> list[Trait]:
-    ranked = sorted(found.traits.values(), key=lambda trait: -abs(trait.contrast))
-    return [trait for trait in ranked[:_TRAITS] if abs(trait.contrast) >= _TELLING]
+def _shown(found: Profile, summary: list[Phrase]) -> list[Trait]:
+    """Those that the summary names, and the strongest others."""
+    named = {phrase.column for phrase in summary}
+    chosen = sorted(telling(found), key=lambda trait: trait.column not in named)[:_TRAITS]
+    return sorted(chosen, key=lambda trait: -abs(trait.contrast))
 
 
 def _most_telling(profiles: dict[int, Profile], plan: Plan) -> list[str]:
@@ -117,12 +131,6 @@ def _most_telling(profiles: dict[int, Profile], plan: Plan) -> list[str]:
     for trait in chain.from_iterable(found.traits.values() for found in profiles.values()):
         totals[trait.column] += trait.contrast**2
     return sorted(totals, key=lambda name: -totals[name])[:_COMPARED_COLUMNS]
-
-
-def _holds_dates(sample: ProfileSample, plan: Plan, name: str) -> bool:
-    column = next(each for each in plan.columns if each.name == name)
-    is_written = isinstance(column, Number) and column.number_format.is_date
-    return is_written or is_date(sample.rows[name].type)
 
 
 def _typical(

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.pipelines.table.report.wording import Notation
+from dendroflow.pipelines.table.report.wording import Notation, figure
 from dendroflow.preparation.apply import apply_plan, coded, logged, read_numbers
 from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number, Plan
-from dendroflow.sources.numbers import as_text, find_missing
+from dendroflow.sources.numbers import as_text, find_missing, is_date
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import read_places, take_rows
-from dendroflow.storage.records import DataSet
+from dendroflow.storage.inputs import take_rows
 
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2_000_000
@@ -46,6 +45,11 @@ class Trait(NamedTuple):
     # The middle half of the cluster and of the other rows, along the column's range from 0 to 1.
     spans: tuple[tuple[float, float], ...] = ()
     notation: Notation | None = None
+    is_date: bool = False
+    quartiles: tuple[float, float] = (0, 0)
+    # Each sampled row's rank from 0 to 1, or NaN. For a share, its value's number instead.
+    codes: np.ndarray = np.empty(0)
+    level: int = 0
 
 
 class Profile(NamedTuple):
@@ -54,9 +58,12 @@ class Profile(NamedTuple):
     usual: dict[str, float | tuple[str, float]]
 
 
-def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray) -> ProfileSample:
+def draw_sample(
+    folder: Folder, places: np.ndarray, plan: Plan, labels: np.ndarray
+) -> ProfileSample:
+    """`places` says where each labelled row lies in the input."""
     ids, sizes = np.unique(labels, return_counts=True)
-    budget = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // dataset.dimensions, 5000))
+    budget = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // len(plan.feature_names), 5000))
     quotas = np.minimum(sizes, np.maximum(sizes * budget // len(labels), _LEAST_EACH))
     rng = np.random.default_rng(0)
     drawn = [
@@ -64,7 +71,7 @@ def draw_sample(folder: Folder, dataset: DataSet, plan: Plan, labels: np.ndarray
         for cluster, quota in zip(ids, quotas, strict=True)
     ]
     chosen = np.sort(np.concatenate(drawn))
-    places = read_places(folder, dataset)[chosen]
+    places = places[chosen]
     rows = take_rows(folder, places, list({*plan.used, *filter(None, [plan.id_column])}))
     weights = (sizes / quotas)[np.searchsorted(ids, labels[chosen])]
     prepared = apply_plan(plan, rows)
@@ -83,6 +90,34 @@ def profile(sample: ProfileSample, plan: Plan) -> dict[int, Profile]:
         else:
             _describe_levels(sample, column, plan, profiles)
     return profiles
+
+
+def as_table(profiles: dict[int, Profile]) -> pa.Table:
+    """A row for each cluster and column, the most telling column first."""
+    rows = [
+        {
+            "cluster": cluster,
+            "column": trait.column,
+            "typical": usual_text(found, trait.column),
+            "measure": "share" if trait.is_share else trait.measure,
+            "level": trait.measure if trait.is_share else None,
+            "value": trait.inside,
+            "elsewhere": trait.outside,
+            "contrast": trait.contrast,
+        }
+        for cluster, found in profiles.items()
+        for trait in sorted(found.traits.values(), key=lambda trait: -abs(trait.contrast))
+    ]
+    texts = dict.fromkeys(["column", "typical", "measure", "level"], pa.string())
+    figures = dict.fromkeys(["value", "elsewhere", "contrast"], pa.float64())
+    return pa.Table.from_pylist(rows, pa.schema({"cluster": pa.int32()} | texts | figures))
+
+
+def usual_text(found: Profile, column: str) -> str:
+    """The median, or the commonest value."""
+    if isinstance(usual := found.usual.get(column), float):
+        return figure(usual, found.traits[column].is_date, found.traits[column].notation)
+    return usual[0] if usual else "missing"
 
 
 def typical_rows(sample: ProfileSample, cluster: int) -> np.ndarray:
@@ -120,7 +155,9 @@ def _describe_numbers(
     tied = np.bincount(ties, weights) / weights.sum()
     ranks = (np.cumsum(tied) - tied / 2)[ties]
     axis = logged(_quantiles(values, weights, [0.01, 0.99]), column.log_unit)
-    notation = Notation.of(values)
+    notation, codes = Notation.of(values), np.full(len(sample.labels), np.nan)
+    codes[order] = ranks
+    holds_dates = column.number_format.is_date or is_date(sample.rows[column.name].type)
     for cluster, found in profiles.items():
         if not (is_inside := labels == cluster).any():
             continue
@@ -141,6 +178,9 @@ def _describe_numbers(
             measure=measure,
             spans=tuple((low, high) for low, high in ends),
             notation=notation,
+            is_date=holds_dates,
+            quartiles=(quartiles[0][0], quartiles[0][2]),
+            codes=codes,
         )
 
 
@@ -158,7 +198,14 @@ def _describe_levels(
         found.usual[column.name] = (names[commonest], inside[commonest])
         contrast = inside[best] - outside[best]
         found.traits[column.name] = Trait(
-            column.name, contrast, inside[best], outside[best], names[best], is_share=True
+            column.name,
+            contrast,
+            inside[best],
+            outside[best],
+            names[best],
+            is_share=True,
+            codes=levels,
+            level=int(best),
         )
 
 

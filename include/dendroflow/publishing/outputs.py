@@ -8,7 +8,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO
 
-from dendroflow.cli.unmarked_outputs import is_unmarked_output
 from dendroflow.errors import InputError
 from dendroflow.home import make_private_folder
 from dendroflow.publishing.results import (
@@ -16,15 +15,18 @@ from dendroflow.publishing.results import (
     LABELS_CSV,
     MANIFEST,
     PROBABILITIES,
+    PROFILES,
     REJECTS,
     Result,
 )
+from dendroflow.publishing.rules.records import RULES_SQL
+from dendroflow.publishing.unmarked_outputs import is_unmarked_output
 from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.runs import REPORT
 
 TABLES = (LABELS, LABELS_CSV, PROBABILITIES, REJECTS)
-_RESULT = (*TABLES, MANIFEST, REPORT, "model.json", "model.npz")
+RESULT_FILES = (*TABLES, PROFILES, RULES_SQL, MANIFEST, REPORT, "model.json", "model.npz")
 _MARKER = ".dendroflow-files"
 _FORMAT = 2
 
@@ -32,7 +34,12 @@ Written = dict[str, str | None]
 """The SHA-256 of each file that we wrote. None: its copy was cut off, or format 1 lists it."""
 
 
-def check_out(out: Path, source: Source, names: Collection[str] = _RESULT) -> None:
+def save_result(result: Result, out: Path) -> None:
+    prepare_out(out, RESULT_FILES, [])
+    replace_files(result, result.manifest.files, out, RESULT_FILES)
+
+
+def check_out(out: Path, source: Source, names: Collection[str] = RESULT_FILES) -> None:
     """`prepare_out` for a command that reads `source`, and by default writes a whole result."""
     prepare_out(out, names, [source.path] if source.path else [])
 
