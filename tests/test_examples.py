@@ -10,6 +10,7 @@ from tests.pipelines.table.support import groups
 PUBLIC = [
     "dendroflow:Clusterer",
     "dendroflow:choose_k",
+    "dendroflow:cluster",
     "dendroflow:cut",
     "dendroflow:linkage",
     "dendroflow:score",

@@ -1,4 +1,4 @@
-"""Exact hierarchical clustering, cluster validity indexes and the choice of k.
+"""Segments of a table, exact hierarchical clustering, validity indexes and the choice of k.
 
 The public names load on first use, so that parsing a DAG imports no numeric library.
 """
@@ -11,23 +11,25 @@ if TYPE_CHECKING:
     from dendroflow.core.estimator import Clusterer
     from dendroflow.core.indexes import score
     from dendroflow.core.trees import cut, linkage
+    from dendroflow.pipelines.table.in_memory import cluster
 
-__all__ = ["Clusterer", "choose_k", "cut", "linkage", "score"]
+__all__ = ["Clusterer", "choose_k", "cluster", "cut", "linkage", "score"]
 __version__ = "0.3.0"
 
 _HOMES = {
-    "Clusterer": "estimator",
-    "choose_k": "choice",
-    "cut": "trees",
-    "linkage": "trees",
-    "score": "indexes",
+    "Clusterer": "core.estimator",
+    "choose_k": "core.choice",
+    "cluster": "pipelines.table.in_memory",
+    "cut": "core.trees",
+    "linkage": "core.trees",
+    "score": "core.indexes",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'dendroflow' has no attribute {name!r}")
-    return getattr(import_module(f"dendroflow.core.{_HOMES[name]}"), name)
+    return getattr(import_module(f"dendroflow.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -14,6 +14,7 @@ from importlib.util import find_spec
 
 from dendroflow import __version__
 from dendroflow.errors import InputError
+from dendroflow.extras import advice, naming_extras
 
 COMMANDS = {
     "assign": "label new rows with a saved model, without a refit",
@@ -34,6 +35,7 @@ COMMANDS = {
     "up": "start Airflow's scheduler and web UI on loopback, until Ctrl-C",
     "withdraw": "take a date's result back, and tell its readers; nothing is deleted",
 }
+_ON_AIRFLOW = {"compare", "graph", "install", "stream", "study", "topics", "up"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     from sqlalchemy.exc import OperationalError
 
     try:
-        code = options.action(options)
+        with naming_extras():
+            code = options.action(options)
         sys.stdout.flush()
         return code
     except (InputError, OSError) as error:
@@ -77,8 +80,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, about in COMMANDS.items():
         commands.add_parser(name, help=about, description=about)
     if argv and argv[0] in COMMANDS:
-        if find_spec("airflow") is None:
-            sys.exit("dendroflow: the command needs the extra `service`: pip install '.[service]'")
+        if argv[0] in _ON_AIRFLOW and find_spec("airflow") is None:
+            sys.exit(f"dendroflow: the command {advice('service')}")
         module, chosen = import_module(f"{__name__}.{argv[0]}"), commands.choices[argv[0]]
         module.add_options(chosen)
         chosen.set_defaults(action=module.run)

@@ -13,14 +13,13 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import PurePath
 from typing import TypeVar
 
 import dendroflow
 from dendroflow.errors import InputError
 from dendroflow.home import absolute
-from dendroflow.parent_watchdog import exit_with
 from dendroflow.settings import Settings
 from dendroflow.storage.records import Outcome, StageResult
 from dendroflow.storage.runs import RunFolder
@@ -43,7 +42,7 @@ def run_stage(name: str, stage: Stage[Config], config: Config, folder: RunFolder
         versions={
             "dendroflow": dendroflow.__version__,
             "python": platform.python_version(),
-            "spark": _spark_version(),
+            **_spark_version(),
             "numpy": version("numpy"),
             "numba": version("numba"),
         },
@@ -52,9 +51,12 @@ def run_stage(name: str, stage: Stage[Config], config: Config, folder: RunFolder
     return result
 
 
-def _spark_version() -> str:
-    """spark-submit brings a PySpark of its own. A command need not import any."""
-    return sys.modules["pyspark"].__version__ if "pyspark" in sys.modules else version("pyspark")
+def _spark_version() -> dict[str, str]:
+    """spark-submit brings a PySpark of its own. A command need not import any, or have any."""
+    if imported := sys.modules.get("pyspark"):
+        return {"spark": imported.__version__}
+    installed = next(iter(distributions(name="pyspark")), None)
+    return {"spark": installed.version} if installed else {}
 
 
 def _check_inputs(config: Settings, folder: RunFolder) -> None:
@@ -69,6 +71,7 @@ def _resolved(place: str) -> PurePath:
 
 
 def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
+    from dendroflow.parent_watchdog import exit_with
     from dendroflow.spark.jvm.session import start_session
 
     parser = argparse.ArgumentParser(description=f"Dendroflow's {name} stage")

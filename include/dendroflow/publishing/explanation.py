@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
-from dendroflow.publishing import current, registry
+from dendroflow.publishing import current
 from dendroflow.publishing.kept_rows import NOT_KEPT, has_rows, labelled_places
 from dendroflow.publishing.results import LABELS, DamagedResult, Result
 from dendroflow.sources.numbers import as_text
@@ -163,7 +163,7 @@ def _earlier(
     result: Result, row_id: object, nights: int, notes: list[str]
 ) -> Iterator[EarlierNight]:
     manifest = result.manifest
-    if nights < 1 or not (history := registry.read_file(manifest.table)):
+    if nights < 1 or not (history := result.history):
         return
     by_day = {each.day: each for each in history.standing if each.day < manifest.day}
     entries = [by_day[day] for day in sorted(by_day, reverse=True)[:nights]]

@@ -32,6 +32,7 @@ from dendroflow.storage.runs import REPORT
 
 if TYPE_CHECKING:
     from dendroflow.publishing.explanation import Explanation
+    from dendroflow.publishing.history import History
     from dendroflow.publishing.model.table_model import TableModel
 
 MANIFEST = "result.json"
@@ -199,6 +200,13 @@ class Result(Folder):
         manifest = self.manifest
         key = _digest(manifest.model_dump(include={"fingerprint", "content_hash", "rows"}))
         return Folder(table_folder(manifest.table).uri(f"{KEPT_ROWS}/{key[:24]}"))
+
+    @property
+    def history(self) -> "History | None":
+        """That of its table, if it is at hand. It takes no lock."""
+        from dendroflow.publishing.registry import read_file
+
+        return read_file(self.manifest.table)
 
     def _repr_html_(self) -> str:
         """For Jupyter. A frame keeps the notebook's styles and the report's apart."""

@@ -51,15 +51,17 @@ def has_cluster() -> bool:
 
 
 def default_runner() -> Runner:
-    if not has_cluster():
-        return Threads()
+    return spark_runner() if has_cluster() else Threads()
+
+
+def spark_runner() -> Runner:
     from dendroflow.spark.runner import SparkRunner
 
     return SparkRunner(get_spark())
 
 
 def _active() -> "SparkSession | None":
-    if "pyspark" not in sys.modules:
+    if not sys.modules.get("pyspark"):
         return None
     from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession

@@ -2,9 +2,9 @@
 
 import logging
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pyspark import RDD
 
 from dendroflow.core.rows import Floats
 from dendroflow.core.trees import Checkpoints
@@ -15,6 +15,9 @@ from dendroflow.spark.trees import FittedTree, TreeInput, fit_tree
 from dendroflow.storage.arrays import parts_of, read_part, read_points
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
+
+if TYPE_CHECKING:
+    from pyspark import RDD
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ def fit_stored_tree(
     return fit_tree(source, config, checkpoints, tell, stop_at)
 
 
-def stored_chunks(folder: RunFolder, dataset: DataSet) -> RDD[Rows]:
+def stored_chunks(folder: RunFolder, dataset: DataSet) -> "RDD[Rows]":
     context, parts = get_spark().sparkContext, parts_of(folder, dataset)
     tasks = context.parallelize(parts, min(len(parts), 4 * context.defaultParallelism))
     return tasks.map(partial(read_part, folder, dataset)).map(_unweighted)

@@ -9,15 +9,17 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark import RDD
 
 from dendroflow.core.rows import Floats
 from dendroflow.core.trees.nearest import NearestRows
 from dendroflow.core.trees.sampling import HashSample, combine, draw
+
+if TYPE_CHECKING:
+    from pyspark import RDD
 
 Result = TypeVar("Result")
 
@@ -27,7 +29,7 @@ class Rows(NamedTuple):
     weights: Floats
 
 
-def summarise(chunks: RDD[Rows], rows: int, metric: str, size: int) -> Rows:
+def summarise(chunks: "RDD[Rows]", rows: int, metric: str, size: int) -> Rows:
     """At most `size` micro-clusters of `rows` rows, from three scans.
 
     Half are drawn evenly. The rest are drawn by their squared distance to those, so that a small,
@@ -60,7 +62,7 @@ def summarise(chunks: RDD[Rows], rows: int, metric: str, size: int) -> Rows:
     return Rows(points[weights > 0], weights[weights > 0])
 
 
-def micro_cluster_of_each_row(chunks: RDD[Rows], summary: Rows, metric: str) -> NDArray[np.int32]:
+def micro_cluster_of_each_row(chunks: "RDD[Rows]", summary: Rows, metric: str) -> NDArray[np.int32]:
     shared = chunks.context.broadcast(NearestRows(summary.points, metric))
     try:
         found = chunks.map(lambda chunk: shared.value.find(chunk.points)[0].astype(np.int32))
@@ -70,7 +72,7 @@ def micro_cluster_of_each_row(chunks: RDD[Rows], summary: Rows, metric: str) -> 
 
 
 def _scan(
-    chunks: RDD[Rows],
+    chunks: "RDD[Rows]",
     nearest: NearestRows,
     task: Callable[[NearestRows, Rows], Result],
     merge: Callable[[Result, Result], Result],

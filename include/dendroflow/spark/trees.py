@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple
-
-from pyspark import RDD
+from typing import TYPE_CHECKING, NamedTuple
 
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, Progress, Tree, build_tree
 from dendroflow.core.trees.cost import core_seconds, peak_gigabytes
-from dendroflow.spark.runner import SparkRunner
-from dendroflow.spark.session import get_spark, has_cluster
+from dendroflow.spark.session import has_cluster, spark_runner
 from dendroflow.spark.summary import Rows, summarise
 from dendroflow.spark.tree_settings import TreeConfig
+
+if TYPE_CHECKING:
+    from pyspark import RDD
 
 # Below this, the jobs and their traffic take longer than the cluster saves.
 DISTRIBUTE_FROM_CORE_SECONDS = 30
@@ -24,7 +24,7 @@ class TreeInput(NamedTuple):
 
     rows: int
     columns: int
-    chunks: Callable[[], RDD[Rows]]
+    chunks: Callable[[], "RDD[Rows]"]
     load: Callable[[], Rows]
 
 
@@ -57,7 +57,7 @@ def fit_tree(
         config.metric,
         weights=leaves.weights,
         stop_at=min(stop_at, len(leaves.points)),
-        runner=SparkRunner(get_spark()) if is_distributed else Threads(),
+        runner=spark_runner() if is_distributed else Threads(),
         checkpoints=checkpoints,
         progress=_throttled(log),
     )

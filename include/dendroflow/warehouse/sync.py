@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from dendroflow.errors import InputError
+from dendroflow.extras import naming_extras
 from dendroflow.home import home
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History, HistoryEntry
@@ -52,6 +53,7 @@ def sync(table: str, destination: Destination | str = "duckdb") -> Synced:
         return _update(tables, registry.load(table))
 
 
+@naming_extras()
 def _open(destination: Destination) -> AbstractContextManager[Database]:
     if destination.url or destination.connection:
         from dendroflow.warehouse.postgres import open_postgres

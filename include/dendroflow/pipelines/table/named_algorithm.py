@@ -1,6 +1,7 @@
 """Fits k clusters with the algorithm that a table's settings name, and proposes MLlib's fits."""
 
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,13 @@ def with_features(dataset: DataSet, features: list[int]) -> DataSet:
     return dataset.model_copy(update={"columns": columns, "dimensions": len(columns)})
 
 
+def asks_mllib(night: Night, rows: int) -> bool:
+    """Whether MLlib's fits are candidates. By default they are for a large table, given PySpark."""
+    if night.mllib is not None:
+        return night.mllib
+    return rows >= MLLIB_FROM_ROWS and night.algorithm == "auto" and bool(find_spec("pyspark"))
+
+
 def mllib_candidates(
     night: Night,
     folder: RunFolder,
@@ -48,8 +56,7 @@ def mllib_candidates(
     features: list[int],
     ks: list[int],
 ) -> dict[tuple[str, int], ClusterModel]:
-    is_large = dataset.rows >= MLLIB_FROM_ROWS and night.algorithm == "auto"
-    if not ks or not (is_large if night.mllib is None else night.mllib):
+    if not ks or not asks_mllib(night, dataset.rows):
         return {}
     from dendroflow.spark.mllib.candidates import propose  # Most tables never need PySpark.
 

@@ -18,16 +18,20 @@ from dendroflow.storage.tidy import RECORDS, drop_working_files, tidy_runs_besid
 DAG_ID = "cluster_command"
 
 
+def prepare_and_cluster(night: Night, folder: RunFolder) -> None:
+    with ending_new_session():
+        for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
+            run_stage(name, stage, night, folder)
+            pa.default_memory_pool().release_unused()
+
+
 def run_night(night: Night) -> Published:
     run_id = f"manual__{datetime.now(UTC).isoformat()}"
     folder = RunFolder.of(DAG_ID, run_id)
     tidy_runs_beside(folder, night.keep_working_days)
     with command_lock(folder):
         try:
-            with ending_new_session():
-                for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
-                    run_stage(name, stage, night, folder)
-                    pa.default_memory_pool().release_unused()
+            prepare_and_cluster(night, folder)
             published = publish(DAG_ID, run_id)
         finally:
             # Nothing resumes a command. A failed gate may point to the rejects.

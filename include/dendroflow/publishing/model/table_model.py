@@ -19,7 +19,7 @@ from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.outliers import in_radii, outlier_scores
 from dendroflow.publishing.model.reference import Reference
-from dendroflow.sources.blocks import plain
+from dendroflow.sources.frames import as_table
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import NumberFormat
 from dendroflow.storage.records import Record
@@ -111,7 +111,7 @@ class TableModel:
 
         Returns the columns of `labels.parquet` but for `id`, or else nulls and the `reason`.
         """
-        rows = plain(pa.table(rows))
+        rows = as_table(rows)
         return self.reading(number_formats_in(rows, self.metadata.plan)).assign_as_read(rows)
 
     def assign_as_read(self, rows: pa.Table) -> pa.Table:
