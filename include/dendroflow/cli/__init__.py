@@ -4,6 +4,8 @@ To keep --help quick, only the chosen module loads, and it imports its pipeline 
 """
 
 import argparse
+import atexit
+import gc
 import os
 import select
 import signal
@@ -39,6 +41,8 @@ _ON_AIRFLOW = {"compare", "graph", "install", "stream", "study", "topics", "up"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _collect_garbage_seldom()
     options = _parse(sys.argv[1:] if argv is None else argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from sqlalchemy.exc import OperationalError
@@ -62,6 +66,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("dendroflow: interrupted", file=sys.stderr)
         return 130
+
+
+def _collect_garbage_seldom() -> None:
+    """Imports make many objects that last, which Python would scan again and again, and at exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _reader_has_left() -> bool:
