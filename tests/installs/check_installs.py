@@ -68,13 +68,38 @@ def from_wheel(wheel, tmp_path_factory):
     return Environment(tmp_path_factory.mktemp("wheel"), f"{wheel}[service,s3]")
 
 
-def test_the_library_needs_neither_airflow_nor_spark(wheel, tmp_path):
-    library = Environment(tmp_path, str(wheel))
+@pytest.fixture(scope="module")
+def library(wheel, tmp_path_factory):
+    return Environment(tmp_path_factory.mktemp("library"), str(wheel))
+
+
+def test_the_library_needs_neither_airflow_nor_spark(library):
     assert not {"apache-airflow", "pyspark"} & set(library.run("pip", "list").split())
     code = "import dendroflow; print(dendroflow.Clusterer(2).fit_predict([[0], [1], [9]]))"
     assert library.run("python", "-c", code) == "[0 0 1]\n"
     assert "cluster" in library.run("dendroflow", "--help")
     assert "needs the extra `service`" in library.run("dendroflow", "study", status=1)
+
+
+def test_a_plain_install_clusters_a_table_alike_by_command_and_function(library, shared_data):
+    loans = shared_data / "business/loans.csv"
+
+    def run(*command, status=0):
+        return library.run(*command, status=status, PATH=str(library.bin), JAVA_HOME="")
+
+    run("dendroflow", "cluster", loans, "--out", "command")
+    for name in "pandas", "polars":
+        run("pip", "install", "--quiet", name)
+        code = f"import dendroflow, {name}; dendroflow.cluster({name}.read_csv({str(loans)!r}))"
+        run("python", "-c", f"{code}.save({name!r})")
+        labels = (library.folder / each / "labels.parquet" for each in ("command", name))
+        assert pq.read_table(next(labels)) == pq.read_table(next(labels))
+    run("dendroflow", "cluster", loans, "--k", "4", "--algorithm", "ahc", "--destination", "duckdb")
+    assert "what put it there" in run("dendroflow", "explain", "loans", "7")
+    refusal = run(
+        "dendroflow", "cluster", loans, "--k", "4", "--algorithm", "mllib_kmeans", status=2
+    )
+    assert "needs the extra `service`" in refusal
 
 
 def test_the_commands_run_from_a_wheel(from_wheel):

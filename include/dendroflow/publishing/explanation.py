@@ -18,7 +18,7 @@ from dendroflow.sources.numbers import as_text
 from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.inputs import part_sizes, take_rows
 
-_REASONS, _LEAST_WEIGHT = 5, 0.05
+_REASONS, _LEAST_WEIGHT = 5, 0.1
 _EXAMPLES, _PARTS_READ = 200, 6
 
 

@@ -67,4 +67,4 @@ def _array(cells: pd.Series) -> pa.Array:
     except (pa.ArrowException, OverflowError):
         pass
     # Such as numbers among words, which are then read as a file's would be.
-    return pa.array(cells.astype(str), pa.string(), mask=cells.isna().to_numpy())
+    return pa.array(np.array([*map(str, cells)], object), pa.string(), mask=cells.isna().to_numpy())

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.apply import apply_plan, read_scores
 from dendroflow.publishing.model.table_model import TableModel
 
 _TINY = 1e-300
@@ -48,8 +48,9 @@ def attribute(model: TableModel, rows: pa.Table, clusters: Ints, row: int) -> At
             break
         point = (point + nearest) / 2
     falls, fitted = {}, set(features)
-    for name, columns in plan.feature_slices.items():
-        if columns.start in fitted:
+    scores = read_scores(plan, rows[row : row + 1]).columns[:, 0]
+    for (name, columns), score in zip(plan.feature_slices.items(), scores, strict=True):
+        if columns.start in fitted and not np.isnan(score):  # An unknown value is no reason.
             changed = np.tile(point, (len(examples), 1))
             changed[:, columns] = examples[:, columns]
             falls[name] = float(start - log_odds(changed).mean())

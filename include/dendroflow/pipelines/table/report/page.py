@@ -91,7 +91,7 @@ def render(
         strangest=described.strangest,
         odd=ODD,
         usual_text=usual_text,
-        shortened=_shortened,
+        as_figure=_as_figure,
         compared=compared,
         typical={
             each: _typical(sample, plan, each, traits[each], compared, notations)
@@ -160,6 +160,14 @@ def _shortened(cell: Any, notation: wording.Notation | None) -> str:
     text = "" if cell is None else str(cell)
     is_long = notation and re.fullmatch(r"[-+]?\d*\.\d{4,}([eE][-+]?\d+)?", text)
     return wording.figure(float(text), notation=notation) if is_long else text
+
+
+def _as_figure(cell: str | None, notation: wording.Notation | None) -> str:
+    """A plain number is written as the typical value beside it is."""
+    is_plain = cell and notation and re.fullmatch(r"[-+]?\d+(\.(\d\d?|\d{4,}))?", cell)
+    return (
+        wording.figure(float(cell), notation=notation) if cell and is_plain else cell or "missing"
+    )
 
 
 def _rejects(folder: RunFolder) -> list[tuple[str, int]]:
