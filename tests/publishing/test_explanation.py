@@ -12,7 +12,9 @@ from dendroflow.pipelines.table.repair import rename, withdraw
 from dendroflow.preparation import raw_rows
 from dendroflow.publishing import current
 from dendroflow.publishing.explanation import explain
+from dendroflow.publishing.results import Result
 from tests.pipelines.table.support import day, groups
+from tests.support import ROOT
 
 
 def test_a_row_is_explained_as_it_was_whatever_becomes_of_its_source(night, tmp_path, capsys):
@@ -73,6 +75,13 @@ def test_a_clusters_rows_are_exported_across_parts_with_text_as_text(night, tmp_
     before = Path(tmp_path / "b.csv").read_bytes()
     assert main(["export", "t", "0", "--out", str(tmp_path / "b.csv")]) == 2
     assert (tmp_path / "b.csv").read_bytes() == before
+
+
+def test_a_result_of_release_0_2_0_gives_the_cluster_alone():
+    result = Result(ROOT / "tests/pipelines/table/stored/1/mixture")
+    first = result.labels().to_pylist()[0]
+    found = result.explain(first["id"])
+    assert (found.cluster.id, found.reasons) == (first["cluster"], []) and "not kept" in str(found)
 
 
 def test_clusters_too_far_apart_for_a_probability_still_have_reasons():

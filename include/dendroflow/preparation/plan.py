@@ -205,11 +205,6 @@ class Plan(Record):
         return [column.name for column in self.features]
 
     @property
-    def outcomes(self) -> list[str]:
-        left_out = (column for column in self.columns if isinstance(column, LeftOut))
-        return [column.name for column in left_out if column.reason == "outcome"]
-
-    @property
     def feature_names(self) -> list[str]:
         return [
             name

@@ -1,5 +1,6 @@
 """`dendroflow.cluster`: a table's first night, on a frame and with its folders in memory."""
 
+import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -99,6 +100,8 @@ def cluster(
             copy_rows(folder, result.rows_folder)
     finally:
         source.remove("")
+    for warning in result.model.metadata.plan.warnings:
+        warnings.warn(warning, stacklevel=3)  # Past the decorator.
     return result
 
 

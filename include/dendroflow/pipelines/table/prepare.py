@@ -76,7 +76,8 @@ def _uses_same_columns(night: Night, before: Result) -> bool:
     """Whether no column of the earlier model has become an outcome, and no outcome a column."""
     plan, outcomes = before.model.metadata.plan, {name.casefold() for name in night.outcome}
     is_taken = any(name.casefold() in outcomes for name in (*plan.used, plan.id_column or ""))
-    return not is_taken and all(name.casefold() in outcomes for name in plan.outcomes)
+    earlier = {name.casefold() for name in before.manifest.config.get("outcome", [])}
+    return not is_taken and earlier <= outcomes
 
 
 def _measure(night: Night, model: TableModel, plan: Plan, points: Floats) -> InputCheck:
