@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dendroflow.errors import InputError
 from dendroflow.sources.numbers import as_text
@@ -100,7 +101,7 @@ def marked_ordered(block: pa.Table, orders: dict[str, list[str]]) -> pa.Table:
 
 
 def plain(block: pa.Table) -> pa.Table:
-    """Records spread into columns `outer.inner`, and each kind of text as `string`."""
+    """Records spread into columns `outer.inner`, text as `string`, and durations as days."""
     while any(pa.types.is_struct(kind) for kind in block.schema.types):
         block = block.flatten()
     columns = list(map(_plain_column, block.columns))
@@ -124,6 +125,9 @@ def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
             for each in column.chunks or [column.combine_chunks()]
         )
         return pa.chunked_array(list(chunks))
+    if pa.types.is_duration(kind):  # Its own unit depends on what wrote it.
+        a_day = np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
+        return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), a_day)
     if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         return column.cast(pa.string())
     return column

@@ -147,7 +147,7 @@ def plain_floats(text: pa.ChunkedArray) -> np.ndarray | None:
     """The numbers, if Arrow reads every cell as one, which is far quicker than any pattern."""
     try:
         return _floats(text)
-    except pa.ArrowInvalid:
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
 
 

@@ -129,6 +129,8 @@ def test_frames_as_analysts_have_them_become_plain_tables():
         "0": ["1", "n/a", None],
         "month": ["2025-01-01", "2025-01-02", "2025-01-03"],
     }
+    recency = pd.DataFrame({"since": pd.to_timedelta([36, None], "h")})
+    assert as_table(recency)["since"].to_pylist() == [1.5, None]
     grouped = groups().groupby("id").agg({"x": ["min", "max"]})
     assert (as_table(grouped).column_names, index_id(grouped)) == (["id", "x.min", "x.max"], "id")
     assert index_id(groups()[::2]) is None
