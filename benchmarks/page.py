@@ -24,11 +24,24 @@ _BLANK = {"attempt": 0, "algorithm": "", "dataset": "", "index_name": "", "k": 0
 
 
 class Everyone:
+    """A viewer with every right, of an Airflow that has no runs."""
+
     def may_read(self, dag_id):
         return True
 
-    def states(self, runs):
-        return {}
+    may_trigger = may_read
+
+    def runs(self, keys):
+        return []
+
+    def latest_runs(self, dag_id, count):
+        return []
+
+    def active_runs(self):
+        return []
+
+    def actions(self, table, count):
+        return []
 
 
 def store(dag, run, started, figures):

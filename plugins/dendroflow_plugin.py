@@ -9,5 +9,5 @@ class DendroflowPlugin(AirflowPlugin):
     name = "dendroflow"
     listeners = [listener]  # noqa: RUF012
     fastapi_apps = [page.APP]  # noqa: RUF012
-    external_views = [page.VIEW]  # noqa: RUF012
+    external_views = [page.VIEW, page.RUN_TAB]  # noqa: RUF012
     global_operator_extra_links = [page.ReportLink()]  # noqa: RUF012

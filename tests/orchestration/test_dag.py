@@ -13,6 +13,7 @@ import pytest
 from dendroflow.home import shipped
 from dendroflow.orchestration.embedded import environment
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
+from dendroflow.pipelines.form_text import from_text
 from dendroflow.reporting.collect import collect
 from dendroflow.reporting.summary import latest_runs
 from dendroflow.sources.files import find_files
@@ -58,7 +59,7 @@ def test_the_studys_structure(dags):
 
 def test_every_setting_is_a_param(dags):
     params = dags["index_study"].params
-    assert StudyConfig.parse(params.validate()) == StudyConfig()
+    assert StudyConfig.parse(from_text(StudyConfig, params.validate())) == StudyConfig()
     assert set(params) == set(StudyConfig.model_fields)
 
 
@@ -71,6 +72,32 @@ def test_the_form_refuses_a_bad_value(dags, name, value):
 
     with pytest.raises(ParamValidationError):
         dags["index_study"].params.get_param(name).resolve(value)
+
+
+@pytest.mark.parametrize(
+    ("dag", "name", "value"),
+    [
+        ("cluster_table", "k", "five"),
+        ("cluster_table", "path", None),
+        ("table_drifting_example", "k", "five"),
+        ("index_study", "true_ks", "three"),
+        ("index_study", "true_ks", ""),
+    ],
+)
+def test_a_form_refuses_bad_text_before_a_run(dags, dag, name, value):
+    from airflow.sdk.exceptions import ParamValidationError
+
+    with pytest.raises(ParamValidationError):
+        dags[dag].params.get_param(name).resolve(value)
+
+
+def test_no_field_gets_airflows_json_editor(dags):
+    for dag in dags.values():
+        for name in dag.params:
+            schema = dag.params.get_param(name).schema
+            kind = schema["type"] if isinstance(schema["type"], str) else schema["type"][0]
+            assert kind != "object", name
+            assert kind != "array" or schema["items"]["type"] == "string", name
 
 
 def test_parsing_imports_nothing_heavy():
@@ -162,6 +189,35 @@ def test_an_event_outlives_an_outage_of_the_database(dags, monkeypatch, tmp_path
     assert [(row.state, row.value, row.error) for row in latest_runs(1)[0]] == [
         ("failed", 4, "killed")
     ]
+
+
+def test_a_task_that_was_marked_failed_says_so_and_not_how_its_job_died(dags):
+    from dendroflow.orchestration import listener
+
+    for error in ("TaskInstance's state was manually set to `failed`.", RuntimeError("code -9")):
+        listener.on_task_instance_failed(scheduler_row("DendroflowStageOperator"), error)
+    assert [row.error for row in latest_runs(1)[0]] == ["Someone marked it as failed in Airflow"]
+
+
+def test_a_scheduled_job_yields_the_cores_to_a_triggered_one(dags, monkeypatch):
+    from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+
+    steps, dag = [], dags["index_study"]
+    monkeypatch.setattr(os, "nice", steps.append)
+    monkeypatch.setattr(SparkSubmitOperator, "execute", lambda _, it: steps.append(it["run_id"]))
+    for run in ("manual__1", "scheduled__1"):
+        dag.get_task("generate").execute(context_with(dag.params.dump()) | {"run_id": run})
+    assert steps == ["manual__1", 15, "scheduled__1"]
+    assert dags["cluster_table"].tasks[0].priority_weight > dag.tasks[0].priority_weight
+
+
+def test_a_chosen_k_lasts_until_the_files_changes():
+    from dendroflow.pipelines.table.chosen_k import keep_k, with_chosen_k
+    from dendroflow.pipelines.table.settings import TableConfig
+
+    first, edited = TableConfig(source="t.csv", k="2..9"), TableConfig(source="t.csv", k="2..5")
+    keep_k("t", first, "4")
+    assert [with_chosen_k("t", each).k for each in (first, edited, first)] == ["4", "2..5", "2..9"]
 
 
 def test_a_try_that_was_killed_with_its_scheduler_does_not_run_for_ever(dags):

@@ -1,18 +1,15 @@
-"""Tables' DAGs under a real Airflow, in processes of their own."""
+"""Tables' DAGs and their form. tests/service runs them."""
 
 import json
-import sqlite3
 import subprocess
 import sys
 
 import pytest
 
 from dendroflow.errors import InputError
-from dendroflow.orchestration.embedded import EmbeddedRun, environment
+from dendroflow.orchestration.embedded import environment
 from dendroflow.pipelines.table.form import TableForm
 from dendroflow.pipelines.table.settings import TableConfig
-from dendroflow.publishing import current
-from tests.pipelines.table.support import groups, ids_by_group
 
 FILES = {
     "good.yaml": "source: good.csv\nschedule: '@daily'",
@@ -55,42 +52,10 @@ def test_a_broken_file_names_its_key_and_harms_no_other(dendroflow_home):
     assert sum(about.startswith("Broken") for about, _ in dags.values()) == 6
 
 
-def run_dag(dag_id, settings):
-    run = EmbeddedRun(dag_id, settings)
-    list(run.follow())
-    return run
-
-
-def asset_events(home):
-    query = "SELECT name, asset_event.extra FROM asset_event JOIN asset ON asset.id = asset_id"
-    with sqlite3.connect(home / "airflow/airflow.db") as database:
-        return [(name, json.loads(extra)["folder"]) for name, extra in database.execute(query)]
-
-
-@pytest.mark.slow
-def test_the_form_under_airflow_publishes_unless_a_gate_fails(dendroflow_home):
-    """tests/service runs a YAML file's DAG."""
-    write(dendroflow_home / "data", {"shop.csv": groups().to_csv(index=False)})
-    file = dendroflow_home / "data/shop.csv"
-    form = TableForm(path=str(file), name="shop", k=3, names={"0": "Regulars"})
-    run = run_dag("cluster_table", form)
-    assert run.succeeded, run.log.read_text()
-    result = current("shop")
-    assert ids_by_group(result) == {"a": 0, "b": 1, "c": 2}
-    assert result.manifest.config["k"] == "3"
-    assert "Regulars" in run.folder.read_text("report.html")
-
-    groups().drop(columns="z").to_csv(file, index=False)
-    run = run_dag("cluster_table", form)
-    (failed,) = (each for each in run.folder.attempts() if each.state == "failed")
-    assert not run.succeeded
-    assert "the column 'z' is gone" in failed.error
-    assert current("shop").uri() == result.uri()
-    assert asset_events(dendroflow_home) == [("dendroflow_shop", result.uri())]
-
-
 def test_the_form_takes_every_setting_of_a_file():
-    assert set(TableConfig.model_fields) - set(TableForm.model_fields) == {"source", "schedule"}
+    files_only = {"schedule", "aggregate", "destination", "keep_rows"}
+    assert set(TableConfig.model_fields) - set(TableForm.model_fields) - files_only == {"source"}
+    assert files_only.isdisjoint(TableForm.model_fields)
     nested = {"names": {"0": "A"}, "gates": {"row_drop": None}, "tree": {"linkage": "ward"}}
     form = TableForm(path="t.csv", table="", format={"sheet": "May"}, k=3, **nested)
     source = {"path": "t.csv", "sheet": "May"}

@@ -22,10 +22,10 @@ def program(name):
 
 
 class Api:
-    def __init__(self, url, password):
+    def __init__(self, url, password, user="admin"):
         self.url, self.password = url, password
         self.client = httpx.Client(base_url=url, timeout=120, trust_env=False)
-        login = self.client.post("/auth/token", json={"username": "admin", "password": password})
+        login = self.client.post("/auth/token", json={"username": user, "password": password})
         self.client.headers["Authorization"] = "Bearer " + login.json()["access_token"]
 
     def get(self, path, **query):
@@ -52,6 +52,12 @@ class Api:
         return self.get(path)["state"]
 
 
+def log_in(page, api):
+    page.locator("[name=username]").fill("admin")
+    page.locator("[name=password]").fill(api.password)
+    page.locator("[type=submit]").click()
+
+
 @contextmanager
 def logged_in_browser(api):
     """A page in Chromium. It may neither open a dialog nor ask another host for anything."""
@@ -67,15 +73,12 @@ def logged_in_browser(api):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
         page = browser.new_page(base_url=api.url, viewport={"width": 1400, "height": 1000})
-        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         page.set_default_timeout(60_000)
         expect.set_options(timeout=60_000)
         page.route(lambda url: not url.startswith(f"{api.url}/"), stop)
         page.on("dialog", lambda dialog: (surprises.append(dialog.message), dialog.dismiss()))
         page.goto("/")
-        page.locator("[name=username]").fill("admin")
-        page.locator("[name=password]").fill(api.password)
-        page.locator("[type=submit]").click()
+        log_in(page, api)
         expect(page.get_by_role("link", name="Dendroflow", exact=True)).to_be_visible()
         yield page
         browser.close()

@@ -143,7 +143,7 @@ def test_a_scheduled_run_outlives_its_scheduler_and_the_reporting_database(stack
     with logged_in_browser(api) as page:
         page.get_by_role("link", name="Dendroflow", exact=True).click()
         frame = page.frame_locator("iframe")
-        expect(frame.locator("#tables h3")).to_contain_text("shops k = 3")
+        expect(frame.locator("#tables tr", has_text="shops.csv")).to_contain_text("3 clusters")
         frame.locator("#runs").get_by_role("link", name="Report").click()
         expect(frame.locator("body")).to_contain_text(SCRIPT)
-        expect(frame.locator("script")).to_have_count(0)
+        expect(frame.locator("body script")).to_have_count(0)

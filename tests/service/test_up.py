@@ -9,7 +9,6 @@ import signal
 import socket
 import stat
 import subprocess
-from contextlib import suppress
 from ipaddress import ip_address
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -17,18 +16,30 @@ from urllib.parse import quote
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from benchmarks.page import Everyone
 from dendroflow.web.app import create_app
-from tests.service.support import PATIENCE, SCRIPT, Api, Watch, logged_in_browser
-from tests.support import BIN, dendroflow, free_port, is_alive, kill_tree, python_driver, wait_for
+from tests.service import analyst
+from tests.service.support import PATIENCE, SCRIPT, Api, Watch, log_in, logged_in_browser
+from tests.support import (
+    BIN,
+    ROOT,
+    dendroflow,
+    free_port,
+    is_alive,
+    kill_tree,
+    python_driver,
+    wait_for,
+)
 
 pytestmark = pytest.mark.slow
 
 # No run but the tests' own, and no parsing beside it. The log server's port is one that we hold.
 SETTINGS = """
+[core]
+auth_manager = tests.service.auth.ReaderOfOneDag
+simple_auth_manager_users = admin:admin,reader:viewer
 [scheduler]
 use_job_schedule = False
 [dag_processor]
@@ -46,11 +57,14 @@ def up(tmp_path_factory):
         closed.bind(("127.0.0.1", 0))
         (home / "server").mkdir()
         (home / "server/airflow.cfg").write_text(SETTINGS.format(closed.getsockname()[1]))
+        (home / "server/passwords.json").write_text('{"reader": "a test"}')
+        analyst.write_nightly_table(home)
         (old := home / "server/logs/dag_id=old/attempt=1.log").parent.mkdir(parents=True)
         old.touch()
         os.utime(old, (0, 0))
         command = [BIN / "dendroflow", "up", "--port", str(port)]
         variables = os.environ | {"DENDROFLOW_HOME": str(home)}
+        variables["PYTHONPATH"] = os.pathsep.join([str(ROOT / "include"), str(ROOT)])
         process = subprocess.Popen(command, env=variables, stdout=file, stderr=file)
         try:
             watch = Watch(process.pid)
@@ -77,19 +91,13 @@ def study(up, page):
     page.get_by_role("button", name="Trigger").first.click()
     page.get_by_role("spinbutton", name="points_per_cluster").fill("20")
     page.get_by_role("spinbutton", name="k_max").fill("4")
-    for name, value in [("true_ks", "[3]"), ("dimensions", "[8]")]:
-        field = page.get_by_role("group").filter(has_text=re.compile(f"^{name}")).last
-        field.locator(".view-lines").click()
-        page.keyboard.press("ControlOrMeta+A")
-        # Pasted, since the editor would close a typed bracket by itself.
-        page.evaluate("text => navigator.clipboard.writeText(text)", value)
-        page.keyboard.press("ControlOrMeta+V")
-        expect(field.locator(".view-lines")).to_have_text(re.compile(r"^\[\s*\d\s*\]$"))
-    page.get_by_role("spinbutton", name="k_max").focus()
-    wait_for(lambda: submit(page), 120, "the form to be sent")
+    page.get_by_role("combobox", name="true_ks").clear()
+    page.keyboard.type("[3]")
+    page.get_by_role("combobox", name="dimensions").fill("8")
+    trigger(page).click()
     run = up.api.first_run("index_study")
     given = up.api.get(f"dags/index_study/dagRuns/{quote(run)}")["conf"]
-    assert (given["true_ks"], given["dimensions"], given["k_max"]) == ([3], [8], 4)
+    assert (given["true_ks"], given["dimensions"], given["k_max"]) == ("[3]", "8", 4)
     page.goto("about:blank")  # An open UI keeps the API server busy.
     wait_for(lambda: python_driver(up.process.pid, "ahc"), PATIENCE, "the ahc job").kill()
     up.api.until(lambda: recorded(up, run, "fit_seconds"), "the first fits")
@@ -98,13 +106,8 @@ def study(up, page):
     return run
 
 
-def submit(page):
-    """Whether a click sent the form. One is lost if it comes while the editors lay it out anew."""
-    with suppress(PlaywrightTimeout):
-        with page.expect_request(lambda request: request.method == "POST", timeout=15_000):
-            page.get_by_role("dialog").get_by_role("button", name="Trigger", exact=True).click()
-        return True
-    return False
+def trigger(page):
+    return page.get_by_role("dialog").get_by_role("button", name="Trigger", exact=True)
 
 
 def recorded(up, run, measure):
@@ -149,9 +152,10 @@ def test_without_a_login_every_route_refuses(up):
     routes = create_app(Everyone).openapi()["paths"]
     assert {"/", "/report", "/figures.csv"} <= set(routes)
     with httpx.Client(base_url=f"{up.api.url}/dendroflow", trust_env=False, timeout=120) as nobody:
-        for route in routes:
-            assert nobody.get(route, params={"dag": "d", "run": "r"}).status_code == 401
-            assert nobody.get(route, headers={"Cookie": "_token=wrong"}).status_code in (401, 403)
+        for route, method in ((path, each) for path in routes for each in routes[path]):
+            assert nobody.request(method, route, params={"dag": "d"}).status_code == 401
+            wrong = nobody.request(method, route, headers={"Cookie": "_token=wrong"})
+            assert wrong.status_code in (401, 403)
         for route in ("/docs", "/redoc", "/openapi.json"):
             assert nobody.get(route).status_code == 404
 
@@ -175,7 +179,7 @@ def test_the_page_shows_a_studys_hits_and_timings_in_both_themes(up, page, study
         page.reload()
         expect(frame.locator("html")).to_have_css("background-color", paper)
     with page.expect_download() as download:
-        frame.get_by_role("link", name="Download CSV").click()
+        frame.get_by_role("link", name="Timings and hits as CSV").click()
     assert ",hits,0,ahc,,silhouette,3,1.0,1," in download.value.path().read_text()
 
 
@@ -197,6 +201,71 @@ def test_a_forms_path_stays_in_the_data_folders_and_its_text_stays_text(up, page
     assert [key for key in attempts(up, "outside") if key[0] != "collect"] == [("generate", "1")]
     page.goto("/dendroflow/run?dag=index_study&run=outside")
     expect(page.locator(".cause").first).to_contain_text(f"{path} is outside the data folders")
+
+
+@pytest.fixture
+def own_results(up, monkeypatch):
+    monkeypatch.setenv("DENDROFLOW_HOME", str(up.home))
+
+
+@pytest.mark.usefixtures("own_results")
+def test_an_analyst_uploads_a_table_and_works_with_its_clusters(up, page, tmp_path):
+    analyst.one_off_table(up.api, page, tmp_path)
+
+
+@pytest.mark.usefixtures("own_results")
+def test_an_analyst_repairs_a_nightly_table(up, page, postgres):
+    analyst.nightly_table(up.api, page, f"{postgres}/postgres")
+
+
+def test_airflows_own_form_refuses_early_takes_typed_json_and_leads_to_the_cause(up, page):
+    page.goto("/dags/cluster_table")
+    page.get_by_role("button", name="Trigger").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("shops-2025-01-01.csv")
+    expect(trigger(page)).to_be_disabled()
+    page.locator("#element_path").fill("/outside.csv")
+    page.locator("#element_names").press_sequentially('{"0": "Regulars"}')
+    page.locator("#element_k").fill("five")
+    trigger(page).click()
+    expect(page.get_by_text("Invalid input for param k").first).to_be_visible()
+    page.locator("#element_k").fill("5")
+    trigger(page).click()
+    page.wait_for_url("**/runs/**")
+    (run,) = up.api.get("dags/cluster_table/dagRuns", conf_contains="outside")["dag_runs"]
+    assert run["conf"]["names"] == {"0": "Regulars"}
+    page.locator('a[href$="/plugin/dendroflow_run"]').click()
+    cause = page.frame_locator("iframe").get_by_role("alert")
+    expect(cause).to_contain_text("/outside.csv is outside the data folders")
+
+
+def test_a_reader_of_one_dag_sees_its_table_alone_and_can_do_nothing(up, study):
+    reader = Api(up.api.url, "a test", "reader").client
+    everything, own = (each.get("/dendroflow/").text for each in (up.api.client, reader))
+    for name in ("drifting_example", "index_study", "cluster_table"):
+        assert (name in everything, name in own) == (True, False)
+    shops = reader.get("/dendroflow/table?name=shops").raise_for_status().text
+    assert 'method="post"' not in shops
+    for route, methods in create_app(Everyone).openapi()["paths"].items():
+        for method, table in ((one, each) for one in methods for each in ("shops", "stores")):
+            dag, run = ("table_shops", "stopped") if table == "shops" else ("index_study", study)
+            query = {"name": table, "dag": dag, "run": run, "file": "labels.csv", "number": 1}
+            query |= {"cluster": 0, "day": "2025-01-01"}
+            answer = reader.request(
+                method, f"/dendroflow{route}", params=query, follow_redirects=True
+            )
+            is_open = route in ("/", "/figures.csv") or (table == "shops" and route != "/new")
+            assert answer.status_code in ([200] if is_open and method == "get" else [403, 404])
+
+
+def test_an_ended_session_leads_to_the_login_page_and_back(up, page):
+    page.goto("/plugin/dendroflow")
+    (link := page.frame_locator("iframe").get_by_role("link", name="shops", exact=True)).wait_for()
+    page.context.clear_cookies()
+    link.click()
+    page.wait_for_url("**/auth/login**")
+    log_in(page, up.api)
+    expect(page.frame_locator("iframe").locator("h1")).to_contain_text("Dendroflow")
+    page.goto("about:blank")
 
 
 def test_every_dag_is_unpaused_and_nightly_ones_have_a_next_run(up, study):

@@ -1,33 +1,29 @@
 """The page's routes, on SQLite and PostgreSQL. tests/service has them inside a real Airflow."""
 
 import csv
-import html
 import io
 import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from fastapi import HTTPException
 from fastapi.testclient import TestClient
 
 from benchmarks.page import Everyone, fill, store
+from dendroflow.reporting.collect import collect
+from dendroflow.storage.records import DataSet, Hits, StageResult
 from dendroflow.storage.runs import REPORT, RunFolder
-from dendroflow.web.app import RUNS_A_PAGE, create_app
+from dendroflow.web.app import create_app
+from dendroflow.web.routes.overview import RUNS_A_PAGE
 from tests.support import free_port
+from tests.web.support import HOSTILE, Person, text
 
 pytestmark = pytest.mark.usefixtures("database")
 NOW = datetime.now(UTC)
-HOSTILE = "<script>alert('x')</script>\"&"
 
 
 def get(path, viewer=Everyone, **query):
     return TestClient(create_app(viewer)).get(path, params=query)
-
-
-def text(response, section=None):
-    markup = response.raise_for_status().text.split("<body>")[1]
-    if section:
-        markup = markup.split(f'<section id="{section}">')[1].split("</section>")[0]
-    return html.unescape(" ".join(re.sub(r"<[^>]+>", " ", markup).split()))
 
 
 def stage(seconds, task="ahc"):
@@ -44,34 +40,19 @@ def hits(value, k):
     return {"task_id": "evaluate", "measure": "hits", "value": value} | about
 
 
-def published(night, sizes, table="shops", name=""):
-    about = {"task_id": "publish", "dataset": table}
-    figures = {"k": len(sizes), "night": night, "drift": 0.125, "rows": sum(sizes.values())}
-    return [
-        stage(1, "publish"),
-        *(about | {"measure": measure, "value": value} for measure, value in figures.items()),
-        *(
-            about | {"measure": "cluster_size", "k": id, "value": size, "index_name": name}
-            for id, size in sizes.items()
-        ),
-    ]
-
-
 def test_an_empty_table_says_what_to_do():
     assert "No runs here" in text(get("/"))
     assert get("/run", dag="d", run="r").status_code == 404
 
 
 def test_a_runs_state_is_airflows_or_else_that_of_its_last_tries():
-    class Knowing(Everyone):
-        def states(self, runs):
-            return {("d", "between"): "running"}
-
+    ann = Person()
+    ann.add_run("d", "between", "running")
     store("d", "retried", NOW, [attempt(1, "failed", "oom"), attempt(2, "success")])
     store("d", "broken", NOW, [attempt(1, "failed", "no column x\ntraceback")])
     store("d", "between", NOW, [attempt(1, "success")])
-    runs = text(get("/", Knowing), "runs")
-    assert "retried success 90.0 s" in runs
+    runs = text(ann.get("/"), "runs")
+    assert "retried success 1.00 s" in runs
     assert "broken ahc: no column x failed" in runs
     assert "between running Logs" in runs
     assert runs.count("Logs") == 1
@@ -83,9 +64,47 @@ def test_hits_are_pooled_over_nights_but_not_with_triggered_runs():
     store("d", "scheduled__2", NOW - timedelta(1), [stage(1), hits(19, 3), hits(13, 5)])
     store("d", "manual__3", NOW, [stage(1), hits(1, 3)])
     shown = text(get("/"), "hits")
-    assert re.search(r"2 scheduled runs .* ahc dunn 62 / 80 77.5% 67.2% – 85.3% 32 / 40", shown)
-    assert re.search(r"1 triggered run .* ahc dunn 1 / 20 5.0%", shown)
-    assert "triggered run " not in text(get("/", scheduled="on"), "hits")
+    assert re.search(
+        r"2 scheduled runs,.* ahc dunn ahc 62 / 80 77.5% 67% – 85% 67.2% – 85.3% 32 / 40", shown
+    )
+    assert re.search(r"1 triggered run,.* ahc dunn ahc 1 / 20 5.0%", shown)
+    assert "triggered run" not in text(get("/", scheduled="on"), "hits")
+
+
+def test_triggered_studies_are_pooled_only_under_the_same_settings_and_tables():
+    studies = [("a", 10, 1, 9), ("a", 10, 2, 7), ("b", 10, 1, 1), ("a", 99, 1, 2)]
+    for run, (data, rows, seed, found) in enumerate(studies):
+        about = {"seconds": 1, "config": {"data": data, "seed": seed}, "versions": {}}
+        tables = [DataSet(name="t", table="t", columns=["x"], rows=rows, dimensions=1)]
+        counted = [Hits(algorithm="ahc", index="dunn", true_k=3, hits=found, datasets=10)]
+        folder = RunFolder.of("d", str(run))
+        folder.commit(StageResult(stage="generate", datasets=tables, **about))
+        folder.commit(StageResult(stage="evaluate", hits=counted, **about))
+        collect("d", str(run))
+    shown = re.findall(r"(\d) triggered runs? on (\w).*? (\d+ / \d+)", text(get("/"), "hits"))
+    assert shown == [("1", "a", "2 / 10"), ("1", "b", "1 / 10"), ("2", "a", "16 / 20")]
+
+
+def test_a_run_took_as_long_as_its_last_tries_worked():
+    def worked(task, number, start, end):
+        times = {"value": end - start, "measured_at": NOW + timedelta(seconds=end)}
+        return attempt(number, "success") | times | {"task_id": task}
+
+    first = [worked("a", 1, 0, 40), worked("b", 1, 10, 60)]
+    store("d", "r", NOW, [*first, worked("a", 2, 1800, 1840), worked("b", 2, 1810, 1860)])
+    assert "r success 60.0 s" in text(get("/"), "runs")
+
+
+def test_an_ended_session_leads_a_browser_to_the_login_page():
+    def nobody():
+        raise HTTPException(401, "Not authenticated")
+
+    client = TestClient(create_app(nobody), follow_redirects=False)
+    browser = {"Accept": "text/html", "Sec-Fetch-Dest": "document"}
+    login = client.get("/table?name=t", headers=browser).headers["location"]
+    assert login == "../api/v2/auth/login?next=%2Ftable%3Fname%3Dt"
+    assert "Log in again" in text(client.get("/", headers=browser | {"Sec-Fetch-Dest": "iframe"}))
+    assert client.get("/").json() == {"detail": "Not authenticated"}
 
 
 def test_a_slow_night_is_marked_and_a_slow_triggered_run_is_not():
@@ -96,15 +115,6 @@ def test_a_slow_night_is_marked_and_a_slow_triggered_run_is_not():
     assert page.text.count('class="regression"') == 1
     assert "25.0 s, usually 10.0 s" in text(page, "timings")
     assert "▲ slower" in text(page, "timings")
-
-
-def test_a_table_shows_its_latest_night_even_after_a_backfill():
-    store("t", "scheduled__2", NOW - timedelta(1), published(20310102, {0: 75, 4: 25}, name="big"))
-    store("t", "backfill__1", NOW, published(20310101, {0: 1, 1: 1, 2: 1}))
-    shown = text(get("/"), "tables")
-    assert "shops k = 2 on 2031-01-02 , 100 rows" in shown
-    assert "Drift rows in new places 12.5%" in shown
-    assert "big #0: 75 (75.0%) big #4: 25 (25.0%)" in shown
 
 
 def test_periods_and_pages():
@@ -120,13 +130,13 @@ def test_periods_and_pages():
 
 def test_users_text_stays_text_in_pages_and_spreadsheets():
     figures = [attempt(1, "failed", "=1+" + HOSTILE), stage(1, HOSTILE)]
-    store(HOSTILE, HOSTILE, NOW, figures + published(20310101, {0: 1}, HOSTILE, HOSTILE))
+    store(HOSTILE, HOSTILE, NOW, figures)
     for page in (get("/", dag=HOSTILE), get("/run", dag=HOSTILE, run=HOSTILE)):
         assert page.text.count("<script") == 1
-        assert text(page).count(HOSTILE) >= 5
+        assert text(page).count(HOSTILE) >= 4
         assert not re.search(r"(src|href)=.(https?:)?//", page.text)
     rows = list(csv.DictReader(io.StringIO(get("/figures.csv").text)))
-    assert len(rows) == 8
+    assert len(rows) == 2
     assert [row["error"] for row in rows if row["error"]] == ["'=1+" + HOSTILE]
 
 

@@ -33,6 +33,8 @@ def canvas(height: float) -> Iterator[Figure]:
             "axes.spines.right": False,
             "axes.prop_cycle": cycler(color=PALETTE),
             "legend.frameon": False,
+            "figure.facecolor": "none",
+            "axes.facecolor": "none",
         }
     ):
         yield Figure(figsize=(_WIDTH, height), layout="constrained")

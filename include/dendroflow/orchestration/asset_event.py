@@ -24,7 +24,7 @@ def main(name: str) -> int | str:
         return NO_DATABASE if is_default else f"there is no database in {file}"
     try:
         check_migrations(timeout=1)
-        _record(name, json.load(sys.stdin))
+        record(name, json.load(sys.stdin))
     except TimeoutError:
         return "its database has not been migrated to the installed version of Airflow"
     except sa.exc.DBAPIError as error:
@@ -32,7 +32,7 @@ def main(name: str) -> int | str:
     return 0
 
 
-def _record(name: str, extra: dict[str, str | None]) -> None:
+def record(name: str, extra: dict[str, str | None]) -> None:
     with create_session() as session:
         asset = session.scalar(sa.select(AssetModel).filter_by(name=name, uri=name))
         if asset is None:  # No DAG declares it, but one may refer to it by name.

@@ -12,6 +12,7 @@ from dendroflow.storage.runs import RunFolder
 
 log = logging.getLogger(__name__)
 _ERROR_LENGTH = 4000
+_MARKED = "Someone marked it as failed in Airflow"
 
 
 @hookimpl
@@ -26,7 +27,9 @@ def on_task_instance_success(task_instance: Any) -> None:
 
 @hookimpl
 def on_task_instance_failed(task_instance: Any, error: str | BaseException | None) -> None:
-    _record(task_instance, "failed", str(error)[:_ERROR_LENGTH] if error else None)
+    cause = str(error)[:_ERROR_LENGTH] if error else None
+    is_marked = isinstance(error, str) and "state was manually set" in error
+    _record(task_instance, "failed", _MARKED if is_marked else cause)
 
 
 @hookimpl
@@ -53,8 +56,11 @@ def _record(task: Any, state: TaskState, error: str | None = None) -> None:
     )
     try:
         folder = RunFolder.of(task.dag_id, task.run_id)
-        folder.note(attempt)
         tries = [each for each in folder.attempts() if each.task_id == task.task_id]
+        # The worker then tells how the marked task's job died, which is not the cause.
+        was_marked = any((each.number, each.error) == (attempt.number, _MARKED) for each in tries)
+        if not (was_marked and state == "failed"):
+            folder.note(attempt)
         folder.close_attempts(each for each in tries if each.number < attempt.number)
         collect(task.dag_id, task.run_id)
     except Exception:

@@ -14,7 +14,7 @@ from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.exceptions import AirflowFailException
 
 from dendroflow.errors import InputError
-from dendroflow.home import inside_data_folders, shipped
+from dendroflow.home import shipped
 from dendroflow.orchestration.spark_target import (
     SparkTarget,
     driver_variables,
@@ -22,12 +22,16 @@ from dendroflow.orchestration.spark_target import (
     without_templates,
 )
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
+from dendroflow.pipelines.form_text import from_text
 from dendroflow.reporting.collect import collect
+from dendroflow.reporting.run_set import is_scheduled
 from dendroflow.settings import Settings
-from dendroflow.spark.settings import spark_settings
+from dendroflow.spark.settings import is_local, spark_settings
 from dendroflow.storage.runs import REPORT, RunFolder
+from dendroflow.storage.uploads import open_to_forms
 
 SPARK_CONNECTION = "dendroflow_spark"
+_SCHEDULED_NICENESS = 15
 
 
 def run_folder(context: Context) -> RunFolder:
@@ -79,13 +83,15 @@ class DendroflowStageOperator(SparkSubmitOperator):
             name=f"dendroflow-{task_id}",
             **kwargs,
         )
-        self.settings, self.arguments = settings, arguments
+        self.settings, self.arguments, self._was_stopped = settings, arguments, False
         # Taken now, since Airflow writes a run's values into the DAG's own Params.
         self._defaults = ParamsDict(self.params).dump()
 
     def configure(self, context: Context) -> Settings:
         """This run's settings."""
-        return self.settings.parse(dict(context["params"])).for_day(run_day(context))
+        return self.settings.parse(from_text(self.settings, context["params"])).for_day(
+            run_day(context)
+        )
 
     def execute(self, context: Context) -> None:
         folder = run_folder(context)
@@ -101,15 +107,22 @@ class DendroflowStageOperator(SparkSubmitOperator):
         else:
             arguments = [f"--config={config}", f"--task={socket.gethostname()}:{os.getpid()}"]
         self.application_args = [*self.arguments, f"--folder={folder.uri()}", *arguments]
+        if is_local(target.master) and is_scheduled(context["run_id"]):
+            # The job inherits it, and so yields this machine's cores to a run that someone awaits.
+            os.nice(_SCHEDULED_NICENESS)
         try:
             super().execute(context)
         except Exception as error:
             if reason := folder.refusal(self.task_id):
                 raise AirflowFailException(reason) from None
+            if self._was_stopped:
+                raise RuntimeError(
+                    "Stopped by Airflow: the task was marked or cleared, or Airflow shut down"
+                ) from error
             # The provider begins with the whole command line, which would hide the cause.
             _, is_exit, ending = str(error).partition(". Error code is: ")
             if is_exit:
-                raise RuntimeError(f"The job failed with exit code {ending}") from error
+                raise RuntimeError(_ending(ending)) from error
             raise
 
     def _confined(self, context: Context) -> Settings:
@@ -119,16 +132,24 @@ class DendroflowStageOperator(SparkSubmitOperator):
         except InputError:  # The form must supply what the defaults lack.
             own = []
         return self.configure(context).with_paths(
-            lambda path: path if path in own else inside_data_folders(path)
+            lambda path: path if path in own else open_to_forms(path)
         )
 
     def target(self) -> SparkTarget:
         return spark_target(self._conn_id, self._deploy_mode)
 
     def on_kill(self) -> None:
+        self._was_stopped = True
         # The operator would kill a YARN application through a REST API that it was never given.
         if self._hook:
             self._hook.on_kill()
+
+
+def _ending(exit_code: str) -> str:
+    # The JVM gives its own signal as a negative code, and that of the Python driver plus 128.
+    if exit_code.partition(".")[0] in ("-9", "137"):
+        return "The job was killed, by a person or by the system when memory ran out"
+    return f"The job failed with exit code {exit_code}"
 
 
 class DendroflowReportOperator(BaseOperator):

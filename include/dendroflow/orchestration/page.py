@@ -1,6 +1,7 @@
-"""Puts Dendroflow's page into Airflow's UI, and a link to the run's report on each task."""
+"""Puts Dendroflow's page into Airflow's UI, with a tab on each run and a link on each task."""
 
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -25,10 +26,8 @@ async def _serve(scope: Any, receive: Any, send: Any) -> None:
 @cache
 def _app() -> Any:
     # Every task loads the plugin, but only the API server needs these imports.
-    from dendroflow.orchestration.viewer import AirflowViewer
-    from dendroflow.web.app import create_app
-
-    return create_app(AirflowViewer)
+    viewer = import_module("dendroflow.orchestration.viewer").AirflowViewer
+    return import_module("dendroflow.web.app").create_app(viewer)
 
 
 APP: "FastAPIAppDict" = {"name": "Dendroflow", "app": _serve, "url_prefix": "/dendroflow"}
@@ -39,6 +38,14 @@ VIEW: "ExternalViewDict" = {
     "destination": "nav",
     "nav_top_level": True,
     "icon": "data:image/svg+xml," + quote(_ICON),
+}
+RUN_TAB: "ExternalViewDict" = {
+    "name": "Dendroflow",
+    "href": f"{_ROOT}/dendroflow/run?dag={{DAG_ID}}&run={{RUN_ID}}&follow=1",
+    "url_route": "dendroflow_run",
+    "destination": "dag_run",
+    "applies_to": {"dag.tags.name": ["dendroflow"]},
+    "icon": VIEW["icon"],
 }
 
 

@@ -184,7 +184,8 @@ def _first_settings() -> dict[str, dict[str, str]]:
     return {
         "core": {
             "dags_are_paused_at_creation": "False",
-            "parallelism": "4",
+            # The shipped nightly DAGs take up to four, which leaves one for a person's run.
+            "parallelism": "5",
             "fernet_key": urlsafe_b64encode(secrets.token_bytes(32)).decode(),
         },
         "api": {"instance_name": "Dendroflow", "secret_key": secrets.token_hex(32)},

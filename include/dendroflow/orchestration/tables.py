@@ -15,6 +15,7 @@ from airflow.sdk.exceptions import (
 
 from dendroflow.errors import InputError
 from dendroflow.orchestration.announce import asset_name
+from dendroflow.orchestration.destination_connection import with_url
 from dendroflow.orchestration.operators import (
     DendroflowStageOperator,
     no_retry_on_bad_input,
@@ -24,15 +25,17 @@ from dendroflow.orchestration.operators import (
 )
 from dendroflow.orchestration.source_connection import source_connection
 from dendroflow.orchestration.wiring import broken_dag, dendroflow_dag, finish
-from dendroflow.pipelines.table.form import TableForm
+from dendroflow.pipelines.form_text import from_text
+from dendroflow.pipelines.table import head_start
+from dendroflow.pipelines.table.form import K_FIELD, NightForm, TableForm
 from dendroflow.pipelines.table.settings import (
     EXAMPLE,
     Night,
-    Switches,
     TableConfig,
     free_name,
 )
 from dendroflow.sources.settings import Source
+from dendroflow.spark.settings import is_local
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.table_names import checked_name
 from dendroflow.storage.tidy import tidy_runs_beside
@@ -53,6 +56,11 @@ def table_asset(name: str) -> Asset:
     return Asset(asset_name(name))
 
 
+def _late(module: str) -> Any:
+    """A module of a table's pipeline, imported on use, since parsing a DAG must stay quick."""
+    return import_module(f"dendroflow.pipelines.table.{module}")
+
+
 class DendroflowPrepareOperator(DendroflowStageOperator):
     """Settles the night's settings, from `table` or else from the form, and submits `prepare`."""
 
@@ -61,13 +69,16 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         self.table = table
 
     def configure(self, context: Context) -> Night:
-        planning = import_module("dendroflow.pipelines.table.planning")
-        plan = partial(planning.plan_night, day=run_day(context), zone=run_zone(context))
+        plan = partial(_late("planning").plan_night, zone=run_zone(context))
         if self.table:
             name, config = self.table
-            return plan(config, name, switches=Switches.parse(dict(context["params"])))
-        form = TableForm.parse(dict(context["params"]))
-        return plan(form.as_config(), form.name and free_name(form.name), switches=form)
+            asked = NightForm.parse(from_text(NightForm, context["params"]))
+            config = _late("chosen_k").with_chosen_k(name, config)
+            config = config.model_copy(update={"k": asked.k or config.k})
+            return plan(config, name, asked.date or run_day(context), asked)
+        form = TableForm.parse(from_text(TableForm, context["params"]))
+        given = form.name and free_name(form.name)
+        return plan(form.as_absolute_config(), given, form.date or run_day(context), form)
 
     def execute(self, context: Context) -> None:
         with no_retry_on_bad_input():
@@ -75,6 +86,10 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         self._check_query(night.source)
         # Here and not after publishing, so that a table that fails each night fills no disk.
         tidy_runs_beside(run_folder(context), night.keep_working_days)
+        head_start.drop(run_folder(context))
+        # A local job reaches the reporting database, as its task does.
+        if is_local(self.target().master):
+            self.arguments = [head_start.OPTION, context["ti"].dag_id, context["run_id"]]
         with source_connection(night.source):
             super().execute(context)
 
@@ -94,18 +109,31 @@ class DendroflowClusterOperator(DendroflowStageOperator):
         """Those of `prepare`, whatever has become of their file since."""
         return Night.parse(run_folder(context).result("prepare").config)
 
+    def execute(self, context: Context) -> None:
+        if head_start.take(run_folder(context), self.task_id) is None:
+            super().execute(context)
+        else:
+            self.log.info("The table is small, so the job of prepare has clustered it")
+
 
 class DendroflowPublishOperator(BaseOperator):
     """Returns the result's table, date and folder, and whether it is the current one."""
 
+    def __init__(self, *, table: tuple[str, TableConfig] | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.table = table
+
     def execute(self, context: Context) -> dict[str, Any]:
-        # Imported late, since parsing a DAG must stay quick.
-        publish = import_module("dendroflow.pipelines.table.publish").publish
         with no_retry_on_bad_input():
-            published = publish(context["ti"].dag_id, context["run_id"])
-        result = published.result
-        about = {"table": result.manifest.table, "day": str(result.manifest.day)}
-        return about | {"folder": result.uri(), "is_current": published.is_current}
+            published = head_start.take(run_folder(context), self.task_id) or head_start.about(
+                _late("publish").publish(context["ti"].dag_id, context["run_id"])
+            )
+            if self.table and (k := NightForm.parse({"k": context["params"].get("k")}).k):
+                _late("chosen_k").keep_k(*self.table, k)
+            if self.table and (destination := self.table[1].destination):
+                sync = import_module("dendroflow.warehouse.sync").sync
+                sync(self.table[0], with_url(destination))
+        return published
 
 
 class DendroflowAnnounceOperator(BaseOperator):
@@ -138,7 +166,7 @@ def table_tasks(table: tuple[str, TableConfig] | None = None) -> BaseOperator:
     """Wire a table's tasks into the open DAG, and return the first."""
     prepare = DendroflowPrepareOperator(task_id="prepare", table=table, **_LONG_RETRIES)
     cluster = DendroflowClusterOperator(task_id="cluster")
-    publish = DendroflowPublishOperator(task_id="publish", **_LONG_RETRIES)
+    publish = DendroflowPublishOperator(task_id="publish", table=table, **_LONG_RETRIES)
     outlet = table_asset(table[0]) if table else FROM_FORM
     announce = DendroflowAnnounceOperator(task_id="announce", outlets=[outlet])
     prepare >> cluster >> publish >> announce
@@ -148,9 +176,18 @@ def table_tasks(table: tuple[str, TableConfig] | None = None) -> BaseOperator:
 
 def table_dag(name: str, config: TableConfig, first: Callable[[], Any] | None = None) -> DAG:
     """`first` makes a task that comes before the others."""
-    about = {"description": f"Clusters the table {name}", "doc_md": _ABOUT.format(name=name)}
+    about: dict[str, Any] = {
+        "description": f"Clusters the table {name}",
+        "doc_md": _ABOUT.format(name=name),
+    }
     try:
-        dag = dendroflow_dag(f"table_{name}", Switches.parse({}), schedule=config.schedule, **about)
+        dag = dendroflow_dag(
+            f"table_{name}",
+            NightForm.parse({}),
+            fields={"k": K_FIELD},
+            schedule=config.schedule,
+            **about,
+        )
         dag.validate()
     except (AirflowTimetableInvalid, ValueError) as error:
         raise InputError(f"schedule: {config.schedule!r} is no cron expression: {error}") from None
@@ -173,5 +210,5 @@ def table_dags(files: list[Path]) -> list[DAG]:
             reason = f"{file}: {str(error).removeprefix(f'{file}: ')}"
             name = file.name if file.stem == EXAMPLE else file.stem
             schedule = TableConfig.model_fields["schedule"].default
-            dags[file.stem] = broken_dag("table", name, reason, Switches.parse({}), schedule)
+            dags[file.stem] = broken_dag("table", name, reason, NightForm.parse({}), schedule)
     return list(dags.values())

@@ -1,32 +1,39 @@
 """What all our DAGs share: the operating policy, the trigger form, and how a run ends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, BaseOperator, Param
+from airflow.sdk import DAG, BaseOperator
 
 from dendroflow.orchestration.operators import DendroflowBrokenOperator, DendroflowCollectOperator
+from dendroflow.orchestration.params import params_of
 from dendroflow.settings import Settings
 from dendroflow.storage.runs import safe_name
 
 
 def dendroflow_dag(
-    dag_id: str, defaults: Settings, basic: Sequence[str] = (), **arguments: Any
+    dag_id: str,
+    defaults: Settings,
+    basic: Sequence[str] = (),
+    fields: Mapping[str, dict[str, Any]] | None = None,
+    priority: int = 1,
+    **arguments: Any,
 ) -> DAG:
     """A DAG whose trigger form holds `defaults`, with the `basic` ones first.
 
-    `arguments` are Airflow's own.
+    `fields` change the form's schemas. `arguments` are Airflow's own.
     """
     policy: dict[str, Any] = {
         # With no zone of its own, it gives the DAG Airflow's `default_timezone`.
         "start_date": datetime(2025, 1, 1),
         "catchup": False,
         "max_active_runs": 1,
-        "params": _params(defaults, basic),
+        "params": params_of(defaults, basic, fields or {}),
         "default_args": {
             "owner": "dendroflow",
+            "priority_weight": priority,
             "retries": 2,
             "retry_delay": timedelta(seconds=10),
             "execution_timeout": timedelta(hours=6),
@@ -34,20 +41,6 @@ def dendroflow_dag(
         "tags": {"dendroflow"},
     }
     return DAG(dag_id, **policy | arguments)
-
-
-def _params(defaults: Settings, basic: Sequence[str]) -> dict[str, Param]:
-    """The form opens with the `basic` settings, if any are named, and folds the rest away."""
-    values, schemas = defaults.model_dump(mode="json"), defaults.model_json_schema()["properties"]
-    params = {}
-    for name in dict.fromkeys([*basic, *schemas]):
-        schema = schemas[name] | ({"section": "Advanced"} if basic and name not in basic else {})
-        schema.pop("default", None)
-        if choices := schema.pop("anyOf", None):
-            # Airflow's form knows an optional field by a list of types.
-            schema |= choices[0] | {"type": [choice["type"] for choice in choices]}
-        params[name] = Param(values[name], **schema | {"title": name})
-    return params
 
 
 def broken_dag(kind: str, name: str, reason: str, defaults: Settings, schedule: str) -> DAG:

@@ -1,11 +1,15 @@
 """Moves a run's records from its folder into the reporting table."""
 
+import hashlib
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from dendroflow.errors import InputError
 from dendroflow.reporting.table import report, transaction
 from dendroflow.storage.records import Attempt, StageResult
 from dendroflow.storage.runs import RunFolder
@@ -29,6 +33,7 @@ def collect(dag_id: str, run_id: str, url: str | None = None) -> int:
         attempts, results = folder.attempts(), folder.results()
         rows = [_attempt_row(attempt) for attempt in attempts]
         rows += [row for result in results for row in _result_rows(result)]
+        rows += [_study_row(result, folder) for result in results if result.hits]
         if not rows:
             return 0
         started = attempts[0].started_at if attempts else min(each.written_at for each in results)
@@ -60,6 +65,24 @@ def _attempt_row(attempt: Attempt) -> dict[str, Any]:
         "state": attempt.state,
         "error": attempt.error,
         "measured_at": attempt.written_at,
+    }
+
+
+def _study_row(result: StageResult, folder: RunFolder) -> dict[str, Any]:
+    """Tells which runs' hits may be pooled: those whose settings differ only in the seed."""
+    data, settings = result.config.get("data"), result.config | {"seed": None}
+    if data:  # The folder may come to hold other tables.
+        with suppress(InputError):
+            settings["tables"] = [each.model_dump() for each in folder.datasets()]
+    return {
+        "task_id": result.stage,
+        "measured_at": result.written_at,
+        "measure": "study_settings",
+        "dataset": (data or "")[-250:],
+        "index_name": hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[
+            :16
+        ],
+        "value": 1,
     }
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from dendroflow.reporting.table import report
 
-_FORMULA_STARTS = tuple("=+-@\t\r")
+FORMULA_STARTS = tuple("=+-@\t\r")
 
 
 def write_csv(file: IO[str], rows: Iterable[sa.Row]) -> None:
@@ -19,4 +19,4 @@ def write_csv(file: IO[str], rows: Iterable[sa.Row]) -> None:
 
 def escape_formula(cell: object) -> object:
     """Keep a spreadsheet from running a name or an error message as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

@@ -18,6 +18,10 @@ _SCHEDULED = ("scheduled__", "backfill__")
 TIMED = ("task_seconds", "stage_seconds")
 
 
+def is_scheduled(run_id: str) -> bool:
+    return run_id.startswith(_SCHEDULED)
+
+
 class Run(NamedTuple):
     dag: str
     id: str
@@ -30,7 +34,7 @@ class Run(NamedTuple):
     @property
     def is_scheduled(self) -> bool:
         """Only scheduled runs are known to share their settings."""
-        return self.id.startswith(_SCHEDULED)
+        return is_scheduled(self.id)
 
 
 class Total(NamedTuple):
@@ -41,6 +45,31 @@ class Total(NamedTuple):
 
 def recorded_dags(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.select(report.c.dag_id).distinct()))
+
+
+def timed_rows(connection: sa.Connection, run: RunKey) -> Sequence[sa.Row]:
+    """The run's attempts and stages, in the order in which they ended."""
+    query = report.select().filter_by(dag_id=run[0], run_id=run[1])
+    query = query.where(report.c.measure.in_(TIMED)).order_by(report.c.measured_at)
+    return connection.execute(query).all()
+
+
+def published_by(connection: sa.Connection, run: RunKey) -> tuple[str, date] | None:
+    """The table and date of the run's result, or of the one that it found it had repeated."""
+    key = {"dag_id": run[0], "run_id": run[1]}
+    own = sa.select(results.c.table_name, results.c.day).filter_by(**key)
+    if found := connection.execute(own.order_by(results.c.number.desc())).first():
+        return found.table_name, found.day
+    night = report.select().filter_by(**key, task_id="publish", measure="night")
+    if found := connection.execute(night).first():
+        return found.dataset, date.fromisoformat(f"{found.value:.0f}")
+    return None
+
+
+def table_figures(connection: sa.Connection, table: str, measure: str) -> dict[RunKey, float]:
+    query = sa.select(report.c.dag_id, report.c.run_id, report.c.value)
+    found = connection.execute(query.filter_by(measure=measure, dataset=table))
+    return {(dag, run): value for dag, run, value in found}
 
 
 @dataclass
@@ -58,7 +87,7 @@ class RunSet:
         """Oldest first."""
         query = self._select(report.c.dag_id, report.c.run_id, report.c.run_started_at).distinct()
         found = self.connection.execute(query.where(report.c.measure.in_(TIMED)))
-        runs = [Run(dag, run, _in_utc(started)) for dag, run, started in found]
+        runs = [Run(dag, run, in_utc(started)) for dag, run, started in found]
         return {run.key: run for run in sorted(runs, key=lambda run: run.started)}
 
     def totals(self, measure: str, *by: str) -> dict[tuple, list[Total]]:
@@ -76,19 +105,6 @@ class RunSet:
             for names in sorted(series)
         }
 
-    def result_states(self) -> dict[tuple[str, date], dict[RunKey, str]]:
-        """For each table and date, the state of each run's result."""
-        states: dict[tuple[str, date], dict[RunKey, str]] = defaultdict(dict)
-        for row in self.connection.execute(results.select().order_by(results.c.number)):
-            states[row.table_name, row.day][row.dag_id, row.run_id] = row.state
-        return states
-
-    def timed_rows(self, run: Run) -> Sequence[sa.Row]:
-        """The run's attempts and stages, in the order in which they ended."""
-        query = report.select().filter_by(dag_id=run.dag, run_id=run.id)
-        query = query.where(report.c.measure.in_(TIMED)).order_by(report.c.measured_at)
-        return self.connection.execute(query).all()
-
     def rows(self) -> Iterator[sa.Row]:
         query = self._select(*report.c).order_by(*report.primary_key)
         yield from self.connection.execute(query.execution_options(yield_per=5000))
@@ -103,6 +119,6 @@ class RunSet:
         return query if self.run_id is None else query.filter_by(run_id=self.run_id)
 
 
-def _in_utc(moment: datetime) -> datetime:
+def in_utc(moment: datetime) -> datetime:
     """SQLite keeps no time zone, and PostgreSQL answers in the server's."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,1 +1,1 @@
-"""The page in Airflow's UI. It knows the reporting table, and of Airflow only a `Viewer`."""
+"""The pages in Airflow's UI. Of Airflow they know only a `Viewer`."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from math import floor, log10
 
 Point = tuple[datetime, float]
@@ -20,8 +21,8 @@ class Axes:
     LEFT, RIGHT, TOP, BOTTOM = 42, 332, 8, 92
 
     @classmethod
-    def around(cls, points: Iterable[Point]) -> "Axes":
-        moments, values = zip(*points, strict=True)
+    def around(cls, *lines: Iterable[Point]) -> "Axes":
+        moments, values = zip(*chain(*lines), strict=True)
         return cls(min(moments), max(moments), _round_up(max(values)))
 
     def x(self, moment: datetime) -> float:

@@ -109,7 +109,7 @@ def test_withdrawing_moves_current_back_and_at_last_leaves_none(night, capsys):
     withdraw("t", day(1))
     assert current("t").uri() == first.uri()
     page = TestClient(create_app(Everyone)).get("/").text
-    assert re.search(r"k = 3 on <a[^>]*>2025-01-01", page)
+    assert re.search(r"3 clusters</a>\s*<span[^>]*>on <time>2025-01-01", page)
     withdraw("t", day(0))
     with pytest.raises(InputError, match="has no published result"):
         current("t")
