@@ -219,17 +219,19 @@ def test_an_analyst_repairs_a_nightly_table(up, page, postgres):
 
 
 def test_airflows_own_form_refuses_early_takes_typed_json_and_leads_to_the_cause(up, page):
-    page.goto("/dags/cluster_table")
-    page.get_by_role("button", name="Trigger").first.click()
-    expect(page.get_by_role("dialog")).to_contain_text("shops-2025-01-01.csv")
-    expect(trigger(page)).to_be_disabled()
-    page.locator("#element_path").fill("/outside.csv")
-    page.locator("#element_names").press_sequentially('{"0": "Regulars"}')
-    page.locator("#element_k").fill("five")
-    trigger(page).click()
+    def send(k):
+        page.goto("/dags/cluster_table")
+        page.get_by_role("button", name="Trigger").first.click()
+        expect(page.get_by_role("dialog")).to_contain_text("shops-2025-01-01.csv")
+        expect(trigger(page)).to_be_disabled()
+        page.locator("#element_path").fill("/outside.csv")
+        page.locator("#element_names").press_sequentially('{"0": "Regulars"}')
+        page.locator("#element_k").fill(k)
+        trigger(page).click()
+
+    send("five")
     expect(page.get_by_text("Invalid input for param k").first).to_be_visible()
-    page.locator("#element_k").fill("5")
-    trigger(page).click()
+    send("5")
     page.wait_for_url("**/runs/**")
     (run,) = up.api.get("dags/cluster_table/dagRuns", conf_contains="outside")["dag_runs"]
     assert run["conf"]["names"] == {"0": "Regulars"}
