@@ -15,6 +15,7 @@ from dendroflow.core.choice.confidence import Recurrence, against_rival, among_s
 from dendroflow.core.choice.density_rule import Candidate, KSelection, finest_of
 from dendroflow.core.choice.partitions import contingency, numbered
 from dendroflow.core.choice.sample import select_sample
+from dendroflow.core.choice.structure import vary_together
 from dendroflow.core.models import ClusterModel, Nearest
 from dendroflow.core.rows import Floats, Ints, distinct_rows
 from dendroflow.core.runner import Runner
@@ -23,6 +24,9 @@ MAX_K = 200
 GIVEN = "given"
 ONE_CLUSTER = "one cluster"
 _SMALL = 0.1
+_CONTINUUM = 0.8
+"""The most confidence in one cluster whose columns vary together: groups that overlap much
+would look the same, and other methods divide it."""
 
 
 class TooFewRows(ValueError):
@@ -69,7 +73,8 @@ class Evaluation:
         """From 0 to 1. `is_chosen`: whether the rule gave these clusters, and might give others."""
         winner, basis, runner_up, margin = self.selection
         if not self.ensemble or not fit.labels.any():
-            return against_rival(-margin if winner else margin, 0)
+            figure = against_rival(-margin if winner else margin, 0)
+            return min(figure, _CONTINUUM) if self.ensemble and vary_together(self.rows) else figure
         (support,), likeness = self.ensemble.supports([fit]), self.ensemble.likeness(fit.labels)
         is_chosen = is_chosen and winner is not None
         rival = likeness[list(self.fits).index(runner_up.name)] if runner_up else 0

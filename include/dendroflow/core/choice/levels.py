@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dendroflow.core.algorithms.fitter import Clustering
-from dendroflow.core.choice.agreement import Support
+from dendroflow.core.choice.agreement import Ensemble, Support
 from dendroflow.core.choice.confidence import Resamples, confidence
+from dendroflow.core.choice.density_rule import Candidate
 from dendroflow.core.choice.evaluation import Evaluation
 from dendroflow.core.choice.partitions import contingency, numbered
 from dendroflow.core.choice.rule import most_clusters
@@ -21,6 +22,8 @@ _TRIED_AT_EACH_K = 4
 _LIKENESS_COST, _TOO_ALIKE = 0.5, 0.8
 """A level must add something to those that there are."""
 _LEAST_AGREEMENT, _LEAST_STABILITY = 0.45, 0.7
+_MIXTURE_AGREEMENT = 0.7
+"""With this much, the best mixture needs no dips: clusters of unequal spread have none."""
 _SOME_DIP, _CLEAR_DIP = 0.95, 0.75
 """The bar for the ratio of a level's new boundaries, and that inside clusters with valleys."""
 _TRIALS = 4
@@ -42,6 +45,7 @@ class _Option(NamedTuple):
     k: int
     """That of the candidate which it was made from."""
     support: Support
+    merit: float
 
 
 def levels_around(
@@ -50,7 +54,7 @@ def levels_around(
     """The levels, coarsest first, and the place of `chosen` among them."""
     levels = [chosen]
     while found.ensemble and chosen.labels.any() and len(levels) < MOST_LEVELS:
-        options = _options(found, [each.labels for each in levels])[:_TRIALS]
+        options = _options(found, found.ensemble, [each.labels for each in levels])[:_TRIALS]
         measured = (_if_stable(option, levels[-1].labels, resamples) for option in options)
         if not (level := next(filter(None, measured), None)):
             break
@@ -58,43 +62,48 @@ def levels_around(
     return levels, next(at for at, each in enumerate(levels) if each is chosen)
 
 
-def _options(found: Evaluation, levels: list[Ints]) -> list[_Option]:
-    """Further levels that other families find too, and that are no mere slices: the best first."""
-    assert found.ensemble
-    fits, ks = [], []
-    most = _FINER_THAN_CLASSES * most_clusters(found.fitter, found.fits)
-    known = np.max([found.ensemble.likeness(labels) for labels in levels], axis=0)
-    new = (one for one, it in zip(found.examined, known, strict=True) if it < _TOO_ALIKE)
-    by_k = sorted(
-        (one for one in new if one.k <= most), key=lambda one: (one.k, -_merit(one.support))
-    )
-    for k, alike in groupby(by_k, key=lambda one: one.k):
-        for fit in (found.fits[one.name] for one in islice(alike, _TRIED_AT_EACH_K)):
-            labels = _nested(numbered(fit.labels), levels, found.rows)
-            if labels.max() + 1 in found.ks and all(0 < labels.max() != it.max() for it in levels):
-                fits.append(Clustering(fit.algorithm, labels))
-                ks.append(k)
+def _options(found: Evaluation, ensemble: Ensemble, levels: list[Ints]) -> list[_Option]:
+    """Further levels that are new and hold up, the best first."""
+    sources, fits = [], []
+    for one in _shortlist(found, ensemble, levels):
+        fit = found.fits[one.name]
+        labels = _nested(numbered(fit.labels), levels, found.rows)
+        if labels.max() + 1 in found.ks and all(0 < labels.max() != it.max() for it in levels):
+            sources.append(one)
+            fits.append(Clustering(fit.algorithm, labels))
     if not fits:
         return []
     likeness = rand_indexes(np.array([fit.labels for fit in fits]), np.array(levels)).max(axis=1)
+    options = []
+    for one, fit, support, like in zip(
+        sources, fits, ensemble.supports(fits), likeness, strict=True
+    ):
+        is_mixture = one.dips is not None and support.agreement >= _MIXTURE_AGREEMENT
+        if like < _TOO_ALIKE and (is_mixture or _holds_up(found, fit.labels, support, levels)):
+            merit = support.score - _LIKENESS_COST * like
+            options.append(_Option(fit, one.k, support, merit))
+    return sorted(options, key=lambda option: -option.merit)
+
+
+def _shortlist(found: Evaluation, ensemble: Ensemble, levels: list[Ints]) -> list[Candidate]:
+    """The best few new candidates at each k, and the best mixture."""
+    most = _FINER_THAN_CLASSES * most_clusters(found.fitter, found.fits)
+    known = np.max([ensemble.likeness(labels) for labels in levels], axis=0)
+    new = [one for one, it in zip(found.examined, known, strict=True) if it < _TOO_ALIKE]
+    new.sort(key=lambda one: (one.k, one.dips is None, -one.support.score))
+    by_k = groupby((one for one in new if one.k <= most), key=lambda one: one.k)
+    return [one for _, alike in by_k for one in islice(alike, _TRIED_AT_EACH_K)]
+
+
+def _holds_up(found: Evaluation, labels: Ints, support: Support, levels: list[Ints]) -> bool:
+    """Other families must find it, and the clusters that it adds must be no mere slices."""
+    ratios = support.ratios[_new_parts(labels, levels[-1])[: len(support.ratios)]]
     bar = _CLEAR_DIP if found.selection.basis == "valleys" else _SOME_DIP
-    merits = {}
-    for at, support in enumerate(found.ensemble.supports(fits)):
-        ratios = support.ratios[_new_parts(fits[at].labels, levels[-1])[: len(support.ratios)]]
-        is_new, dips = likeness[at] < _TOO_ALIKE, not len(ratios) or ratios.mean() < bar
-        if is_new and dips and support.agreement >= _LEAST_AGREEMENT:
-            merits[at] = _merit(support) - _LIKENESS_COST * likeness[at], support
-    order = sorted(merits, key=lambda at: -merits[at][0])
-    return [_Option(fits[at], ks[at], merits[at][1]) for at in order]
-
-
-def _merit(support: Support) -> float:
-    """Another level's boundaries need not be as clear as the recommended one's."""
-    return (support.score + support.agreement) / 2
+    return support.agreement >= _LEAST_AGREEMENT and (not len(ratios) or ratios.mean() < bar)
 
 
 def _if_stable(option: _Option, finest: Ints, resamples: Resamples) -> Level | None:
-    (algorithm, labels, *_), k, support = option
+    (algorithm, labels, *_), k, support, _ = option
     recurrence = resamples.recurrence(labels, algorithm, k)
     is_part = _new_parts(labels, finest)
     if (

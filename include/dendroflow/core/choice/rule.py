@@ -120,7 +120,7 @@ def _stands(
     if _has_few_dimensions(fitter.model_rows):
         return behind < _TILING or not refines(fits[own.name].labels, fits[agreed.name].labels)
     is_agreed = own.support.agreement >= _WELL_AGREED and behind < _NEARLY_AS_WELL
-    return is_agreed and own.k > agreed.k and own.support.ratios.max() < 1
+    return is_agreed and own.k > agreed.k
 
 
 def _outranks(fits: Mapping[Hashable, Clustering], valleys: Candidate, agreed: Candidate) -> bool:

@@ -13,8 +13,8 @@ from dendroflow.core.models import ClusterModel, Gaussians, Nearest
 from dendroflow.core.rows import Floats, Ints
 
 _STARTS, _RIVALS, _RESAMPLES = 12, 3, 6
-_COST_OF_K = 0.02
-"""Among equally steady partitions, noise must not choose: the fewer segments win."""
+_AS_STEADY = 0.07
+"""Within this ARI of the steadiest, chance would choose, so the fewest segments win."""
 _BALANCING_ROUNDS = 30
 
 
@@ -36,13 +36,11 @@ class Segments(NamedTuple):
 
 def find_segments(fitter: Fitter, ks: Sequence[int], bounds: ShareBounds) -> Segments:
     """Where no partition fits the bounds, the one that comes nearest."""
-    found = fitter.runner.map(_segments_of, (fitter, bounds), ks)
-
-    def merit(each: Segments) -> tuple[float, float]:
-        k = len(each.recurrence.stability)
-        return -round(each.excess, 3), each.recurrence.ari - _COST_OF_K * k
-
-    return max(found, key=merit)
+    found = list(fitter.runner.map(_segments_of, (fitter, bounds), sorted(ks)))
+    least = min(each.excess for each in found)
+    found = [each for each in found if each.excess <= least + 1e-3]
+    best = max(each.recurrence.ari for each in found)
+    return next(each for each in found if each.recurrence.ari >= best - _AS_STEADY)
 
 
 def _segments_of(shared: tuple[Fitter, ShareBounds], k: int) -> Segments:

@@ -14,6 +14,7 @@ _LEAST_GAP = 0.02
 """The reference is never quite like the table, so a smaller gain proves nothing."""
 _SHAPE_ERROR, _CHANCE_ERROR, _LEAST_ERROR = 0.03, 1.0, 0.002
 """Giving a column one peak also smooths its chance lumps. More columns average that out."""
+_BEYOND_CHANCE = 1.2
 _GAP_BAR, _DIP_BAR = 1.4, 2.5
 
 
@@ -45,6 +46,16 @@ def dip_lead(rows: Floats, labels: Ints, rng: np.random.Generator) -> float:
     if not columns or not labels.any():
         return -np.inf
     return float(DipScorer(np.column_stack(columns)).dips(labels).depth.min() - _DIP_BAR)
+
+
+def vary_together(rows: Floats) -> bool:
+    """Whether the columns share more variance along one direction than chance would give them."""
+    values = np.array([group.values for group in feature_groups(rows)])
+    if len(values) < 2:
+        return False
+    by_chance = (1 + np.sqrt(len(values) / len(rows))) ** 2  # Marchenko and Pastur's bound.
+    values = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
+    return bool(np.linalg.norm(values, 2) ** 2 / len(rows) > _BEYOND_CHANCE * by_chance)
 
 
 def _log_spreads(rows: Floats, rng: np.random.Generator) -> Floats:

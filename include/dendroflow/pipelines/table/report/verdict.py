@@ -36,6 +36,7 @@ def reasons(findings: Findings) -> list[str]:
         return [*said, "The saved model labelled these rows. The clusters were not refitted."]
     if k == 1 and findings.k_rule == "chosen":
         said.append("They cluster no more than their columns' own shapes would make them.")
+        said.append("Groups that overlap heavily could be missed. For segments, ask for --k 4..8.")
     elif findings.published_level == findings.recommended_level and findings.basis in _BASES:
         said.append(_BASES[findings.basis])
     if findings.k_rule == "pinned":
