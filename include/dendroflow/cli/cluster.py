@@ -33,6 +33,8 @@ def add_options(parser: ArgumentParser) -> None:
     add("file", metavar="FILE", help="A table, a folder or glob of them, or a table's YAML file.")
     add("--id", metavar="COLUMN")
     add("--k", type=span, metavar="N|A..B")
+    add("--min-share", type=float, metavar="SHARE")
+    add("--max-share", type=float, metavar="SHARE")
     described_by(TableInput, parser.add_argument)("--outcome", nargs="+", metavar="COLUMN")
     add("--level", metavar="N")
     about = "Publish these clusters' parts in their place. It lasts. No ID: undo every split."

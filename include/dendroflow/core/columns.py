@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from dendroflow.core.rows import Floats, Ints
 
 _SPIKE_SHARE, _SPIKE_HEIGHT = 0.03, 3
+_CHANCE_HEAP = 10
+"""So many more rows may share a value in the middle of a column by chance."""
 _SMALL_SHARE = 0.2
 _FAR = 4
 """In standard deviations of the other rows."""
@@ -52,7 +54,9 @@ def spikes(values: Floats) -> NDArray[np.bool_]:
     """
     distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
-    is_spike = (counts >= _SPIKE_SHARE * len(values)) & (counts > _SPIKE_HEIGHT * (beside + 1))
+    bars = _SPIKE_HEIGHT * (beside + 1)
+    bars[1:-1] += _CHANCE_HEAP
+    is_spike = (counts >= _SPIKE_SHARE * len(values)) & (counts > bars)
     for at in np.flatnonzero(is_spike & (counts < _SMALL_SHARE * len(values))):
         others = values[codes != at]
         is_spike[at] = np.abs(others - distinct[at]).min() < _FAR * others.std()

@@ -18,6 +18,7 @@ _CUT_COST = 0.75
 _WEAKEST_COST, _WEAK_RATIO = 0.4, 0.6
 _HIGHEST_RATIO = 1.5
 _LINKS = 10
+_EVERY_K = 26
 
 
 class Support(NamedTuple):
@@ -43,9 +44,12 @@ class Ensemble:
         self._strengths = strengths / strengths.sum()
         self.labels = np.array([fit.labels[self._picks] for fit in fits])
         self._algorithms = np.array([fit.algorithm for fit in fits])
-        entries = ALGORITHMS.items()
-        self._voters = [name for name, each in entries if each.votes and name in self._algorithms]
-        self._votes = np.flatnonzero(np.isin(self._algorithms, self._voters))
+        names = [name for name, entry in ALGORITHMS.items() if entry.votes]
+        # Partitions into many clusters differ little from one k to the next.
+        ks = self.labels.max(axis=1) + 1
+        is_kept = (ks % (ks // _EVERY_K + 1) == 0) | (len(set(ks)) <= _EVERY_K)
+        self._votes = np.flatnonzero(is_kept & np.isin(self._algorithms, names))
+        self._voters = [name for name in names if name in self._algorithms[self._votes]]
 
     def likeness(self, labels: Ints) -> Floats:
         """The ARI of a partition of all points with each candidate."""

@@ -76,14 +76,14 @@ class Evaluation:
             figure = against_rival(-margin if winner else margin, 0)
             return min(figure, _CONTINUUM) if self.ensemble and vary_together(self.rows) else figure
         (support,), likeness = self.ensemble.supports([fit]), self.ensemble.likeness(fit.labels)
-        is_chosen = is_chosen and winner is not None
+        is_chosen = is_chosen and len(self.ks) > 1
         rival = likeness[list(self.fits).index(runner_up.name)] if runner_up else 0
-        choice = against_rival(margin, rival) if is_chosen and len(self.ks) > 1 else 1
-        if is_chosen and basis == "agreement":
-            most = max(rule.most_clusters(self.fitter, self.fits), fit.labels.max() + 1)
-            scores = np.array(
-                [it.support.score if it.k <= most else -np.inf for it in self.examined]
-            )
+        choice = against_rival(margin, rival) if winner and is_chosen else 1
+        if winner and is_chosen and basis == "agreement":
+            # Those that score higher than the winner were ruled out.
+            most = max(rule.most_clusters(self.fitter, self.fits), winner.k)
+            scores, ks = np.array([(one.support.score, one.k) for one in self.examined]).T
+            scores[(ks > most) | (scores > winner.support.score)] = -np.inf
             choice = min(choice, among_scores(scores, likeness))
         # Few families can see a valley between curved shapes, so only those count.
         agreement = np.sort(likeness)[-2:][0] if basis == "valleys" else support.agreement

@@ -40,7 +40,7 @@ def decide(
     agreed, structure = _best_agreed(fitter, fits, candidates)
     assert agreed.winner
     by_valleys = density_rule.decide([one._replace(dips=None) for one in candidates])
-    if structure <= 0 and not by_valleys.winner:
+    if structure <= 0 and not _is_finding(by_valleys.winner):
         return KSelection(None, "no structure", agreed.winner, min(-structure, by_valleys.margin))
     if structure <= 0:
         return by_valleys
@@ -51,6 +51,13 @@ def decide(
     if chosen is agreed and _outranks(fits, by_valleys.winner, agreed.winner):
         return by_valleys
     return chosen
+
+
+def _is_finding(valleys: Candidate | None) -> bool:
+    """Chance leaves gaps in a thin tail, so a few rows must also lie well apart."""
+    if valleys is None:
+        return False
+    return valleys.largest_share <= NEARLY_ALL or valleys.support.ratios.max() < 1
 
 
 def _best_agreed(

@@ -10,6 +10,8 @@ from dendroflow.core.rows import Floats, Ints, distinct_rows
 from dendroflow.core.runner import Runner
 
 _FEW_DISTINCT = 20
+_MOSTLY = 0.48
+"""Not a half, which one of two equal columns would meet or miss by rounding."""
 
 
 class EvaluationSample(NamedTuple):
@@ -45,11 +47,10 @@ def select_sample(
     chosen = points[rows]
     if is_few and may_be_places:
         return EvaluationSample(rows, chosen, np.arange(points.shape[1]))
-    measured = measured_features(chosen)
+    measured, variances = measured_features(chosen), chosen.var(axis=0)
+    is_mostly_measured = variances[measured].sum() >= _MOSTLY * variances.sum()
     if len(measured):
         chosen[:, measured] = _unrounded(chosen[:, measured], rng, runner)
-    variances = chosen.var(axis=0)
-    is_mostly_measured = 2 * variances[measured].sum() >= variances.sum()
     return EvaluationSample(rows, chosen, measured if is_mostly_measured else measured[:0])
 
 

@@ -26,6 +26,7 @@ from dendroflow.storage.findings import Findings
 _RESAMPLES = 4
 _SPLIT_KS = range(2, 7)
 _CURVE_ROWS = 3000
+_CLEAR_MARGIN = 1.5
 _CONTINUUM = 0.75
 """Segments whose dips are shallower than this ratio are slices of one group."""
 
@@ -140,7 +141,8 @@ def _segments(night: Night, found: Evaluation) -> Segments | None:
     if winner and basis != "no structure":
         is_within = not bounds.excess(found.winner.labels, winner.k)
         is_forced = basis == "valleys" and bounds == ShareBounds()
-        if is_forced or (is_within and (len(night.ks) == 1 or rule.is_clear(winner))):
+        is_clear = rule.is_clear(winner) and found.selection.margin > _CLEAR_MARGIN
+        if is_forced or (is_within and (len(night.ks) == 1 or is_clear)):
             return None
     return find_segments(found.fitter, sorted({one.k for one in found.examined}), bounds)
 
