@@ -27,7 +27,7 @@ _CLEARLY_AGREED, _CLEAR_DIP = 0.85, 0.6
 _UNEQUAL_UNITS = 3
 _MOST, _SAME = 0.7, 0.98
 """Valleys that leave most rows in one cluster say nothing against a division of it."""
-_CURVED = 0.8
+_CURVED = 0.85
 """Valleys whose clusters dip less than this along straight lines lie between curved shapes."""
 
 
@@ -44,6 +44,7 @@ def decide(
         return KSelection(None, "no structure", agreed.winner, min(-structure, by_valleys.margin))
     if structure <= 0:
         return by_valleys
+    dense = _finer_mixture(dense, candidates) or dense
     chosen = dense if _stands(fitter, fits, dense, agreed.winner) else agreed
     if not by_valleys.winner:
         is_close = structure < chosen.margin
@@ -112,6 +113,21 @@ def _structure_lead(fitter: Fitter, rows: Floats, labels: Ints) -> float:
     return max(dip_lead(rows, numbered(labels), rng), *(gap_lead(view, rng) for view in views))
 
 
+def _finer_mixture(dense: KSelection, candidates: Sequence[Candidate]) -> KSelection | None:
+    """The best mixture needs no dips to divide straight valleys if the families prefer it."""
+    mixture = next((one for one in candidates if one.dips is not None and one.icl < 0), None)
+    valleys = dense.winner
+    if not mixture or not valleys or mixture.k <= valleys.k or not _is_straight(valleys):
+        return None
+    if mixture.support.agreement < max(_CLEARLY_AGREED, valleys.support.agreement):
+        return None
+    return KSelection(mixture, "mixture", valleys, 0.0)
+
+
+def _is_straight(valleys: Candidate) -> bool:
+    return bool(valleys.support.ratios.max() < _CURVED)
+
+
 def _stands(
     fitter: Fitter, fits: Mapping[Hashable, Clustering], dense: KSelection, agreed: Candidate
 ) -> bool:
@@ -120,8 +136,7 @@ def _stands(
         return False
     behind = agreed.support.agreement - own.support.agreement
     if dense.basis == "valleys":
-        is_straight = own.support.ratios.max() < _CURVED
-        is_divided = agreed.k > own.k and is_straight and is_clear(agreed)
+        is_divided = agreed.k > own.k and _is_straight(own) and is_clear(agreed)
         leaves_rest = own.largest_share > NEARLY_ALL >= agreed.largest_share
         return _has_few_dimensions(fitter.model_rows) and not (is_divided or leaves_rest)
     if _has_few_dimensions(fitter.model_rows):
