@@ -3,12 +3,14 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from dendroflow.cli import main
 from dendroflow.reporting.collect import collect
-from dendroflow.reporting.table import VERSION_TABLE, metadata, report, transaction
+from dendroflow.reporting.table import LATEST_REVISION, VERSION_TABLE, metadata, report, transaction
 from dendroflow.storage.records import Attempt, Fit, Hits, StageResult
 from dendroflow.storage.runs import RunFolder
 
@@ -37,7 +39,13 @@ def stored(measure, *columns):
 
 def test_the_migrations_build_the_table_that_the_code_expects():
     with transaction() as connection:
+        metadata.drop_all(connection)
+        connection.exec_driver_sql(f"DROP TABLE {VERSION_TABLE}")
+        migrations = Config(attributes={"connection": connection})
+        migrations.set_main_option("script_location", "dendroflow.reporting:migrations")
+        command.upgrade(migrations, "head")
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert context.get_current_revision() == LATEST_REVISION
         assert context.get_current_revision() is not None
         assert compare_metadata(context, metadata) == []
 

@@ -5,16 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from dendroflow.errors import InputError
 from dendroflow.home import ensure_private, reporting_url
 
 # Not Alembic's default, which Airflow uses, perhaps in the same database.
 VERSION_TABLE = "dendroflow_schema_version"
+LATEST_REVISION = "3"
 _WAIT_SECONDS = 15
 _WRITER_LOCK = int.from_bytes(b"dendro")
 
@@ -64,6 +61,10 @@ current = sa.Table(
     sa.Column("last_number", sa.Integer, nullable=False),
     sa.Column("next_cluster", sa.Integer, nullable=False),
 )
+# As Alembic makes it.
+_version = sa.Table(
+    VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 
 @contextmanager
@@ -77,7 +78,7 @@ def transaction(url: str | None = None) -> Iterator[sa.Connection]:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
-        command.upgrade(_migrations(connection), "head")
+        _migrate(connection)
         yield connection
 
 
@@ -129,12 +130,24 @@ def _is_migrated(engine: sa.Engine) -> bool:
     if not _exists(engine):
         return False
     with engine.connect() as connection:
-        stored = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        latest = ScriptDirectory.from_config(_migrations(connection)).get_current_head()
-        return stored.get_current_revision() == latest
+        return _revision(connection) == LATEST_REVISION
 
 
-def _migrations(connection: sa.Connection) -> Config:
-    migrations = Config(attributes={"connection": connection})
-    migrations.set_main_option("script_location", "dendroflow.reporting:migrations")
-    return migrations
+def _revision(connection: sa.Connection) -> str | None:
+    is_there = sa.inspect(connection).has_table(VERSION_TABLE)
+    return connection.scalar(_version.select()) if is_there else None
+
+
+def _migrate(connection: sa.Connection) -> None:
+    """Alembic loads slowly, so only a database of another release gets it."""
+    if (revision := _revision(connection)) is None:
+        metadata.create_all(connection)
+        _version.create(connection, checkfirst=True)
+        connection.execute(_version.insert().values(version_num=LATEST_REVISION))
+    elif revision != LATEST_REVISION:
+        from alembic import command
+        from alembic.config import Config
+
+        migrations = Config(attributes={"connection": connection})
+        migrations.set_main_option("script_location", "dendroflow.reporting:migrations")
+        command.upgrade(migrations, "head")
