@@ -1,7 +1,7 @@
 """The answer that densities give.
 
 Clusters are groups of rows with a valley between them. Of the candidates whose every boundary
-lies in a valley, the one with the most clusters wins, and `connectivity` breaks a tie. Clouds
+lies in a valley, the one with the most clusters wins, and the deeper valley breaks a tie. Clouds
 that overlap leave only a shallow valley, so the Gaussian mixture with the best ICL is also
 considered. It wins if it has more clusters, and either its extra boundaries dip along the lines
 between its centres or the valleys left nearly all rows in one cluster. If there is no valley,
@@ -101,7 +101,7 @@ def decide(candidates: Sequence[Candidate]) -> KSelection:
 
 def finest_of(candidates: Sequence[Candidate], margin: float = 0) -> Candidate | None:
     separated = (one for one in candidates if one.clearance > margin)
-    return max(separated, key=lambda one: (one.k, one.connectivity), default=None)
+    return max(separated, key=lambda one: (one.k, one.clearance, one.connectivity), default=None)
 
 
 def mixture_lead(mixture: Candidate | None, coarser: Candidate | None) -> float:
