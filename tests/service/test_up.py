@@ -91,9 +91,9 @@ def study(up, page):
     page.get_by_role("button", name="Trigger").first.click()
     page.get_by_role("spinbutton", name="points_per_cluster").fill("20")
     page.get_by_role("spinbutton", name="k_max").fill("4")
-    page.get_by_role("combobox", name="true_ks").clear()
+    page.locator("#element_true_ks").clear()
     page.keyboard.type("[3]")
-    page.get_by_role("combobox", name="dimensions").fill("8")
+    page.locator("#element_dimensions").fill("8")
     trigger(page).click()
     run = up.api.first_run("index_study")
     given = up.api.get(f"dags/index_study/dagRuns/{quote(run)}")["conf"]
@@ -222,7 +222,7 @@ def test_airflows_own_form_refuses_early_takes_typed_json_and_leads_to_the_cause
     def send(k):
         page.goto("/dags/cluster_table")
         page.get_by_role("button", name="Trigger").first.click()
-        expect(page.get_by_role("dialog")).to_contain_text("shops-2025-01-01.csv")
+        expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"shops.2025-01-01.csv"))
         expect(trigger(page)).to_be_disabled()
         page.locator("#element_path").fill("/outside.csv")
         page.locator("#element_names").press_sequentially('{"0": "Regulars"}')

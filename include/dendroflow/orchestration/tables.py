@@ -159,7 +159,8 @@ class DendroflowExampleOperator(BaseOperator):
 
     def execute(self, context: Context) -> None:
         write_night = import_module("dendroflow.sources.drifting").write_night
-        write_night(Folder(self.data), run_day(context))
+        asked = NightForm.parse({"date": context["params"].get("date")})
+        write_night(Folder(self.data), asked.date or run_day(context))
 
 
 def table_tasks(table: tuple[str, TableConfig] | None = None) -> BaseOperator:

@@ -5,6 +5,7 @@ import sys
 
 from dendroflow.pipelines import harness
 from dendroflow.pipelines.table import head_start, prepare
+from dendroflow.pipelines.table.records import night_of
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.storage.runs import RunFolder
 
@@ -19,7 +20,7 @@ def main() -> None:
     if run and not RunFolder.of(*run).has_large_datasets():
         try:
             _finish(*run)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             # Its own task meets the fault again, and then names it or retries.
             log.warning("Leaving the rest to the next tasks: %s", error)
 
@@ -29,6 +30,6 @@ def _finish(dag_id: str, run_id: str) -> None:
     from dendroflow.pipelines.table.publish import publish
 
     folder = RunFolder.of(dag_id, run_id)
-    harness.main("cluster", cluster.run, Night)
+    harness.run_stage("cluster", cluster.run, night_of(folder), folder)
     head_start.leave(folder, "cluster", {})
     head_start.leave(folder, "publish", head_start.about(publish(dag_id, run_id)))

@@ -64,7 +64,7 @@ def new_table(viewer: CurrentViewer, name: Name = "", run: Name = "") -> Respons
         with reading() as connection:
             earlier = find_run(viewer, connection, FORM_DAG, run).airflow
         values = earlier.conf if earlier else {}
-    return _form_page({key: as_text(value) for key, value in values.items() if value is not False})
+    return _form_page({key: as_text(value) for key, value in values.items()})
 
 
 @routes.post("/new")
