@@ -200,7 +200,7 @@ def test_a_forms_path_stays_in_the_data_folders_and_its_text_stays_text(up, page
     assert up.api.ended("index_study", "outside") == "failed"
     assert [key for key in attempts(up, "outside") if key[0] != "collect"] == [("generate", "1")]
     page.goto("/dendroflow/run?dag=index_study&run=outside")
-    expect(page.locator(".cause").first).to_contain_text(f"{path} is outside the data folders")
+    expect(page.get_by_role("alert")).to_contain_text(f"{path} is outside the data folders")
 
 
 @pytest.fixture
