@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dendroflow.publishing.results import Manifest, PublishedTree, Result, table_folder
 from dendroflow.storage.records import Record
-from dendroflow.storage.selection import Request, Selection
+from dendroflow.storage.selection import Selection, SelectionRequest
 from dendroflow.storage.table_names import is_given_name, settings_digest_of, source_of
 
 State = Literal["published", "outdated", "replaced", "withdrawn"]
@@ -67,7 +67,7 @@ class History(Record):
     configured_names: dict[int, str] = Field(default={})
     """Those of the last run's settings. While they stay the same, they do not undo a rename."""
     selection: Selection = Selection()
-    configured_selection: Request = Request()
+    configured_selection: SelectionRequest = SelectionRequest()
     """As `configured_names`."""
     entries: list[HistoryEntry] = Field(default=[])
 
@@ -121,7 +121,7 @@ class History(Record):
     def names_with(self, configured: dict[int, str]) -> dict[int, str]:
         return self.names | dict(configured.items() - self.configured_names.items())
 
-    def selection_with(self, configured: Request) -> tuple[Selection, Request]:
+    def selection_with(self, configured: SelectionRequest) -> tuple[Selection, SelectionRequest]:
         """The selection less the splits that have left the settings, and what is new in them."""
         before = self.configured_selection
         gone = {*(before.split or [])} - {*(configured.split or [])}
@@ -134,7 +134,7 @@ class History(Record):
         selection = Selection(
             level="recommended" if is_dropped else self.selection.level, split=left
         )
-        return selection, Request(level=level, split=added or None)
+        return selection, SelectionRequest(level=level, split=added or None)
 
     def add(self, manifest: Manifest, folder: str, number: int | None = None) -> HistoryEntry:
         """Record a result, and mark those that it replaces or outdates."""
@@ -167,7 +167,7 @@ class History(Record):
         configured = {int(id_): name for id_, name in manifest.config["names"].items()}
         self.names, self.configured_names = self.names_with(configured), configured
         self.selection = manifest.selection
-        self.configured_selection = Request(
+        self.configured_selection = SelectionRequest(
             level=manifest.config.get("level"), split=manifest.config.get("split")
         )
 

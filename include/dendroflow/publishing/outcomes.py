@@ -30,7 +30,7 @@ _Z = 1.959963984540054
 _STRAY_WORDS = 0.05
 
 
-class Estimate(BaseModel):
+class OutcomeEstimate(BaseModel):
     rows: int
     """Those that have a value."""
     value: float | None = None
@@ -47,8 +47,8 @@ class OutcomeMeasure(BaseModel):
     """In lower case, and `true` for yes, 1 and the like, so that every night spells it alike."""
     label: str
     """Such as `churn = Yes`."""
-    overall: Estimate
-    clusters: dict[int, Estimate]
+    overall: OutcomeEstimate
+    clusters: dict[int, OutcomeEstimate]
 
     def among(self, others: Iterable["OutcomeMeasure"]) -> "OutcomeMeasure | None":
         """The same measure on another night."""
@@ -211,21 +211,21 @@ def _pooled(own: np.ndarray, count: float, mean: float, squares: float) -> np.nd
     return own + np.array([count, shift * share, squares + shift**2 * own[0] * share])
 
 
-def _rate(hits: int, rows: int) -> Estimate:
+def _rate(hits: int, rows: int) -> OutcomeEstimate:
     """With Wilson's interval."""
     if not rows:
-        return Estimate(rows=0)
+        return OutcomeEstimate(rows=0)
     centre = (hits + _Z**2 / 2) / (rows + _Z**2)
     reach = _Z * np.sqrt(hits * (rows - hits) / rows + _Z**2 / 4) / (rows + _Z**2)
     low, high = centre - reach if hits else 0, centre + reach if hits < rows else 1
-    return Estimate(rows=rows, value=hits / rows, low=low, high=high)
+    return OutcomeEstimate(rows=rows, value=hits / rows, low=low, high=high)
 
 
-def _mean(rows: float, mean: float, squares: float) -> Estimate:
+def _mean(rows: float, mean: float, squares: float) -> OutcomeEstimate:
     """With Student's interval."""
     from scipy.special import stdtrit  # Readers of a result need no SciPy.
 
     if rows < 2:
-        return Estimate(rows=int(rows), value=mean if rows else None)
+        return OutcomeEstimate(rows=int(rows), value=mean if rows else None)
     reach = stdtrit(rows - 1, 0.975) * np.sqrt(squares / (rows - 1) / rows)
-    return Estimate(rows=int(rows), value=mean, low=mean - reach, high=mean + reach)
+    return OutcomeEstimate(rows=int(rows), value=mean, low=mean - reach, high=mean + reach)

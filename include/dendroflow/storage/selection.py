@@ -18,16 +18,16 @@ def _checked_level(level: object) -> object:
 LevelChoice = Annotated[Literal["recommended"] | int, BeforeValidator(_checked_level)]
 
 
-class Request(Settings):
+class SelectionRequest(Settings):
     """A change of the selection. What is None stays as it is."""
 
     level: LevelChoice | None = None
     split: list[NonNegativeInt] | None = None
     """Further clusters to split. An empty list undoes every split."""
 
-    def then(self, later: "Request") -> "Request":
+    def then(self, later: "SelectionRequest") -> "SelectionRequest":
         split = [*self.split, *later.split] if self.split and later.split else later.split
-        return Request(
+        return SelectionRequest(
             level=later.level or self.level, split=self.split if split is None else split
         )
 
@@ -37,6 +37,6 @@ class Selection(BaseModel):
     split: list[int] = Field(default=[])
     """IDs, in the order in which they were asked for."""
 
-    def after(self, request: Request) -> "Selection":
+    def after(self, request: SelectionRequest) -> "Selection":
         split = [] if request.split == [] else [*self.split, *(request.split or [])]
         return Selection(level=request.level or self.level, split=list(dict.fromkeys(split)))

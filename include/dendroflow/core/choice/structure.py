@@ -4,7 +4,7 @@ import numpy as np
 
 from dendroflow.core.algorithms.kmeans import lloyd, spread_centres
 from dendroflow.core.choice.dips import DipScorer
-from dendroflow.core.choice.reference import Unclustered
+from dendroflow.core.choice.unclustered import Unclustered
 from dendroflow.core.columns import feature_groups, rounding_cells, spikes
 from dendroflow.core.rows import Floats, Ints
 

@@ -10,7 +10,7 @@ from dendroflow.home import absolute, base_folder
 from dendroflow.pipelines.table.settings import Rules, Switches, TableConfig
 from dendroflow.settings import Settings, Some
 from dendroflow.sources.settings import ReadOptions, dated
-from dendroflow.storage.selection import Request
+from dendroflow.storage.selection import SelectionRequest
 
 NO_PATH = "-"
 """For Airflow's form, which requires a path, when the source is a catalog table or a query."""
@@ -105,5 +105,7 @@ class TableForm(_RunFields, Rules, _SourceFields):
         places = {key: getattr(self, key) or None for key in ("path", "table", "query")}
         places["path"] = None if self.path == NO_PATH else places["path"]
         source = self.format | places | {"connection": self.connection or None}
-        shared = self.model_dump(include={*TableConfig.model_fields} - {*Request.model_fields})
+        shared = self.model_dump(
+            include={*TableConfig.model_fields} - {*SelectionRequest.model_fields}
+        )
         return TableConfig.parse(shared | {"source": source, "id": self.id or None})

@@ -26,7 +26,7 @@ from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import read_profile, write_profile
 from dendroflow.storage.memory import new_memory_uri
 from dendroflow.storage.runs import RunFolder
-from dendroflow.storage.selection import Request, Selection
+from dendroflow.storage.selection import Selection, SelectionRequest
 
 _FRAME = "frame.parquet"
 _RUN = {"dag_id": "cluster_function", "run_id": "dendroflow.cluster"}
@@ -123,7 +123,7 @@ def _first_night(given: dict[str, Any], settings: dict[str, Any]) -> Night:
         for key, value in (dict(settings.pop("preparation", {})) | preparation).items()
     }
     config = TableConfig.parse(given | settings | {"preparation": preparation})
-    request = Request(level=config.level, split=config.split)
+    request = SelectionRequest(level=config.level, split=config.split)
     run = {"name": config.own_name(), "is_named": False, "day": day}
     run |= {"selection": Selection().after(request), "requested": request}
     return Night.parse(config.model_dump() | run)

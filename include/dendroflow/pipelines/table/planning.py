@@ -7,7 +7,7 @@ from dendroflow.pipelines.table.settings import Night, Switches, TableConfig
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import DamagedResult
-from dendroflow.storage.selection import Request
+from dendroflow.storage.selection import SelectionRequest
 from dendroflow.storage.table_names import source_of
 
 
@@ -24,15 +24,19 @@ def plan_night(
         raise InputError(f"The date {day} lies in the future: today is {today}")
     history = registry.load(name) if name else _history_of_source(config)
     baseline = baseline_of(history, day, may_skip_damaged=switches.accept or not name)
-    selection, configured = history.selection_with(Request(level=config.level, split=config.split))
-    request = Request(level=switches.level, split=switches.split)
+    selection, configured = history.selection_with(
+        SelectionRequest(level=config.level, split=config.split)
+    )
+    request = SelectionRequest(level=switches.level, split=switches.split)
     selection, requested = selection.after(configured).after(request), configured.then(request)
-    if selection != history.selection or request != Request():
+    if selection != history.selection or request != SelectionRequest():
         baseline = _sound_result_on(history, day) or baseline  # Its tree is the one that is meant.
     run = {"name": history.table, "is_named": bool(name), "day": day}
     run |= {"selection": selection, "requested": requested}
     run["baseline"] = baseline and history.result(baseline).uri()
-    switched = switches.model_dump(include={*Switches.model_fields} - {*Request.model_fields})
+    switched = switches.model_dump(
+        include={*Switches.model_fields} - {*SelectionRequest.model_fields}
+    )
     return Night.parse(config.for_day(day).model_dump() | switched | run)
 
 

@@ -15,7 +15,7 @@ from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.preparation.settings import TableInput
 from dendroflow.settings import Settings
 from dendroflow.spark.tree_settings import TreeConfig
-from dendroflow.storage.selection import LevelChoice, Request, Selection
+from dendroflow.storage.selection import LevelChoice, Selection, SelectionRequest
 from dendroflow.storage.table_names import MAX_NAME_LENGTH, checked_name
 from dendroflow.warehouse.settings import Destination
 
@@ -156,7 +156,7 @@ class Night(TableConfig, Switches):
     """The folder of the result that this one follows."""
     selection: Selection = Selection()
     """`level` and `split` as they stand, after every earlier change and `requested`."""
-    requested: Request = Request()
+    requested: SelectionRequest = SelectionRequest()
     """What this run is the first to ask for."""
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from dendroflow.pipelines.table.report.description import Outcomes
 from dendroflow.pipelines.table.report.wording import figure, percent
-from dendroflow.publishing.outcomes import Estimate, OutcomeMeasure
+from dendroflow.publishing.outcomes import OutcomeEstimate, OutcomeMeasure
 
 
 class OutcomeTable(NamedTuple):
@@ -19,7 +19,7 @@ class OutcomeTable(NamedTuple):
     def text(self, value: float | None) -> str:
         return outcome_text(self.measure, value)
 
-    def span(self, estimate: Estimate) -> list[float]:
+    def span(self, estimate: OutcomeEstimate) -> list[float]:
         """An interval's ends, along the axis from 0 to 1."""
         return list(np.interp([estimate.low or 0, estimate.high or 0], self.axis, [0, 1]))
 

@@ -30,6 +30,11 @@ def reasons(findings: Findings) -> list[str]:
     k, said = len(findings.clusters), []
     if findings.confidence:
         said.append(f"{_PROMISES[findings.confidence]}: {findings.confidence_figure:.2f} out of 1.")
+        is_stable = all(steadiness(each.stability) == "stable" for each in findings.clusters)
+        if findings.confidence == "low" and is_stable and k > 1:
+            said.append(
+                "This method finds each cluster again, but others divide the rows otherwise."
+            )
         if findings.selection.split:
             said.append("That is before the splits that were asked for.")
     if not findings.refitted:

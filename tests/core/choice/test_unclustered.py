@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp, spearmanr
 
-from dendroflow.core.choice.reference import Unclustered
+from dendroflow.core.choice.unclustered import Unclustered
 
 
 def drawn(rows):
