@@ -83,6 +83,19 @@ def test_a_continuum_gives_segments_within_their_shares_and_says_so(settings, le
     assert "continuum" in describe(night, decision).notes[0]
 
 
+def test_rows_that_are_all_alike_stay_one_segment():
+    rows = np.repeat(np.eye(3), [900, 50, 50], axis=0)
+    assert sorted(shares(decided(rows, k=3)[1])) == [0.05, 0.05, 0.9]
+
+
+def test_segments_and_their_confidence_stand_still_while_rows_come_and_go(night):
+    table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(1100, 4))).add_prefix("x")
+    table["id"] = [f"r{row}" for row in table.index]
+    first, *later = (night(table[50 * at :][:1000], at, k="4..8").manifest for at in range(3))
+    assert {each.confidence_figure for each in later} == {first.confidence_figure}
+    assert all(each.changes.moved_rows <= 0.03 * each.changes.compared_rows for each in later)
+
+
 def test_clear_clusters_in_the_range_stand_whatever_their_shares():
     rows = make_blobs([700, 100, 100, 90, 10], centers=30 * np.eye(5), random_state=0)[0]
     assert sorted(shares(decided(rows, k="4..8")[1])) == [0.01, 0.09, 0.1, 0.1, 0.7]

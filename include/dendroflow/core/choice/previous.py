@@ -69,7 +69,7 @@ def update_previous_clusters(
             return Clustering(previous.algorithm, labels, mixture)
     if "mixture" in previous.algorithm and refitted and len(np.unique(refitted.labels)) == k:
         return refitted
-    return Clustering(previous.algorithm, labels)
+    return Clustering(previous.algorithm, labels, previous.model if is_untouched else None)
 
 
 def _agree(first: Ints, second: Ints, share: float = _SAME) -> bool:
@@ -103,7 +103,11 @@ def _lead(
     winner, now = found.selection[:2]
     if not labels.any() and (not winner or now == "agreement"):
         return found.selection.margin if winner else -np.inf
-    if found.ensemble and (basis == "agreement" or not found.fitter.has_densities):
+    if (
+        found.ensemble
+        and labels.any()
+        and (basis in ("agreement", "no structure") or not found.fitter.has_densities)
+    ):
         if not winner:
             return found.selection.margin
         return lead(*found.ensemble.supports([found.winner, Clustering("", labels)]))

@@ -55,9 +55,13 @@ def _segments_of(shared: tuple[Fitter, ShareBounds], k: int) -> Segments:
 
     def fitted(rows: Floats, optima: list[Centres]) -> ClusterModel:
         best = max(optima, key=lambda each: (not bounds.excess(each.labels, k), each.explained))
-        if not bounds.excess(best.labels, k):
-            return Nearest.of_centres(best.centres + origin)
-        return _balanced(rows, best.centres, bounds, origin)
+        if excess := bounds.excess(best.labels, k):
+            # Rows that are all alike cannot be parted, and might all be moved instead.
+            balanced = _balanced(rows, best.centres, bounds, origin)
+            labels = balanced.predict(rows + origin)
+            if bounds.excess(labels, k) < excess and len(np.unique(labels)) == k:
+                return balanced
+        return Nearest.of_centres(best.centres + origin)
 
     def refit(picks: Ints) -> tuple[Ints, Ints]:
         starts = *rivals, spread_centres(rows[picks], k, rng)

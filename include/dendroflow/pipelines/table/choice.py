@@ -27,6 +27,7 @@ _RESAMPLES = 4
 _SPLIT_KS = range(2, 7)
 _CURVE_ROWS = 3000
 _CLEAR_MARGIN = 1.5
+_SHARE_SLACK = 0.01
 _CONTINUUM = 0.75
 """Segments whose dips are shallower than this ratio are slices of one group."""
 
@@ -64,6 +65,9 @@ def decide(
     if segments:
         found = _won_by(found, segments.fit)
     kept = update_previous_clusters(previous, found, night.margin) if previous else None
+    if segments and kept and previous and previous.has_drifted:
+        excess = _bounds(night).excess(kept.labels, kept.labels.max() + 1)
+        kept = kept if excess <= segments.excess + _SHARE_SLACK else None
     fit, basis = kept or found.winner, found.selection.basis
     model, algorithm = found.model_of(fit), fit.algorithm
     if kept and previous:
@@ -133,9 +137,13 @@ def _evaluate(
         raise InputError(reason) from None
 
 
+def _bounds(night: Night) -> ShareBounds:
+    return ShareBounds(night.min_share, night.max_share)
+
+
 def _segments(night: Night, found: Evaluation) -> Segments | None:
     """For a range that starts above 2, unless the rows have clear clusters of their own in it."""
-    (winner, basis, *_), bounds = found.selection, ShareBounds(night.min_share, night.max_share)
+    (winner, basis, *_), bounds = found.selection, _bounds(night)
     if night.ks[0] <= 2 or not found.examined:
         return None
     if winner and basis != "no structure":
