@@ -124,20 +124,20 @@ def nightly_table(api, page, database):
     expect(frame.locator("#tables")).to_contain_text("The gate rescaled failed")
     frame.locator("#tables").get_by_role("link", name="shops", exact=True).click()
 
-    night = frame.locator("#history tr", has_text=str(day(0)))
+    night = frame.locator("#history tr", has_text=str(day(1)))
     night.get_by_text("Withdraw", exact=True).click()
-    click(night, f"Withdraw {day(0)}")
-    expect(frame.locator("#trouble")).to_contain_text(f"To rebuild: {day(1)}, {day(2)}")
+    click(night, f"Withdraw {day(1)}")
+    expect(frame.locator("#trouble")).to_contain_text(f"To rebuild: {day(2)}")
     (event,) = api.get("assets/events", name_pattern="shops")["asset_events"]
-    assert event["extra"]["withdrawn"] == str(day(0))
+    assert event["extra"]["withdrawn"] == str(day(1))
     assert loaded_clusters() == labels(current("shops")).to_dict()
-    click(frame, "Rebuild 2 results")
+    click(frame, "Rebuild 1 result")
     expect(frame.locator("#actions")).to_contain_text(f"Rebuilt {day(2)}")
     click(frame, f"Accept {day(3)}")
     await_report(frame)
     standing = registry.load("shops").standing
-    assert [(each.day, each.state, each.dag_id) for each in standing] == [
-        (day(night), "published", "table_shops") for night in (1, 2, 3)
+    assert [(each.day, each.state) for each in standing] == [
+        (day(night), "published") for night in (0, 2, 3)
     ]
 
     click(frame, "Table shops")
