@@ -78,10 +78,13 @@ def main():
         try:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             client = httpx.Client(base_url=url, timeout=120, trust_env=False)
-            print(f"{NIGHTS:,} nights. The median of five requests:")
+            client.get("/new")  # Waits for the server.
+            print(f"{NIGHTS:,} nights. The median of five requests, and the first:")
             for path in (f"/table?name={TABLE}", "/"):
-                times = [client.get(path).raise_for_status().elapsed for _ in range(5)]
-                print(f"{path:<26}{median(times).total_seconds():6.2f} s")
+                times = [
+                    client.get(path).raise_for_status().elapsed.total_seconds() for _ in range(5)
+                ]
+                print(f"{path:<26}{median(times):6.2f} s{times[0]:6.2f} s")
             for file in ("labels.csv", "labels.csv", LABELS):
                 download(client, psutil.Process(server.pid), file)
         finally:

@@ -22,8 +22,8 @@ class Axes:
 
     @classmethod
     def around(cls, *lines: Iterable[Point]) -> "Axes":
-        moments, values = zip(*chain(*lines), strict=True)
-        return cls(min(moments), max(moments), _round_up(max(values)))
+        points = list(chain(*lines))
+        return cls(min(points)[0], max(points)[0], _round_up(max(value for _, value in points)))
 
     def x(self, moment: datetime) -> float:
         span = self.last - self.first

@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -195,8 +195,16 @@ def _nightly_names() -> set[str]:
 
 
 def _load(name: str, nightly: set[str]) -> Table | None:
-    history = registry.read_file(name)
-    if history is None and table_folder(name).exists(""):
+    folder, history = table_folder(name), None
+    with suppress(FileNotFoundError, NotADirectoryError):
+        history = _parsed(name, folder.fs.ukey(folder.path(registry.HISTORY)))
+    if history is None and folder.exists(""):
         history = registry.load(name)  # Release 0.2.0 wrote no file.
     history = history or History(table=name)
     return Table(history, name in nightly) if history.entries or name in nightly else None
+
+
+@lru_cache(16)
+def _parsed(name: str, version: str) -> History | None:
+    """Years of nights take longer to parse than to show. Pages never change a history."""
+    return registry.read_file(name)
