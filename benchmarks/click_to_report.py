@@ -69,6 +69,7 @@ def main(checkout=Path(__file__).parents[1]):
                     time_round(client, home, number)
             finally:
                 up.terminate()
+                up.communicate()
 
 
 if __name__ == "__main__":
