@@ -12,7 +12,6 @@ import pytest
 
 from dendroflow.cli import dag_run, main
 from dendroflow.orchestration.embedded import EmbeddedRun
-from dendroflow.pipelines import harness
 from dendroflow.reporting.summary import latest_runs
 from tests.orchestration.conftest import dags  # noqa: F401
 from tests.orchestration.support import context_with
@@ -46,8 +45,8 @@ def in_process(dags, spark, monkeypatch):  # noqa: F811
     monkeypatch.setenv("DENDROFLOW_DATA", "*")
     monkeypatch.setattr(EmbeddedRun, "_run", run_tasks)
     monkeypatch.setattr(SparkSubmitOperator, "execute", submit)
-    monkeypatch.setattr(harness, "start_session", nullcontext)
-    monkeypatch.setattr(harness, "exit_with", lambda ancestor: None)
+    monkeypatch.setattr("dendroflow.spark.jvm.session.start_session", nullcontext)
+    monkeypatch.setattr("dendroflow.parent_watchdog.exit_with", lambda ancestor: None)
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def test_a_job_leaves_someone_elses_folder_as_it_is(spark, tmp_path, monkeypatch
         harness.run_stage("prepare", table_input.run, config, RunFolder(mine))
     with pytest.raises(InputError, match="not a run's folder"):
         table_input.run(config, RunFolder(mine))
-    monkeypatch.setattr(harness, "exit_with", lambda pid: None)
+    monkeypatch.setattr("dendroflow.parent_watchdog.exit_with", lambda pid: None)
     monkeypatch.setattr(sys, "argv", ["job", f"--folder={mine}", "--config={}"])
     with pytest.raises(SystemExit, match="not a run's folder"):
         harness.main("prepare", table_input.run, TableInput)

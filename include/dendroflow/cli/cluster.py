@@ -101,12 +101,15 @@ def _load(published: "Published", config: TableConfig, options: Namespace) -> in
 
 def _config(options: Namespace) -> tuple[TableConfig, str | None]:
     """The settings, and the table's name if it has one."""
+    from dendroflow.pipelines.table.chosen_k import with_chosen_k
+
     file, name = Path(options.file), options.name and free_name(options.name)
     values: dict[str, Any]
     if file.suffix.lower() in (".yaml", ".yml"):
         if options.config:
             raise InputError(f"{file} holds the settings already: leave out --config")
-        values, name = TableConfig.of_file(file).model_dump(), name or checked_name(file.stem)
+        name = name or checked_name(file.stem)
+        values = with_chosen_k(name, TableConfig.of_file(file)).model_dump()
     else:
         values = TableOverrides.load(options.config).model_dump() if options.config else {}
         if values.get("destination"):  # Its path is read as `withdraw` and `rename` read it.
@@ -119,6 +122,7 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
         return {key: value for key in keys if (value := getattr(options, key)) is not None}
 
     values |= given("id", "outcome", "aggregate", "algorithm", "seed", "destination")
+    values |= given("min_share", "max_share")
     values["source"] |= given("sheet", "encoding")
     values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
     if options.k:

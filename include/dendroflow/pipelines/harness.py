@@ -13,6 +13,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from importlib.metadata import distributions, version
 from pathlib import PurePath
 from typing import TypeVar
@@ -70,7 +71,12 @@ def _resolved(place: str) -> PurePath:
     return PurePath(path if "://" in path else os.path.realpath(path))
 
 
-def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
+def main(
+    name: str,
+    stage: Stage[Config],
+    model: type[Config],
+    needs_spark: Callable[[Config], bool] = lambda _: True,
+) -> None:
     from dendroflow.parent_watchdog import exit_with
     from dendroflow.spark.jvm.session import start_session
 
@@ -91,7 +97,7 @@ def main(name: str, stage: Stage[Config], model: type[Config]) -> None:
     try:
         folder.claim()
         config = model.parse(arguments.config)
-        with start_session({}):
+        with start_session({}) if needs_spark(config) else nullcontext():
             run_stage(name, stage, config, folder)
     except InputError as error:
         if folder.is_run():

@@ -25,11 +25,12 @@ def test_densities_equal_scipys_however_far_the_row():
 @pytest.mark.parametrize("columns", [3, 40])
 def test_a_saved_mixture_equals_scikit_learns(shape, columns):
     rows = np.random.default_rng(0).normal(7, np.arange(1, columns + 1), (400, columns))
-    rescaling = Rescaling(rows)
+    rescaling = Rescaling(rows, np.arange(columns))
     model = GaussianMixture(3, covariance_type=shape, random_state=0).fit(rescaling(rows))
-    assert np.allclose(
-        rescaling.gaussians(model).probabilities(rows), model.predict_proba(rescaling(rows))
-    )
+    identities, stored = np.tile(np.eye(model.means_.shape[1]), (3, 1, 1)), model.covariances_
+    covariances = identities * stored[:, None] if shape == "diag" else identities @ stored
+    saved = rescaling.gaussians(model.weights_, model.means_, covariances)
+    assert np.allclose(saved.probabilities(rows), model.predict_proba(rescaling(rows)))
 
 
 def test_a_dropped_clusters_rows_go_to_the_next_nearest():

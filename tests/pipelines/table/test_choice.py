@@ -83,6 +83,15 @@ def test_a_continuum_gives_segments_within_their_shares_and_says_so(settings, le
     assert "continuum" in describe(night, decision).notes[0]
 
 
+def test_the_command_takes_the_shares(tmp_path):
+    rows, out = np.random.default_rng(0).lognormal(size=(400, 2)), tmp_path / "out"
+    pd.DataFrame(rows).add_prefix("x").to_csv(file := tmp_path / "t.csv", index=False)
+    options = ["--k", "4", "--min-share", "0.23", "--max-share", "0.27", "--out", str(out)]
+    assert not main(["cluster", str(file), *options])
+    sizes = pd.read_parquet(out / "labels.parquet")["cluster"].value_counts(normalize=True)
+    assert sizes.between(0.23, 0.27).all()
+
+
 def test_rows_that_are_all_alike_stay_one_segment():
     rows = np.repeat(np.eye(3), [900, 50, 50], axis=0)
     assert sorted(shares(decided(rows, k=3)[1])) == [0.05, 0.05, 0.9]

@@ -24,6 +24,7 @@ _TILING = 0.3
 """A mixture with this much less agreement than a partition that it refines is a tiling of it."""
 _WELL_AGREED, _NEARLY_AS_WELL = 0.8, 0.2
 _CLEARLY_AGREED, _CLEAR_DIP = 0.85, 0.6
+_FAINT = 1.0
 _UNEQUAL_UNITS = 3
 _MOST, _SAME = 0.7, 0.98
 """Valleys that leave most rows in one cluster say nothing against a division of it."""
@@ -114,10 +115,12 @@ def _structure_lead(fitter: Fitter, rows: Floats, labels: Ints) -> float:
 
 
 def _finer_mixture(dense: KSelection, candidates: Sequence[Candidate]) -> KSelection | None:
-    """The best mixture needs no dips to divide straight valleys if the families prefer it."""
+    """The best mixture needs no dips to divide faint, straight valleys if families prefer it."""
     mixture = next((one for one in candidates if one.dips is not None and one.icl < 0), None)
     valleys = dense.winner
     if not mixture or not valleys or mixture.k <= valleys.k or not _is_straight(valleys):
+        return None
+    if valleys.clearance > _FAINT:
         return None
     if mixture.support.agreement < max(_CLEARLY_AGREED, valleys.support.agreement):
         return None

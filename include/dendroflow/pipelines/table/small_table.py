@@ -16,7 +16,8 @@ def main() -> None:
     run: list[str] = []
     if sys.argv[1:2] == [head_start.OPTION]:
         run, sys.argv[1:] = sys.argv[2:4], sys.argv[4:]
-    harness.main("prepare", prepare.run, Night)
+    # With a local master only a catalog needs a session, which takes seconds to start.
+    harness.main("prepare", prepare.run, Night, lambda night: not run or bool(night.source.table))
     if run and not RunFolder.of(*run).has_large_datasets():
         try:
             _finish(*run)
