@@ -129,7 +129,7 @@ def _is_right(family, rows, seed):
     ari = adjusted_rand_score(truth[labels.index][is_known], labels["cluster"][is_known])
     certainty = labels["certainty"].groupby(is_known).mean()
     is_honest = is_known.all() or certainty[False] < 0.8 < certainty[True]
-    return len(result["clusters"]) == truth.max() + 1 and ari > 0.9 and is_honest
+    return bool(len(result["clusters"]) == truth.max() + 1 and ari > 0.9 and is_honest)
 
 
 def misleading():
