@@ -3,7 +3,6 @@
 python -m benchmarks.choice [labelled] [paper] [structureless] [generated] [speed]
 """
 
-import hashlib
 import sys
 import warnings
 from pathlib import Path
@@ -25,11 +24,6 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 KS = range(2, 26)
 FRESH = 1000
 """The rule was developed on seeds below this."""
-
-
-def set_aside(names):
-    """The third of the labelled sets that played no part in the design of the rule."""
-    return sorted(names, key=lambda name: hashlib.sha256(name.encode()).hexdigest())[:11]
 
 
 def _best_silhouette(X, partitions):
@@ -89,12 +83,8 @@ def judge_folder(folder, methods=METHODS):
 
 def labelled():
     results = judge_folder(DATA / "labelled")
-    aside = results["set"].isin(set_aside(results["set"].unique()))
-    _show(results.assign(aside=aside).query("method == 'choose_k'").set_index("set"))
-    parts = {"all 32": results, "21 used": results[~aside], "11 set aside": results[aside]}
-    _show(
-        pd.concat([_totals(part).add_prefix(f"{name}: ") for name, part in parts.items()], axis=1)
-    )
+    _show(results.query("method == 'choose_k'").set_index("set"))
+    _show(_totals(results))
 
 
 def generated():
