@@ -186,7 +186,7 @@ def test_the_page_shows_a_studys_hits_and_timings_in_both_themes(up, page, study
 def test_a_task_shows_its_log_and_links_to_the_report(up, page, study):
     page.goto("/plugin/dendroflow")
     page.frame_locator("iframe").locator("#runs tr", has_text=study).get_by_text("Logs").click()
-    page.locator('a[href$="/tasks/evaluate"]').last.click()
+    page.locator('a[href*="/runs/"][href$="/tasks/evaluate"]').last.click()
     expect(page.get_by_text("Spark-Submit cmd").first).to_be_visible()
     page.get_by_role("link", name="Details").click()
     page.get_by_role("link", name="Dendroflow report").click()
