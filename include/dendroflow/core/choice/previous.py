@@ -15,7 +15,7 @@ from dendroflow.core.algorithms.mixtures import icl_lead, mixture_from
 from dendroflow.core.choice import density_rule
 from dendroflow.core.choice.agreement import lead
 from dendroflow.core.choice.evaluation import Evaluation
-from dendroflow.core.choice.partitions import contingency
+from dendroflow.core.choice.partitions import contingency, numbered
 from dendroflow.core.choice.valleys import BoundaryScorer
 from dendroflow.core.models import ClusterModel, Gaussians
 from dendroflow.core.models.nearest import fill_unlabelled
@@ -93,7 +93,7 @@ def _with_new_clusters(labels: Ints, found: Evaluation, margin: float) -> Ints:
     homes = contingency(labels, groups).argmax(axis=1)
     added = np.setdiff1d(contingency(found.winner.labels, groups).argmax(axis=1), homes)
     grown = np.where(np.isin(groups, added), labels.max() + 1 + groups, labels)
-    return np.unique(grown, return_inverse=True)[1]
+    return numbered(grown)
 
 
 def _lead(
