@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from dendroflow.errors import InputError
 
 _PACKAGES = {
+    "delta": ("deltalake",),
+    "iceberg": ("pyiceberg",),
     "postgres": ("adbc_driver_manager", "adbc_driver_postgresql", "psycopg"),
     "service": ("airflow", "fastapi", "matplotlib", "pooch", "psutil", "py4j", "pyspark"),
+    "text": ("huggingface_hub", "onnxruntime", "tokenizers"),
 }
 
 
