@@ -1,3 +1,6 @@
+import copy
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks import choice_families as families
 from benchmarks.choice import judge_folder
 from dendroflow import choose_k
+from dendroflow.core.choice import evidence
 from dendroflow.core.indexes import INDEXES
 
 
@@ -56,6 +60,15 @@ def test_the_evidence():
     assert choice.margin > 1
     assert set(choice.votes.index) == set(INDEXES) - {"cohesion"}
     assert choice.votes.loc["silhouette", ["k", "value"]].tolist() == [3, table.silhouette.max()]
+
+
+def test_the_indexes_are_computed_once_and_only_when_read(monkeypatch):
+    spy = Mock(wraps=evidence.indexes)
+    monkeypatch.setattr(evidence, "indexes", spy)
+    choice = copy.deepcopy(quick(blobs([30, 30])[0], 2))
+    assert spy.call_count == 0
+    assert choice.votes.loc["silhouette", "value"] == choice.candidates.silhouette.max()
+    assert spy.call_count == 1
 
 
 def test_clouds_without_a_valley_are_found_by_the_mixture():

@@ -2,8 +2,9 @@
 
 import operator
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from dendroflow.core.algorithms.fitter import Clustering
 from dendroflow.core.choice import evidence
 from dendroflow.core.choice.confidence import Recurrence, Resamples
-from dendroflow.core.choice.density_rule import Basis
+from dendroflow.core.choice.density_rule import Basis, Candidate
 from dendroflow.core.choice.evaluation import (
     MAX_K,
     ONE_CLUSTER,
@@ -55,12 +57,23 @@ class Choice:
     """From 0 to 1: how well the answer comes back on other rows and seeds, and by other methods."""
     stability: Floats = field(repr=False)
     """For each cluster, from 0 to 1. NaN for a given partition, which cannot be refitted."""
-    votes: pd.DataFrame = field(repr=False)
-    """For each index: the `candidate` that it prefers, its `k`, and the index's `value`."""
-    candidates: pd.DataFrame = field(repr=False)
-    """For each candidate: `algorithm`, `k`, the rule's evidence, and its indexes."""
     rows_used: int
     """How many rows the evidence comes from. If fewer than X has, it is an estimate."""
+    _tabulate: Callable[[], pd.DataFrame] = field(repr=False)
+
+    @cached_property
+    def candidates(self) -> pd.DataFrame:
+        """For each candidate: `algorithm`, `k`, the rule's evidence, and its indexes.
+
+        The indexes decide nothing, so they are computed when this or `votes` is first read.
+        """
+        with repeatably():
+            return self._tabulate()
+
+    @cached_property
+    def votes(self) -> pd.DataFrame:
+        """For each index: the `candidate` that it prefers, its `k`, and the index's `value`."""
+        return evidence.votes(self.candidates)
 
 
 def choose_k(
@@ -119,7 +132,7 @@ def choose_k(
         stability = np.pad(
             recurrence.stability, (0, count - len(recurrence.stability)), constant_values=np.nan
         )
-        figure, table = found.confidence(fit, recurrence), _table(found, metric)
+        figure = found.confidence(fit, recurrence)
     unsplit = ONE_CLUSTER if selection.winner else None
     return Choice(
         k=count,
@@ -132,22 +145,28 @@ def choose_k(
         at_edge=found.is_at_edge(count),
         confidence=figure,
         stability=stability,
-        votes=evidence.votes(table),
-        candidates=table,
         rows_used=len(found.used),
+        # No fitter, whose locks would keep an estimator from being copied or saved.
+        _tabulate=partial(_table, found.fitter.points, found.fits, found.examined, metric, runner),
     )
 
 
-def _table(found: Evaluation, metric: str) -> pd.DataFrame:
-    if not found.examined:
+def _table(
+    points: Floats,
+    fits: Mapping[Hashable, Clustering],
+    examined: list[Candidate],
+    metric: str,
+    runner: Threads,
+) -> pd.DataFrame:
+    if not examined:
         return pd.DataFrame(columns=["algorithm", "k"]).rename_axis("candidate")
     rows = [
-        {"algorithm": found.fits[one.name].algorithm, "k": one.k}
+        {"algorithm": fits[one.name].algorithm, "k": one.k}
         | {"valley": one.valley, "clearance": one.clearance, "icl": one.icl}
         | {"agreement": one.support.agreement, "dip": one.support.dip, "score": one.support.score}
-        for one in found.examined
+        for one in examined
     ]
-    indexes = evidence.indexes(found.fitter, found.fits, metric)
+    indexes = evidence.indexes(points, fits, metric, runner)
     table = pd.DataFrame(rows, indexes.index).assign(**indexes)
     table.attrs["metric"] = indexes.attrs["metric"]
     return table

@@ -12,7 +12,8 @@ from dendroflow.core.choice.density_rule import Candidate, clearances
 from dendroflow.core.choice.dips import linking_dips
 from dendroflow.core.choice.valleys import BoundaryScorer, is_straight
 from dendroflow.core.indexes import INDEXES, best_partition, score
-from dendroflow.core.rows import Ints
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.runner import Runner
 
 
 def examine(
@@ -59,11 +60,11 @@ def _with_densities(
     return list(map(completed, candidates, places, cleared))
 
 
-def indexes(fitter: Fitter, fits: Mapping[Hashable, Clustering], metric: str) -> pd.DataFrame:
+def indexes(
+    points: Floats, fits: Mapping[Hashable, Clustering], metric: str, runner: Runner
+) -> pd.DataFrame:
     distinct, places = _distinct(fits)
-    scores = score(
-        fitter.points, dict(enumerate(distinct)), list(INDEXES), metric, runner=fitter.runner
-    )
+    scores = score(points, dict(enumerate(distinct)), list(INDEXES), metric, runner=runner)
     # Cohesion prefers nothing, and here it would not be in the caller's unit.
     scores = scores.iloc[places].drop(columns="cohesion")
     scores.index = pd.Index(list(fits), name="candidate", tupleize_cols=False)
