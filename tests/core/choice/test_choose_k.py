@@ -65,7 +65,7 @@ def test_the_evidence():
 def test_the_indexes_are_computed_once_and_only_when_read(monkeypatch):
     spy = Mock(wraps=evidence.indexes)
     monkeypatch.setattr(evidence, "indexes", spy)
-    choice = copy.deepcopy(quick(blobs([30, 30])[0], 2))
+    choice = copy.deepcopy(quick(blobs([30, 30, 30])[0], 3))
     assert spy.call_count == 0
     assert choice.votes.loc["silhouette", "value"] == choice.candidates.silhouette.max()
     assert spy.call_count == 1
