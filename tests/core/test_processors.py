@@ -19,11 +19,11 @@ import json, sys
 import numpy as np
 from numba.core.registry import cpu_target
 from dendroflow import linkage, score
-from dendroflow.core import tiles
+from dendroflow.core import lanes
 
 rows, labels, names = json.load(sys.stdin)
 _, name, features = cpu_target.target_context.codegen().magic_tuple()
-assert name == "haswell" and "avx512" not in features and not tiles._FOUR_ROWS_FIT
+assert name == "haswell" and "avx512" not in features and lanes.PART_LANES == 8
 indexes = score(np.array(rows), {"given": labels}, names).loc["given"]
 json.dump([linkage(rows, "average").tolist(), indexes.to_dict()], sys.stdout)
 """

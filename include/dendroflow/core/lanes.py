@@ -1,4 +1,4 @@
-"""A value of 32 float64 lanes for Numba kernels, and the decorators that compile them.
+"""Values of 32 floating-point lanes for Numba kernels, and the decorators that compile them.
 
 LLVM maps the lanes onto the widest registers at hand. Each lane follows IEEE rules, so
 results do not depend on the register width, as they would under `fastmath`. Lanes take
@@ -13,12 +13,18 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from dendroflow.core.kernel_cache import KernelCache
 
 LANES = 32
+
+_CHOSEN_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
+PART_LANES = LANES if "+avx512f" in _FEATURES.split(",") else 8
+"""So many float64 lanes of four sums, with their operands, fit in AVX-512, AVX2 or NEON."""
 
 # Kernels work on arrays that the caller allocates. Without Numba's allocator they count no
 # references, which costs more than a small tile does, and they compile faster.
@@ -29,7 +35,6 @@ inlined: Any = _compile(no_cpython_wrapper=True, forceinline=True)
 """A routine too short to be worth a call, which copies every field of a named tuple."""
 _intrinsic: Any = intrinsic  # Callers pass no typing context, whatever the signature says.
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT32 = ir.IntType(32)
 _THIS_MODULE = sys._getframe().f_code  # Kernels use its operators without naming them.
 
@@ -42,42 +47,62 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, element: Any, count: int) -> None:
+        self.element, self.count = element, count
+        super().__init__(name=f"Lanes({count} x {element})")
+
+    @property
+    def vector(self) -> Any:
+        element = ir.DoubleType() if self.element == types.float64 else ir.FloatType()
+        return ir.VectorType(element, self.count)
 
 
-_lanes = _LanesType()
+_lanes = _LanesType(types.float64, LANES)
+_part = _LanesType(types.float64, PART_LANES)
+_singles = _LanesType(types.float32, LANES)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _lanes:
+def _kind_of(operands: Any, otherwise: Any = _lanes) -> Any:
+    return next((each for each in operands if isinstance(each, _LanesType)), otherwise)
+
+
+def _as_vector(context: Any, builder: Any, kind: Any, value: Any, numba_type: Any) -> Any:
+    if numba_type == kind:
         return value
-    number = context.cast(builder, value, numba_type, types.float64)
-    first = builder.insert_element(_VECTOR(ir.Undefined), number, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+    number = context.cast(builder, value, numba_type, kind.element)
+    first = builder.insert_element(kind.vector(ir.Undefined), number, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.count)(None))
 
 
 def _operation(result: Any, emit: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
-    """The signature and code of an operation whose operands are lanes or numbers."""
+    """The signature and code of an operation on numbers and lanes of one kind.
+
+    A `result` of lanes stands for that kind, unless all operands are numbers.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = _kind_of([*signature.args, signature.return_type])
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+        return emit(builder, *(_as_vector(context, builder, kind, *pair) for pair in pairs))
 
-    return result(*operands), generate
+    is_lanes = isinstance(result, _LanesType)
+    return (_kind_of(operands, result) if is_lanes else result)(*operands), generate
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *vectors: Any) -> Any:
-        shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}f64")
-        return builder.call(function, vectors)
+        vector = vectors[0].type
+        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+        shape = ir.FunctionType(vector, [vector] * len(vectors))
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, full_name), vectors
+        )
 
     return emit
 
@@ -99,7 +124,7 @@ def _greatest(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _bits_below(builder: Any, a: Any, b: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(a.type.count))
     return builder.zext(bits, ir.IntType(64))
 
 
@@ -114,6 +139,8 @@ def _fold(combine: Callable[..., Any]) -> Any:
 
 
 splat = _unary(lambda _, a: a)
+splat_part = _unary(lambda _, a: a, _part)
+splat_singles = _unary(lambda _, a: a, _singles)
 sqrt = _unary(_llvm("sqrt"))
 absolute = _unary(_llvm("fabs"))
 minimum = _binary(_least)
@@ -143,31 +170,40 @@ def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> tuple[Any,
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+    return builder.gep(data, [values[1]])
 
 
-def _is_flat(array: Any) -> bool:
-    return bool(array.dtype == types.float64 and array.layout == "C")
+def _loader(count: int) -> Any:
+    def typed(_: Any, array: Any, offset: Any) -> tuple[Any, Any] | None:
+        kind = _LanesType(array.dtype, count)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature, values)
+            address = builder.bitcast(address, kind.vector.as_pointer())
+            return builder.load(address, align=kind.element.bitwidth // 8, typ=kind.vector)
+
+        is_flat = isinstance(array.dtype, types.Float) and array.layout == "C"
+        return (kind(array, types.intp), generate) if is_flat else None
+
+    return _intrinsic(typed)
 
 
-@_intrinsic
-def load(_: Any, array: Any, offset: Any) -> tuple[Any, Any] | None:
-    """The 32 values from a flat offset into a C-ordered array. Bounds are not checked."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8, typ=_VECTOR)
-
-    return (_lanes(array, types.intp), generate) if _is_flat(array) else None
+load = _loader(LANES)
+"""The 32 values from a flat offset into a C-ordered array. Bounds are not checked."""
+load_part = _loader(PART_LANES)
 
 
 @_intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> tuple[Any, Any] | None:
-    """The reverse of `load`."""
+    """The reverse of `load`, into float64."""
+    wide = _LanesType(types.float64, value.count).vector
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        address = builder.bitcast(_address(context, builder, signature, values), wide.as_pointer())
+        builder.store(builder.fpext(values[2], wide), address, align=8)
 
-    return (types.void(array, types.intp, _lanes), generate) if _is_flat(array) else None
+    is_flat = array.dtype == types.float64 and array.layout == "C"
+    return (types.void(array, types.intp, value), generate) if is_flat else None
 
 
 @_intrinsic
@@ -196,10 +232,10 @@ def first_lane(_: Any, mask: Any) -> tuple[Any, Any]:
 def _define(symbol: Any, emit: Callable[..., Any]) -> None:
     @type_callable(symbol)
     def infer(context: Any) -> Callable[..., Any]:
-        return lambda a, b: _lanes if _lanes in (a, b) else None
+        return lambda a, b: _kind_of((a, b), None)
 
     _, generate = _operation(_lanes, emit)
-    for operands in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+    for operands in (_LanesType,) * 2, (_LanesType, types.Number), (types.Number, _LanesType):
         lower_builtin(symbol, *operands)(generate)
 
 

@@ -7,18 +7,19 @@ bits in any tile and in either direction. The matrix-product form would cancel b
 from typing import Any
 
 import numpy as np
-from numba.core import config
-from numba.core.codegen import get_host_cpu_features
 
 from dendroflow.core.lanes import (
     LANES,
+    PART_LANES,
     absolute,
     inlined,
     load,
+    load_part,
     multiply_add,
     prefetch,
     routine,
     splat,
+    splat_part,
     sqrt,
     store,
     total,
@@ -27,11 +28,6 @@ from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, Floats
 
 TILE_ROWS = 64
 """Rows in a tile that stays in the first-level cache."""
-
-_CHOSEN_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
-_FEATURES = get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
-# Four rows at once hide the latency of a multiply-add, but spill narrower registers.
-_FOUR_ROWS_FIT = "+avx512f" in _FEATURES.split(",")
 
 
 def lane_buffer(*shape: int) -> Floats:
@@ -72,20 +68,21 @@ def fill_tile(
 ) -> None:
     """Sets tile[row - start, lane] to the distance from the panel's lane to points[row]."""
     columns = points.shape[1]
-    while _FOUR_ROWS_FIT and stop - start >= 4:
+    while stop - start >= 4:  # Four rows hide a multiply-add's latency, and share each load.
         rows = points[start:]
-        a = b = c = d = splat(0.0)
-        for column in range(columns):
-            prefetch(rows, 8 * columns + 4 * column)
-            values = load(panel, column * LANES)
-            a = accumulate(a, values - rows[0, column], norm)
-            b = accumulate(b, values - rows[1, column], norm)
-            c = accumulate(c, values - rows[2, column], norm)
-            d = accumulate(d, values - rows[3, column], norm)
-        store(tile, 0, finish(a, norm))
-        store(tile, LANES, finish(b, norm))
-        store(tile, 2 * LANES, finish(c, norm))
-        store(tile, 3 * LANES, finish(d, norm))
+        for part in range(0, LANES, PART_LANES):
+            a = b = c = d = splat_part(0.0)
+            for column in range(columns):
+                prefetch(rows, 8 * columns + part // 8 * columns + PART_LANES // 8 * column)
+                values = load_part(panel, column * LANES + part)
+                a = accumulate(a, values - rows[0, column], norm)
+                b = accumulate(b, values - rows[1, column], norm)
+                c = accumulate(c, values - rows[2, column], norm)
+                d = accumulate(d, values - rows[3, column], norm)
+            store(tile, part, finish(a, norm))
+            store(tile, LANES + part, finish(b, norm))
+            store(tile, 2 * LANES + part, finish(c, norm))
+            store(tile, 3 * LANES + part, finish(d, norm))
         tile = tile[4:]
         start += 4
     for row in range(stop - start):
