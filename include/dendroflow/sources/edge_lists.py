@@ -8,15 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dendroflow.errors import InputError
+from dendroflow.sources.file_splits import DEFAULT_OPTIONS, is_empty_part, naming_file_in_errors
 from dendroflow.sources.files import File, Location, find_files, locate
 from dendroflow.sources.header import under_header
 from dendroflow.sources.settings import ReadOptions
-from dendroflow.sources.tables import (
-    DEFAULT_OPTIONS,
-    is_empty_part,
-    naming_file_in_errors,
-    read_blocks,
-)
+from dendroflow.sources.tables import read_blocks
 from dendroflow.sources.text import delimited_cells
 
 _COMMENT = re.compile(r"[#%](\s|%|$)|\s*$")
