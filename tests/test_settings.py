@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from dendroflow.core.rows import METRICS, metric_name
+from dendroflow.core.metrics import METRICS, metric_name
 from dendroflow.core.trees.methods import METHODS, method_name
 from dendroflow.errors import InputError
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
@@ -11,9 +11,9 @@ from dendroflow.settings import DataPath, Settings
 from dendroflow.spark.tree_settings import Linkage, Metric
 
 
-def test_every_method_and_metric_of_the_engine_is_on_offer():
+def test_every_method_is_on_offer_and_every_metric_on_offer_exists():
     assert {method_name(name) for name in get_args(Linkage)} == set(METHODS)
-    assert {metric_name(name) for name in get_args(Metric)} == set(METRICS) - {"precomputed"}
+    assert {metric_name(name) for name in get_args(Metric)} <= set(METRICS)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,13 @@ from dendroflow import Clusterer, cut
 from dendroflow.core.trees.constrained import constrained_linkage
 
 SHUFFLED = "check_sample_weight_equivalence_on_dense_data"
+NOT_FOR_A_CUT = dict.fromkeys(
+    [SHUFFLED, SHUFFLED.replace("dense", "sparse")],
+    "It shuffles the rows, and a cut is numbered by its first rows",
+) | dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "It takes whatever has predict_proba for a classifier",
+)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -23,9 +30,8 @@ SHUFFLED = "check_sample_weight_equivalence_on_dense_data"
     ids=repr,
 )
 def test_it_passes_scikit_learns_checks(estimator):
-    numbering = {SHUFFLED: "It shuffles the rows, and a cut is numbered by its first rows"}
     is_cut = estimator.n_clusters != "auto"
-    results = check_estimator(estimator, expected_failed_checks=numbering if is_cut else None)
+    results = check_estimator(estimator, expected_failed_checks=NOT_FOR_A_CUT if is_cut else None)
     passed = {each["check_name"] for each in results if each["status"] == "passed"}
     assert "check_clustering" in passed and (is_cut or SHUFFLED in passed)
 

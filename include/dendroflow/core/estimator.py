@@ -1,23 +1,40 @@
 """`linkage` and `choose_k` as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from dendroflow.core.choice.choosing import MAX_K, Choice, choose_k
-from dendroflow.core.fitted_clusters import ClustersOfDistances, ClustersOfRows
+from dendroflow.core.fitted_clusters import (
+    ClustersOfCodes,
+    ClustersOfDistances,
+    ClustersOfRows,
+    ClustersWithoutCentres,
+)
+from dendroflow.core.metrics import (
+    METRICS,
+    Rows,
+    embed,
+    has_centroids,
+    is_sparse,
+    metric_name,
+    reader,
+)
+from dendroflow.core.metrics.column_codes import as_frame
 from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import PRECOMPUTED, is_precomputed
-from dendroflow.core.rows import Floats, Ints, metric_name
+from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees import cut, linkage
 from dendroflow.core.trees.constrained import constrained_linkage
 
@@ -37,14 +54,15 @@ class Clusterer(ClusterMixin, BaseEstimator):
         max_clusters: The greatest number of clusters that "auto" tries.
         linkage: The tree's method, as for `dendroflow.linkage`. By default ward, or average
             where the metric is not euclidean.
-        metric: euclidean, sqeuclidean, manhattan, cosine or precomputed.
+        metric: As for `dendroflow.linkage`. Hamming, Jaccard, Gower, precomputed distances and
+            sparse rows give no centres, which "auto" needs.
         seed: For `choose_k`.
 
     Attributes:
         labels_: Each row's cluster, a cut of `linkage_matrix_`. They are numbered as `cut` does, by
             their first rows, or with "auto" as `choose_k` does, from the largest.
         n_clusters_: The number of clusters.
-        cluster_centers_: Each cluster's weighted mean. Precomputed distances give none.
+        cluster_centers_: Each cluster's weighted mean, where there are centres.
         linkage_matrix_: The whole tree, as SciPy's linkage matrix. Where another algorithm won,
             rows merge within its clusters first. Rows of weight 0 are not in it.
         choice_: With "auto", the `Choice` that holds the evidence. Otherwise None.
@@ -73,25 +91,32 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Weights act as repeats of the rows. A row of weight 0 is labelled as a new row is."""
-        given = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
-        weights = _as_weights(sample_weight, len(given))
+        metric = PRECOMPUTED if is_precomputed(self.metric) else metric_name(self.metric)
+        given = self._validated(X, metric, ensure_min_samples=2)
+        weights = _as_weights(sample_weight, given.shape[0])
         places = np.flatnonzero(weights)
         if len(places) < 2:
             raise ValueError("sample_weight must be above zero for at least 2 rows")
-        self._check_parameters(len(places))
-        weights, is_whole = weights[places], len(places) == len(given)
-        self._clusters: ClustersOfDistances | ClustersOfRows
-        if is_precomputed(self.metric):
-            rows = given if is_whole else given[places]
+        has_centres = metric != PRECOMPUTED and has_centroids(given, metric)
+        self._check_parameters(len(places), has_centres)
+        weights, is_whole = weights[places], len(places) == given.shape[0]
+        self._clusters: ClustersWithoutCentres | ClustersOfRows
+        self._read: Callable[[Any], Rows]
+        self.__dict__.pop("cluster_centers_", None)
+        if metric == PRECOMPUTED:
+            rows, self._read = given if is_whole else given[places], np.asarray
             labels = self._cluster(rows if is_whole else rows[:, places], weights, PRECOMPUTED)
             self._clusters = ClustersOfDistances(rows, labels, weights, places)
-            self.__dict__.pop("cluster_centers_", None)
         else:
-            rows, metric = given[places], metric_name(self.metric)
-            labels = self._cluster(rows, weights, metric)
-            self._clusters = ClustersOfRows(rows, labels, weights, metric)
-            self.cluster_centers_ = self._clusters.centres
-        self.labels_ = labels if is_whole else self._clusters.predict(given)
+            rows = given.iloc[places] if isinstance(given, pd.DataFrame) else given[places]
+            labels, self._read = self._cluster(rows, weights, metric), reader(rows, metric)
+            if has_centres:
+                self._clusters = ClustersOfRows(rows, labels, weights, metric)
+                self.cluster_centers_ = self._clusters.centres
+            else:
+                self._clusters = ClustersOfCodes(self._read(rows), labels, weights, metric)
+        self._metric, self._is_sparse = metric, is_sparse(given)
+        self.labels_ = labels if is_whole else self._clusters.predict(self._read(given))
         self.labels_[places], self.n_clusters_ = labels, int(labels.max()) + 1
         return self
 
@@ -121,19 +146,38 @@ class Clusterer(ClusterMixin, BaseEstimator):
     ) -> float:
         """Minus the sum of squared distances to the centres of the rows' clusters, as in KMeans."""
         rows = self._new_rows(X)
-        weights = _as_weights(sample_weight, len(rows))
+        weights = _as_weights(sample_weight, rows.shape[0])
         return -float(weights @ self._clusters.squares_to_centre(rows))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = is_precomputed(self.metric)
+        metric = str(self.metric).lower()
+        is_cut = self.n_clusters != "auto" or self.distance_threshold is not None
+        tags.input_tags.sparse = is_cut and metric not in (PRECOMPUTED, "haversine", "gower")
+        tags.input_tags.allow_nan = metric == "gower"
+        tags.input_tags.categorical = tags.input_tags.string = metric == "gower"
         return tags
 
-    def _new_rows(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+    def _validated(self, X: Any, metric: str, reset: bool = True, **checks: Any) -> Any:
+        if metric in ("gower", "hamming") and not is_sparse(X):  # These take words too.
+            table = as_frame(X)
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return table
+        formats = "csr" if metric != PRECOMPUTED else False
+        dtype = "numeric" if metric == "jaccard" else np.float64
+        return validate_data(
+            self, X, reset=reset, accept_sparse=formats, dtype=dtype, order="C", **checks
+        )
 
-    def _check_parameters(self, rows: int) -> None:
+    def _new_rows(self, X: ArrayLike) -> Rows:
+        check_is_fitted(self)
+        given = self._validated(X, self._metric, reset=False)
+        if is_sparse(given) != self._is_sparse:
+            given = csr_array(given) if self._is_sparse else given.toarray()
+        return self._read(given)
+
+    def _check_parameters(self, rows: int, has_centres: bool) -> None:
         if not _is_whole(self.max_clusters, 2, MAX_K):
             raise ValueError(f"max_clusters must be from 2 to {MAX_K}, not {self.max_clusters!r}")
         if (threshold := self.distance_threshold) is not None:
@@ -145,12 +189,13 @@ class Clusterer(ClusterMixin, BaseEstimator):
             raise ValueError(
                 f'n_clusters must be "auto" or from 1 to the {rows} rows, not {self.n_clusters!r}'
             )
-        elif is_precomputed(self.metric) and self.n_clusters == "auto":
+        elif not has_centres and self.n_clusters == "auto":
             raise ValueError(
-                'with metric="precomputed", give n_clusters: choosing it needs the rows themselves'
+                "with sparse rows, or the metrics hamming, jaccard, gower and precomputed, give "
+                "n_clusters or distance_threshold: choosing needs dense rows of coordinates"
             )
 
-    def _cluster(self, rows: Floats, weights: Floats, metric: str) -> Ints:
+    def _cluster(self, rows: Any, weights: Floats, metric: str) -> Ints:
         """Sets the tree and the choice, and returns the labels."""
         method = self.linkage or ("ward" if metric == "euclidean" else "average")
         self.linkage_matrix_ = tree = linkage(rows, method, metric, weights=weights)
@@ -165,20 +210,23 @@ class Clusterer(ClusterMixin, BaseEstimator):
                 warnings.warn(message, ConvergenceWarning, stacklevel=3)
             labels = cut(tree, min(k, distinct))
         else:
-            self.choice_ = self._choose(rows, _repeats(weights), tree, distinct)
+            self.choice_ = self._choose(rows, metric, _repeats(weights), tree, distinct)
             labels = self.choice_.labels
             if not np.array_equal(cut(tree, self.choice_.k), pd.factorize(labels)[0]):
                 self.linkage_matrix_ = constrained_linkage(rows, labels, method, metric, weights)
         return labels
 
-    def _choose(self, rows: Floats, picks: Ints, tree: Floats, distinct: int) -> Choice:
+    def _choose(
+        self, rows: Floats, metric: str, picks: Ints, tree: Floats, distinct: int
+    ) -> Choice:
         """It is made on the rows at `picks`. The others join their nearest."""
         ks = range(1, min(self.max_clusters, distinct, len(picks) - 1) + 1)
         cuts = {f"tree k={k}": cut(tree, k)[picks] for k in ks[1:]}
-        choice = choose_k(rows[picks], ks, cuts, metric=self.metric, seed=self.seed)
+        choice = choose_k(rows[picks], ks, cuts, metric=metric, seed=self.seed)
         labels = np.full(len(rows), -1)
         labels[picks] = choice.labels
-        order, labels = np.unique(fill_unlabelled(rows, labels), return_inverse=True)
+        points = embed(rows, metric).points if METRICS[metric].is_spherical else rows
+        order, labels = np.unique(fill_unlabelled(points, labels), return_inverse=True)
         return replace(choice, labels=labels, k=len(order), stability=choice.stability[order])
 
 

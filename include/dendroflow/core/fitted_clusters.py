@@ -1,21 +1,38 @@
-"""How far new rows lie from an estimator's clusters, given as rows or as distances to rows."""
+"""How far new rows lie from an estimator's clusters, by their centres or by distances alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
+from dendroflow.core.distance_blocks import distance_blocks
+from dendroflow.core.formulas import arcs
+from dendroflow.core.metrics import METRICS, Rows, embed, is_sparse
+from dendroflow.core.metrics.coordinates import latitudes_and_longitudes
 from dendroflow.core.models import Nearest
-from dendroflow.core.rows import Floats, Ints, unit_rows
+from dendroflow.core.precomputed import row_blocks
+from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees.nearest import NearestRows
+
+_ORDER_AND_GROWTH = {"manhattan": (1, 1.5), "chebyshev": (np.inf, 0)}
+"""A norm's order, and the power of the number of columns with which its square grows."""
 
 
 class ClustersOfRows:
     def __init__(self, rows: Floats, labels: Ints, weights: Floats, metric: str) -> None:
         self._nearest = Nearest(rows, labels, metric)
-        self.centres = means(rows, labels, weights)
+        self._order, growth = _ORDER_AND_GROWTH.get(metric, (2, 1))
         points = self._embedded(rows)
-        squares = self._squares(points - means(points, labels, weights)[labels])
-        # A Manhattan distance grows with the number of columns, and a Euclidean with its root.
-        columns = rows.shape[1] ** (1.5 if metric == "manhattan" else 1)
-        self.variance = float(np.average(squares, weights=weights)) / columns
+        centroids = means(points, labels, weights)
+        self.centres = (
+            latitudes_and_longitudes(centroids)
+            if metric == "haversine"
+            else means(rows, labels, weights)
+        )
+        squares = self._squares(points - centroids[labels])
+        self.variance = float(np.average(squares, weights=weights)) / rows.shape[1] ** growth
         """Within the clusters, along one direction."""
 
     def predict(self, rows: Floats) -> Ints:
@@ -32,47 +49,95 @@ class ClustersOfRows:
         return squares
 
     def squares_to_centre(self, rows: Floats) -> Floats:
-        return np.asarray(np.square(rows - self.centres[self.predict(rows)]).sum(axis=1))
+        centres = self.centres[self.predict(rows)]
+        if self._nearest.metric == "haversine":
+            return arcs(np.linalg.norm(self._embedded(rows) - self._embedded(centres), axis=1)) ** 2
+        return np.asarray(np.square(rows - centres).sum(axis=1))
 
     def _embedded(self, rows: Floats) -> Floats:
-        return unit_rows(rows) if self._nearest.metric == "cosine" else rows
+        metric = self._nearest.metric
+        return embed(rows, metric).points if METRICS[metric].is_spherical else rows
 
     def _squares(self, offsets: Floats) -> Floats:
-        order = 1 if self._nearest.metric == "manhattan" else 2
-        return np.asarray(np.linalg.norm(offsets, order, axis=1) ** 2)
+        return np.asarray(np.linalg.norm(offsets, self._order, axis=1) ** 2)
 
 
-class ClustersOfDistances:
-    """Takes each row as its distances to all that were given, of which `places` were fitted."""
+class ClustersWithoutCentres(ABC):
+    """Knows a row only by its distances to the fitted rows."""
 
-    def __init__(self, distances: Floats, labels: Ints, weights: Floats, places: Ints) -> None:
-        self._labels, self._places = labels, places
+    _spreads: Floats
+    """Each cluster's mean square about the centre that it would have."""
+
+    def __init__(self, labels: Ints, weights: Floats) -> None:
+        self._labels, self._weights = labels, weights
         self._shares = weights / np.bincount(labels, weights)[labels]
-        # The mean square between a cluster's rows is twice that about its centre.
-        among = self._mean_squares(distances, labels)
-        self._spreads = np.bincount(labels, self._shares * among) / 2
-        self.variance = float(np.average(self._spreads[labels], weights=weights))
 
-    def predict(self, rows: Floats) -> Ints:
-        return self._labels[rows[:, self._places].argmin(axis=1)]
+    @abstractmethod
+    def _distances(self, rows: Rows) -> Iterator[Floats]:
+        """From each run of the rows to all fitted rows."""
 
-    def squares_to_nearest(self, rows: Floats) -> Floats:
-        members = (self._places[self._labels == each] for each in range(len(self._spreads)))
-        return np.column_stack([rows[:, own].min(axis=1) ** 2 for own in members])
+    @property
+    def variance(self) -> float:
+        return float(np.average(self._spreads[self._labels], weights=self._weights))
 
-    def squares_to_centre(self, rows: Floats) -> Floats:
+    def predict(self, rows: Rows) -> Ints:
+        return self._labels[np.concatenate([each.argmin(axis=1) for each in self._distances(rows)])]
+
+    def squares_to_nearest(self, rows: Rows) -> Floats:
+        order = np.argsort(self._labels)
+        starts = np.flatnonzero(np.diff(self._labels[order], prepend=-1))
+        least = (np.minimum.reduceat(each[:, order], starts, 1) for each in self._distances(rows))
+        return np.concatenate(list(least)) ** 2
+
+    def squares_to_centre(self, rows: Rows) -> Floats:
         labels = self.predict(rows)
         return np.asarray(self._mean_squares(rows, labels) - self._spreads[labels])
 
-    def _mean_squares(self, rows: Floats, labels: Ints) -> Floats:
+    def _find_spreads(self, fitted: Rows) -> Floats:
+        # The mean square between a cluster's rows is twice that about its centre.
+        among = self._mean_squares(fitted, self._labels)
+        return np.bincount(self._labels, self._shares * among) / 2
+
+    def _mean_squares(self, rows: Rows, labels: Ints) -> Floats:
         """From each row to the fitted rows of the cluster that `labels` gives it."""
-        squares = np.empty(len(rows))
-        for cluster in np.unique(labels):
-            is_asked, is_own = labels == cluster, self._labels == cluster
-            squares[is_asked] = (
-                rows[np.ix_(is_asked, self._places[is_own])] ** 2 @ self._shares[is_own]
-            )
+        members = csr_array((self._shares, (self._labels, np.arange(len(self._labels)))))
+        squares, done = np.empty(len(labels)), 0
+        for distances in self._distances(rows):
+            own = slice(done, done := done + len(distances))
+            squares[own] = (members @ distances.T**2)[labels[own], np.arange(len(distances))]
         return squares
+
+
+class ClustersOfDistances(ClustersWithoutCentres):
+    """Takes each row as its distances to all that were given, of which `places` were fitted."""
+
+    def __init__(self, distances: Floats, labels: Ints, weights: Floats, places: Ints) -> None:
+        super().__init__(labels, weights)
+        self._places = places
+        self._spreads = self._find_spreads(distances)
+
+    def _distances(self, rows: Floats) -> Iterator[Floats]:
+        blocks = row_blocks(len(rows), len(self._places))
+        return (rows[block].take(self._places, axis=1) for block in blocks)
+
+
+class ClustersOfCodes(ClustersWithoutCentres):
+    """Of sparse rows, or under a metric in which a mean of rows stands for nothing."""
+
+    def __init__(self, rows: Rows, labels: Ints, weights: Floats, metric: str) -> None:
+        super().__init__(labels, weights)
+        self._rows, self._metric = rows, metric
+
+    @cached_property
+    def _spreads(self) -> Floats:  # type: ignore[override]
+        return self._find_spreads(self._rows)
+
+    def _distances(self, rows: Rows) -> Iterator[Floats]:
+        # These embeddings depend on all rows. The new come first, so that errors number them.
+        stack = vstack if is_sparse(self._rows) else np.vstack
+        points, norm, unit = embed(stack([rows, self._rows]), self._metric)
+        for block in distance_blocks(points[: rows.shape[0]], points[rows.shape[0] :], norm):
+            yield block * unit
 
 
 def means(rows: Floats, labels: Ints, weights: Floats) -> Floats:

@@ -2,7 +2,8 @@
 
 LLVM maps the lanes onto the widest registers at hand. Each lane follows IEEE rules, so
 results do not depend on the register width, as they would under `fastmath`. Lanes take
-`+ - * /` with lanes or a number. These functions exist only inside compiled code.
+`+ - * /` with lanes or a number. Given only numbers, a lane-wise function gives a number, so one
+formula serves both. These functions exist only inside compiled code.
 """
 
 import operator
@@ -15,7 +16,14 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 from dendroflow.core.kernel_cache import KernelCache
 
@@ -44,6 +52,30 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled = _compile(function)
     compiled._cache = KernelCache(compiled, _THIS_MODULE)
     return compiled
+
+
+def specialised(variants: dict[type, Any]) -> Callable[[Any], Any]:
+    """Replaces a routine by a variant wherever an argument is a named tuple of that class.
+
+    The compiler chooses, so a kernel neither compiles nor tests for variants that it does not use.
+    """
+
+    def decorate(default: Any) -> Any:
+        routines = [default, *variants.values()]
+
+        def compiled_only(*arguments: Any) -> None:
+            raise TypeError(f"only compiled code may call {routines[0]}")  # Puts them in the key.
+
+        def choose(*arguments: Any) -> Any:
+            classes = (getattr(each, "instance_class", None) for each in arguments)
+            return next((variants[each] for each in classes if each in variants), default).py_func
+
+        options: Any = dict(default.targetoptions)
+        del options["nopython"]
+        overload(compiled_only, jit_options=options, strict=False)(choose)
+        return compiled_only
+
+    return decorate
 
 
 class _LanesType(types.Type):
@@ -95,24 +127,43 @@ def _operation(result: Any, emit: Callable[..., Any], *operands: Any) -> tuple[A
     return (_kind_of(operands, result) if is_lanes else result)(*operands), generate
 
 
+def _lane_wise(result: Any, emit: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
+    """Without a `result`, it is of the operands' kind, and a number if they all are."""
+    if kind := result or _kind_of(operands, None):
+        return _operation(kind, emit, *operands)
+    signature = types.float64(*[types.float64] * len(operands))
+    return signature, lambda _, builder, __, values: emit(builder, *values)
+
+
 def _llvm(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, *vectors: Any) -> Any:
-        vector = vectors[0].type
-        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-        shape = ir.FunctionType(vector, [vector] * len(vectors))
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, shape, full_name), vectors
-        )
+    def emit(builder: Any, *values: Any) -> Any:
+        kind = values[0].type
+        is_vector = isinstance(kind, ir.VectorType)
+        suffix = f"v{kind.count}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
+        shape, symbol = ir.FunctionType(kind, [kind] * len(values)), f"llvm.{name}.{suffix}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, symbol), values)
 
     return emit
 
 
-def _unary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
-    return intrinsic(lambda _, a: _operation(result, emit, a))
+def _unary(emit: Callable[..., Any], result: Any = None) -> Any:
+    return intrinsic(lambda _, a: _lane_wise(result, emit, a))
 
 
-def _binary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
-    return intrinsic(lambda _, a, b: _operation(result, emit, a, b))
+def _binary(emit: Callable[..., Any], result: Any = None) -> Any:
+    return intrinsic(lambda _, a, b: _lane_wise(result, emit, a, b))
+
+
+def _bitwise(emit: Callable[..., Any]) -> Any:
+    """An operation on the bits of two float64 values, read as integers."""
+
+    def on_floats(builder: Any, a: Any, b: Any) -> Any:
+        words = ir.IntType(64)
+        if isinstance(a.type, ir.VectorType):
+            words = ir.VectorType(words, a.type.count)
+        return builder.bitcast(emit(builder, *(builder.bitcast(x, words) for x in (a, b))), a.type)
+
+    return _binary(on_floats)
 
 
 def _least(builder: Any, a: Any, b: Any) -> Any:
@@ -138,7 +189,7 @@ def _fold(combine: Callable[..., Any]) -> Any:
     return _unary(emit, types.float64)
 
 
-splat = _unary(lambda _, a: a)
+splat = _unary(lambda _, a: a, _lanes)
 splat_part = _unary(lambda _, a: a, _part)
 splat_singles = _unary(lambda _, a: a, _singles)
 sqrt = _unary(_llvm("sqrt"))
@@ -150,12 +201,16 @@ below = _binary(_bits_below, types.int64)
 total = _fold(ir.IRBuilder.fadd)
 smallest = _fold(_least)
 largest = _fold(_greatest)
+bits_xor = _bitwise(ir.IRBuilder.xor)
+bits_or = _bitwise(ir.IRBuilder.or_)
+add_set_bits = _bitwise(lambda builder, a, b: builder.add(a, _llvm("ctpop")(builder, b)))
+"""a plus the number of bits set in b, for an a from 2⁵² on, whose last bit is worth 1."""
 
 
 @_intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     """a * b + c, rounded once where the processor has FMA, and twice elsewhere."""
-    return _operation(_lanes, _llvm("fmuladd"), a, b, c)
+    return _lane_wise(None, _llvm("fmuladd"), a, b, c)
 
 
 @_intrinsic
@@ -165,7 +220,7 @@ def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> tuple[Any,
     def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
-    return _operation(_lanes, emit, a, b, then, otherwise)
+    return _lane_wise(None, emit, a, b, then, otherwise)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -3,19 +3,28 @@
 import numpy as np
 
 from dendroflow.core.lanes import LANES, below, first_lane, kernel, largest, load
-from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, SQUARED, Floats, Ints
+from dendroflow.core.rows import SQUARED, Floats, Ints
 from dendroflow.core.runner import Runner
-from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
+from dendroflow.core.tiles import (
+    TILE_ROWS,
+    Norm,
+    fill_tile,
+    for_one_thread,
+    lane_buffer,
+    one_column_bound,
+    pack,
+    ranking_norm,
+)
 
 _STRIP_ROWS = 32 * LANES
 
 
-def nearest_rows(rows: Floats, count: int, runner: Runner, norm: int = SQUARED) -> Ints:
+def nearest_rows(rows: Floats, count: int, runner: Runner, norm: Norm = SQUARED) -> Ints:
     """The `count` nearest other rows of each row, or all if there are fewer, nearest first."""
     nearest = np.empty((len(rows), min(count, len(rows) - 1)), dtype=np.int64)
     if nearest.size:
         order = np.argsort(rows[:, 0], kind="stable")
-        shared = rows[order], nearest.shape[1], SQUARED if norm == EUCLIDEAN else norm
+        shared = rows[order], nearest.shape[1], ranking_norm(norm)
         strips = runner.map(_strip, shared, range(0, len(rows), _STRIP_ROWS))
         nearest[order] = order[np.concatenate(list(strips))]
     return nearest
@@ -26,12 +35,12 @@ def spacing(rows: Floats, count: int, runner: Runner) -> Floats:
     return np.asarray(np.linalg.norm(rows - rows[nearest_rows(rows, count, runner)[:, -1]], axis=1))
 
 
-def _strip(shared: tuple[Floats, int, int], first: int) -> Ints:
+def _strip(shared: tuple[Floats, int, Norm], first: int) -> Ints:
     points, count, norm = shared
     shape = min(_STRIP_ROWS, len(points) - first), count
     nearest, distances = np.zeros(shape, dtype=np.int64), np.full(shape, np.inf)
     buffers = lane_buffer(points.shape[1]), lane_buffer(TILE_ROWS), lane_buffer(1)
-    _search(points, first, norm, buffers, nearest, distances)
+    _search(points, first, for_one_thread(norm), buffers, nearest, distances)
     return nearest
 
 
@@ -39,7 +48,7 @@ def _strip(shared: tuple[Floats, int, int], first: int) -> Ints:
 def _search(
     points: Floats,
     first: int,
-    norm: int,
+    norm: Norm,
     buffers: tuple[Floats, Floats, Floats],
     nearest: Ints,
     distances: Floats,
@@ -60,7 +69,7 @@ def _search(
             gap = max(
                 points[start, 0] - points[bottom - 1, 0], points[top, 0] - points[stop - 1, 0]
             )
-            if gap > 0 and (gap if norm == MANHATTAN else gap * gap) > largest(load(limits, 0)):
+            if gap > 0 and one_column_bound(gap, norm) > largest(load(limits, 0)):
                 continue
             fill_tile(panel, points, start, stop, norm, tile)
             for row in range(start, stop):

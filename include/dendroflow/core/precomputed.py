@@ -75,7 +75,10 @@ def refuse_distance_matrix(X: ArrayLike, advice: str = 'pass metric="precomputed
     shape = np.shape(X)
     if len(shape) != 2 or not shape[0] == shape[1] > 2:
         return
-    matrix = as_numbers(X, "X")
+    try:
+        matrix = as_numbers(X, "X")
+    except (TypeError, ValueError):
+        return  # Sparse, or with words or gaps: whether that will do is up to the metric.
     if not _flaw(matrix) and _zeros_join_like_rows(matrix):
         raise ValueError(
             f"X looks like a square matrix of distances: {advice}. If it is a table of "
@@ -83,9 +86,9 @@ def refuse_distance_matrix(X: ArrayLike, advice: str = 'pass metric="precomputed
         )
 
 
-def row_blocks(count: int) -> list[slice]:
-    """Runs of a square matrix's rows that keep temporary arrays small."""
-    height = max(_BLOCK_CELLS // count, 1)
+def row_blocks(count: int, width: int | None = None) -> list[slice]:
+    """Runs of a matrix's rows that keep temporary arrays small. By default it is square."""
+    height = max(_BLOCK_CELLS // (width or count), 1)
     return [slice(start, start + height) for start in range(0, count, height)]
 
 

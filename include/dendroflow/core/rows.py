@@ -1,10 +1,13 @@
 """Checks the caller's rows and weights, and puts them in the form that the kernels take."""
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from dendroflow.core.metrics import Embedding
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -15,17 +18,6 @@ SQUARED, EUCLIDEAN, MANHATTAN = range(3)
 WEIGHT_LIMIT = 1e100  # Keeps sums and products of weights finite.
 
 _CHUNK_ROWS = 1024  # Temporary copies of so many rows stay in the cache.
-
-METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine")
-_METRIC_ALIASES = {"cityblock": "manhattan", "l1": "manhattan", "l2": "euclidean"}
-
-
-class Embedding(NamedTuple):
-    """Rows whose distance under the caller's metric is `unit` times their `norm`."""
-
-    points: Floats
-    norm: int
-    unit: float
 
 
 class Distinct(NamedTuple):
@@ -45,10 +37,6 @@ def one_of(given: Any, what: str, names: tuple[str, ...], aliases: dict[str, str
     if (name := aliases.get(name, name)) not in names:
         raise ValueError(f"unknown {what} {given!r}: choose one of {', '.join(names)}")
     return name
-
-
-def metric_name(metric: str) -> str:
-    return one_of(metric, "metric", METRICS, _METRIC_ALIASES)
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
@@ -103,28 +91,6 @@ def power_of_two(size: float) -> float:
     return 2.0 ** min(max(math.frexp(size)[1], -1000), 1000)
 
 
-def embed(rows: Floats, metric: str) -> Embedding:
-    """A copy of the rows, moved and scaled without rounding.
-
-    Squares then neither overflow nor vanish, and centroids lose nothing to a large offset.
-    """
-    metric = metric_name(metric)
-    if metric == "cosine":
-        return Embedding(unit_rows(rows), SQUARED, 0.5)
-    columns = rows.T.copy() if rows.shape[1] < 8 else rows.T  # NumPy is slow along short rows.
-    low, high = columns.min(axis=1), columns.max(axis=1)
-    # Subtraction is exact within a factor of two; any other column has no offset to speak of.
-    offset = np.where((low > 0) & (high / 2 <= low), low, 0.0)
-    offset = np.where((high < 0) & (low / 2 >= high), high, offset)
-    reach = max(np.abs(low - offset).max(), np.abs(high - offset).max())
-    scale = power_of_two(reach)
-    points = rows - offset
-    points *= 1 / scale
-    if metric == "sqeuclidean":
-        return Embedding(points, SQUARED, scale * scale)
-    return Embedding(points, EUCLIDEAN if metric == "euclidean" else MANHATTAN, scale)
-
-
 def unit_rows(rows: Floats) -> Floats:
     largest = np.abs(rows).max(axis=1, keepdims=True)
     if not largest.all():
@@ -166,3 +132,15 @@ def _byte_keys(points: Floats, rows: Ints) -> NDArray[np.void]:
         bits = (points.take(rows[chunk], axis=0) + 0.0).view(np.int64)  # -0.0 becomes 0.0.
         keys[chunk] = bits ^ ((bits >> 63) | np.int64(-(2**63)))
     return keys.view(f"V{points.shape[1] * 8}")[:, 0]
+
+
+def embed(rows: Floats, metric: str) -> "Embedding":
+    from dendroflow.core import metrics
+
+    return metrics.embed(rows, metric)
+
+
+def metric_name(metric: str) -> str:
+    from dendroflow.core import metrics
+
+    return metrics.metric_name(metric)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from dendroflow.core import formulas, sparse_tiles
+from dendroflow.core.formulas import Formula
 from dendroflow.core.lanes import (
     LANES,
     PART_LANES,
@@ -18,13 +20,18 @@ from dendroflow.core.lanes import (
     multiply_add,
     prefetch,
     routine,
+    specialised,
     splat,
     splat_part,
     sqrt,
     store,
     total,
 )
-from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, Floats
+from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, SQUARED, Floats
+from dendroflow.core.sparse_tiles import SparseNorm
+
+Norm = int | Formula | SparseNorm
+"""What a kernel computes from two points. It is compiled apart for each of these types."""
 
 TILE_ROWS = 64
 """Rows in a tile that stays in the first-level cache."""
@@ -49,6 +56,52 @@ def pack(points: Floats, start: int, stop: int, panel: Floats) -> None:
             panel[column, lane] = points[row, column]
 
 
+def ranking_norm(norm: Norm) -> Norm:
+    """The cheapest norm that puts pairs in the same order."""
+    if isinstance(norm, SparseNorm):
+        return norm._replace(kind=SQUARED) if norm.kind == EUCLIDEAN else norm
+    return SQUARED if norm in (EUCLIDEAN, Formula(formulas.ARC)) else norm
+
+
+def from_ranking(values: Floats, norm: Norm) -> Floats:
+    """Distances under a norm, from those under a `ranking_norm` that differs from it."""
+    roots = np.sqrt(np.maximum(values, 0.0))
+    return formulas.arcs(roots) if isinstance(norm, Formula) else roots
+
+
+def for_one_thread(norm: Norm) -> Norm:
+    """A sparse norm holds scratch space, so each task needs its own."""
+    if not isinstance(norm, SparseNorm):
+        return norm
+    lines, spread = lane_buffer(len(norm.lines)), lane_buffer(len(norm.spread))
+    return norm._replace(lines=lines, line_of=np.zeros_like(norm.line_of), spread=spread)
+
+
+def work_columns(norm: Norm, points: Floats) -> int:
+    """How many columns of squared differences cost as much as one of these distances."""
+    return 4 * norm.mean_length if isinstance(norm, SparseNorm) else points.shape[1]
+
+
+@specialised({Formula: formulas.has_bounds, SparseNorm: sparse_tiles.has_bounds})
+@inlined
+def has_bounds(norm: Norm) -> bool:
+    """Whether the distance to a box or between centres bounds the distances between points."""
+    return True
+
+
+@inlined
+def _no_bound(gap: float, norm: Norm) -> float:
+    return 0.0
+
+
+@specialised({Formula: _no_bound, SparseNorm: _no_bound})
+@inlined
+def one_column_bound(gap: float, norm: Norm) -> float:
+    """A lower bound of the distance between points that lie so far apart in one column."""
+    return gap * gap if norm == SQUARED else gap
+
+
+@specialised({Formula: formulas.accumulate})
 @routine
 def accumulate(sums: Any, difference: Any, norm: int) -> Any:
     """Adds one column's term to distances in the making."""
@@ -57,11 +110,13 @@ def accumulate(sums: Any, difference: Any, norm: int) -> Any:
     return multiply_add(difference, difference, sums)
 
 
+@specialised({Formula: formulas.finish})
 @routine
 def finish(sums: Any, norm: int) -> Any:
     return sqrt(sums) if norm == EUCLIDEAN else sums
 
 
+@specialised({Formula: formulas.fill_tile, SparseNorm: sparse_tiles.fill_tile})
 @routine
 def fill_tile(
     panel: Floats, points: Floats, start: int, stop: int, norm: int, tile: Floats
@@ -93,6 +148,7 @@ def fill_tile(
         store(tile, row * LANES, finish(a, norm))
 
 
+@specialised({Formula: formulas.distances, SparseNorm: sparse_tiles.row_distance})
 @inlined
 def row_distance(a: Floats, b: Floats, norm: int) -> float:
     """One distance, with the lanes along the columns. Its last bit may differ from a tile's."""

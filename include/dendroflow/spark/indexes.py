@@ -14,13 +14,15 @@ from dendroflow.core.indexes.pairs import distance_sums
 from dendroflow.core.indexes.partitions import own_weight
 from dendroflow.core.indexes.scoring import BUDGET, SAMPLE, needs_of, score, score_table
 from dendroflow.core.indexes.silhouette import Estimate, estimate, silhouettes, strides
-from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, metric_name
+from dendroflow.core.metrics import metric_name
+from dendroflow.core.rows import EUCLIDEAN, MANHATTAN
 from dendroflow.spark.labelled import LabelledFrame, noise_shares, without_noise
 from dendroflow.spark.runner import SparkRunner
 
 COLLECT_VALUES = 2**25
 """Exact pairwise indexes broadcast the rows, so those must fit on the driver: 256 MB."""
 _SAMPLE_CELLS = 2**25
+_METRICS = "euclidean", "sqeuclidean", "manhattan", "cosine"
 
 
 def score_frame(
@@ -51,7 +53,11 @@ def score_frame(
         >>> score_frame(frame, ["x"], ["k2"], "calinski_harabasz").to_dict()
         {'calinski_harabasz': {'k2': 50.0}}
     """
-    metric = metric_name(metric)
+    if (metric := metric_name(metric)) not in _METRICS:
+        raise ValueError(
+            f"score_frame takes {', '.join(_METRICS)}: for {metric}, collect the rows and pass "
+            "them to score with a SparkRunner"
+        )
     names = list(INDEXES) if indexes is None else index_names(indexes)
     shares, tables = noise_shares(frame, partitions, weight), []
     groups = [(frame, [name for name, share in shares.items() if not share])]

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
+METRICS = "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine"
+
 
 def brute_force(X, labels, metric="euclidean"):
     X, labels = np.asarray(X, dtype=float), np.asarray(labels)

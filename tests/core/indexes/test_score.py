@@ -7,9 +7,8 @@ from sklearn.datasets import make_blobs, make_circles
 
 from dendroflow import score
 from dendroflow.core.indexes import INDEXES, best_partition, linear_indexes, pairs
-from dendroflow.core.rows import METRICS
 from dendroflow.core.runner import Threads
-from tests.core.indexes.oracle import brute_force, textbook_bic
+from tests.core.indexes.oracle import METRICS, brute_force, textbook_bic
 
 
 def random_case(seed, largest=300):

@@ -172,7 +172,7 @@ def test_the_papers_names():
         ([[1j, 2]], {}, "complex"),
         (np.zeros((0, 3)), {}, "rows and columns"),
         ([[1], [2]], {"method": "nearest"}, "unknown method 'nearest'"),
-        ([[1], [2]], {"metric": "hamming"}, "unknown metric 'hamming'"),
+        ([[1], [2]], {"metric": "canberra"}, "unknown metric 'canberra'"),
         ([[1], [2]], {"method": "ward", "metric": "cosine"}, "euclidean distance only"),
         ([[1], [2]], {"weights": [1, 0]}, "row 1 has weight 0"),
         ([[1], [2]], {"weights": [1, 1e308]}, "weights must lie from 1e-100 to 1e.100"),

@@ -7,11 +7,12 @@ from dendroflow.core.indexes.partitions import LabelledRows
 from dendroflow.core.neighbours import nearest_rows
 from dendroflow.core.rows import Floats, Ints, distinct_rows
 from dendroflow.core.runner import Runner
+from dendroflow.core.tiles import Norm
 
 LINKS = 10
 
 
-def kept_links(rows: LabelledRows, norm: int, runner: Runner) -> list[Floats]:
+def kept_links(rows: LabelledRows, norm: Norm, runner: Runner) -> list[Floats]:
     """For each partition, the share of each cluster's links that end in the same cluster.
 
     A row links to its nearest distinct rows, and its link to the j-th has strength 1 / j.

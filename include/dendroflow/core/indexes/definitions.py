@@ -14,10 +14,11 @@ import pandas as pd
 
 from dendroflow.core.indexes.likelihood import relative_bic
 from dendroflow.core.indexes.sums import ClusterSums, Spreads
+from dendroflow.core.metrics import METRICS, metric_name
 from dendroflow.core.precomputed import is_precomputed
-from dendroflow.core.rows import Floats, metric_name, one_of
+from dendroflow.core.rows import Floats, one_of
 
-SQUARED_METRICS = ("sqeuclidean", "cosine")
+SQUARED_METRICS = ("sqeuclidean", "cosine", "correlation")
 """Under these, mean distances between rows follow from cluster sums."""
 
 
@@ -196,7 +197,7 @@ def linear_indexes(metric: str = "euclidean") -> list[str]:
         >>> "silhouette" in linear_indexes(), "silhouette" in linear_indexes("sqeuclidean")
         (False, True)
     """
-    if is_precomputed(metric):
+    if is_precomputed(metric) or not METRICS[metric_name(metric)].has_centroids:
         return []
     return [name for name, index in INDEXES.items() if index.is_linear(metric_name(metric))]
 

@@ -18,6 +18,12 @@ def needs_coordinates(index: str) -> bool:
     return not INDEXES[index].needs & _FROM_PAIRS
 
 
+def sizes_alone(weights: Floats, codes: Ints, metric: str) -> Facts:
+    """The first facts about clusters that have no centroids."""
+    sums = ClusterSums.of(np.empty((len(codes), 0)), weights, codes, codes.max() + 1, full=False)
+    return Facts(sums, metric, scale=1.0)
+
+
 def matrix_facts(rows: LabelledRows, needs: Needs) -> list[Facts]:
     """`rows.points` holds each row's distances to all rows."""
     facts = [_pair_facts(rows.points, rows.weights, codes) for codes in rows.codes]
@@ -28,12 +34,11 @@ def matrix_facts(rows: LabelledRows, needs: Needs) -> list[Facts]:
 
 
 def _pair_facts(matrix: Floats, weights: Floats, codes: Ints) -> Facts:
-    count, k = len(codes), int(codes.max()) + 1
-    sums = ClusterSums.of(np.empty((count, 0)), weights, codes, k, full=False)
-    facts = Facts(sums, PRECOMPUTED, scale=1.0)
+    count = len(codes)
+    facts = sizes_alone(weights, codes, PRECOMPUTED)
     members = csr_array((weights, (codes, np.arange(count))))
     summed = members @ matrix
-    values = silhouettes(summed, codes, own_weight(weights), sums.weight)
+    values = silhouettes(summed, codes, own_weight(weights), facts.sums.weight)
     facts.silhouette, facts.pair_sums = float(weights @ values) / facts.n, members @ summed.T
     facts.gap, facts.diameter = np.inf, 0.0
     for block in row_blocks(count):

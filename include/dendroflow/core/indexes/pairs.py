@@ -26,7 +26,7 @@ from dendroflow.core.lanes import (
 )
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.runner import Runner
-from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
+from dendroflow.core.tiles import TILE_ROWS, Norm, fill_tile, for_one_thread, lane_buffer, pack
 
 _MIRROR_CELLS = 2**25
 """Computing each pair once needs a (clusters, rows) table. Past this size, it is twice."""
@@ -49,7 +49,7 @@ class Pairs:
 class _AtomLayout(NamedTuple):
     rows: LabelledRows
     """Sorted by atom."""
-    norm: int
+    norm: Norm
     bounds: Ints
     """Atom a is rows bounds[a]:bounds[a + 1]."""
     slots: Ints
@@ -69,7 +69,7 @@ _Extremes = list[tuple[float, float]]
 
 
 def pair_pass(
-    rows: LabelledRows, norm: int, runner: Runner, visit: Ints | None = None
+    rows: LabelledRows, norm: Norm, runner: Runner, visit: Ints | None = None
 ) -> list[Pairs]:
     """Compares every row, or only those in `visit`, with all rows."""
     counts = (rows.codes.max(axis=1) + 1).tolist()
@@ -95,7 +95,7 @@ def pair_pass(
 
 
 def distance_sums(
-    queries: Floats, counts: Sequence[int], norm: int, block: LabelledRows
+    queries: Floats, counts: Sequence[int], norm: Norm, block: LabelledRows
 ) -> list[Floats]:
     """For each partition, the summed distance from a block's rows: (clusters, queries)."""
     layout = _lay_out(block, counts, norm)[0]
@@ -103,7 +103,7 @@ def distance_sums(
     return [summed[span] for span in layout.spans]
 
 
-def _lay_out(rows: LabelledRows, counts: Sequence[int], norm: int) -> tuple[_AtomLayout, Ints]:
+def _lay_out(rows: LabelledRows, counts: Sequence[int], norm: Norm) -> tuple[_AtomLayout, Ints]:
     """The layout, and the input row at each of its places."""
     atoms = atoms_of(rows.codes)
     order = np.argsort(atoms, kind="stable")
@@ -172,7 +172,7 @@ def _reduce(
         (queries, np.append(weights, np.zeros(-len(queries) % LANES))),
         (layout.rows.points, layout.rows.weights),
         (np.maximum(layout.bounds, first), layout.slots),
-        layout.norm,
+        for_one_thread(layout.norm),
         (lane_buffer(queries.shape[1]), lane_buffer(TILE_ROWS)),
         reduced,
         back,
@@ -185,7 +185,7 @@ def _sweep(
     strip: tuple[Floats, Floats],
     rows: tuple[Floats, Floats],
     atoms: tuple[Ints, Ints],
-    norm: int,
+    norm: Norm,
     buffers: tuple[Floats, Floats],
     reduced: Floats,
     back: Floats,

@@ -15,7 +15,7 @@ from dendroflow.core.indexes.agreement import Agreement, agreement
 from dendroflow.core.indexes.connectivity import kept_links
 from dendroflow.core.indexes.definitions import INDEXES, SQUARED_METRICS, Facts, Needs, index_names
 from dendroflow.core.indexes.linear import Pass, block_rows, linear_facts
-from dendroflow.core.indexes.matrix import matrix_facts, needs_coordinates
+from dendroflow.core.indexes.matrix import matrix_facts, needs_coordinates, sizes_alone
 from dendroflow.core.indexes.noise import join_scores
 from dendroflow.core.indexes.pairs import pair_pass
 from dendroflow.core.indexes.partitions import (
@@ -26,6 +26,7 @@ from dendroflow.core.indexes.partitions import (
     atoms_of,
 )
 from dendroflow.core.indexes.silhouette import Estimate, estimate, strides
+from dendroflow.core.metrics import METRICS, Embedding, embed, metric_name, reader
 from dendroflow.core.precomputed import (
     PRECOMPUTED,
     as_condensed,
@@ -34,17 +35,15 @@ from dendroflow.core.precomputed import (
     refuse_distance_matrix,
 )
 from dendroflow.core.rows import (
-    Embedding,
     Floats,
     Ints,
-    as_rows,
     as_weights,
     distinct_rows,
-    embed,
-    metric_name,
     power_of_two,
 )
 from dendroflow.core.runner import Runner, Threads
+from dendroflow.core.sparse_tiles import SparseNorm
+from dendroflow.core.tiles import Norm, work_columns
 
 BUDGET = 1e12
 SAMPLE = 4000
@@ -79,11 +78,13 @@ def score(
     """Evaluates partitions of the rows of X: a row for each partition, a column for each index.
 
     Args:
-        X: Shape (n, d), or under "precomputed" a square matrix or condensed vector of distances.
+        X: Shape (n, d), dense or sparse, or under "precomputed" a square matrix or condensed
+            vector of distances.
         partitions: {name: n labels of any type}. Rows labelled -1 are noise, and are left out.
             If there are any, the column `noise` has their share.
         indexes: Names from `INDEXES`. By default, all that the budget allows.
-        metric: euclidean, sqeuclidean, manhattan, cosine or precomputed.
+        metric: Any that `linkage` takes. Hamming, Jaccard, Gower, precomputed distances and
+            sparse rows have no centroids, and so give only the pairwise indexes.
         weights: How many copies of itself each row stands for.
         truth: n true labels. Adds the columns `ari` and `nmi`.
         budget: The most work to spend on pairs of distinct rows, as pairs times (d + 16).
@@ -107,7 +108,7 @@ def score(
         measure = partial(_of_distances, names, indexes is not None)
     else:
         refuse_distance_matrix(X)
-        space = embed(as_rows(X), metric)
+        space = embed(reader(X, metric)(X), metric)
         points, limits = space.points, _Limits(budget, sample, seed)
         measure = partial(_of_rows, space, metric, limits, runner, names, indexes is not None)
     weights = as_weights(weights, len(points))
@@ -147,12 +148,17 @@ def _as_matrix(X: ArrayLike) -> Floats:
     return np.divide(matrix, unit, out=matrix)
 
 
-def _of_distances(names: list[str], are_named: bool, rows: LabelledRows) -> _Measured:
+def _lacking_centroids(names: list[str], are_named: bool, source: str) -> list[str]:
     skipped = [name for name in names if needs_coordinates(name)]
     if skipped and are_named:
         raise ValueError(
-            f"{', '.join(skipped)} cannot be computed from precomputed distances: pass the rows"
+            f"{', '.join(skipped)} cannot be computed from {source}, which give no centroids"
         )
+    return skipped
+
+
+def _of_distances(names: list[str], are_named: bool, rows: LabelledRows) -> _Measured:
+    skipped = _lacking_centroids(names, are_named, "precomputed distances")
     return matrix_facts(rows, needs_of(names)), [], skipped
 
 
@@ -165,24 +171,29 @@ def _of_rows(
     are_named: bool,
     rows: LabelledRows,
 ) -> _Measured:
-    (budget, sample, seed), columns = limits, rows.points.shape[1]
-    pairwise = [name for name in names if not INDEXES[name].is_linear(metric)]
+    (budget, sample, seed), columns = limits, work_columns(space.norm, space.points)
+    is_sparse = isinstance(space.norm, SparseNorm)
+    has_centroids, skipped = METRICS[metric].has_centroids and not is_sparse, []
+    if has_centroids:
+        pairwise = [name for name in names if not INDEXES[name].is_linear(metric)]
+    else:
+        source = "sparse rows" if is_sparse else f"{metric} distances"
+        skipped = _lacking_centroids(names, are_named, source)
+        pairwise = [name for name in names if name not in skipped]
     if pairwise:
         rows = _collapse(rows)
     affordable = len(rows.points) ** 2 / 2 * (columns + _PAIR_OVERHEAD) <= budget
-    skipped = [] if affordable or are_named else [n for n in pairwise if n != "silhouette"]
-    needs = needs_of(name for name in names if name not in skipped)
+    skipped += [] if affordable or are_named else [n for n in pairwise if n != "silhouette"]
+    needs = from_pairs = needs_of(name for name in names if name not in skipped)
 
-    counts = (rows.codes.max(axis=1) + 1).tolist()
-    blocks = partial(_in_blocks, rows, block_rows(columns, counts), runner)
-    # Cohesion is a squared Euclidean length under every metric.
-    scale = {"cosine": 1.0, "sqeuclidean": float(np.sqrt(space.unit))}.get(metric, space.unit)
-    facts = linear_facts(blocks, counts, needs, metric, scale)
+    if has_centroids:
+        facts = _linear_facts(rows, needs, metric, space.unit, runner)
+        if metric in SQUARED_METRICS:
+            from_pairs &= ~(Needs.SILHOUETTES | Needs.PAIR_SUMS)
+    else:
+        facts = [sizes_alone(rows.weights, codes, metric) for codes in rows.codes]
     runner = runner or Threads()
     estimates = []
-    from_pairs = (
-        needs & ~(Needs.SILHOUETTES | Needs.PAIR_SUMS) if metric in SQUARED_METRICS else needs
-    )
     if from_pairs & (Needs.PAIR_SUMS | Needs.EXTREMES) or (
         affordable and Needs.SILHOUETTES in from_pairs
     ):
@@ -193,6 +204,18 @@ def _of_rows(
         for one, shares in zip(facts, kept_links(rows, space.norm, runner), strict=True):
             one.kept_links = shares
     return facts, estimates, skipped
+
+
+def _linear_facts(
+    rows: LabelledRows, needs: Needs, metric: str, unit: float, runner: Runner | None
+) -> list[Facts]:
+    counts = (rows.codes.max(axis=1) + 1).tolist()
+    blocks = partial(_in_blocks, rows, block_rows(rows.points.shape[1], counts), runner)
+    # Cohesion is a squared Euclidean length under every metric.
+    scale = float(np.sqrt(unit)) if metric == "sqeuclidean" else unit
+    return linear_facts(
+        blocks, counts, needs, metric, 1.0 if METRICS[metric].is_spherical else scale
+    )
 
 
 def needs_of(names: Iterable[str]) -> Needs:
@@ -244,14 +267,14 @@ def _in_blocks(
     return threads.map(lambda shared, block: work(shared.take(block)), rows, blocks)
 
 
-def _add_pairs(facts: list[Facts], rows: LabelledRows, norm: int, runner: Runner) -> None:
+def _add_pairs(facts: list[Facts], rows: LabelledRows, norm: Norm, runner: Runner) -> None:
     for one, pairs in zip(facts, pair_pass(rows, norm, runner), strict=True):
         one.silhouette = float(rows.weights @ pairs.silhouettes) / one.n
         one.pair_sums, one.gap, one.diameter = pairs.sums, pairs.gap, pairs.diameter
 
 
 def _add_estimates(
-    facts: list[Facts], rows: LabelledRows, norm: int, runner: Runner, size: int, seed: int
+    facts: list[Facts], rows: LabelledRows, norm: Norm, runner: Runner, size: int, seed: int
 ) -> list[Estimate]:
     # Partitions share the rows' random keys, and so most of their samples.
     random_keys = np.random.default_rng(seed).random(len(rows.weights))

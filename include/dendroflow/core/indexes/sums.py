@@ -10,8 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from dendroflow.core.formulas import arcs
 from dendroflow.core.indexes.partitions import own_weight, totals
 from dendroflow.core.indexes.silhouette import silhouettes
+from dendroflow.core.metrics import METRICS
 from dendroflow.core.rows import Floats, Ints
 
 FULL_SCATTER_COLUMNS = 64
@@ -94,16 +96,23 @@ class ClusterSums:
         return np.asarray(means * self.weight * self.weight[:, None])
 
     def centres(self, metric: str) -> Floats:
-        """The points that δ is measured to. Under cosine they lie on the unit sphere."""
-        if metric != "cosine":
+        """The points that δ is measured to. They lie on the unit sphere if the rows do."""
+        if not METRICS[metric].is_spherical:
             return self.centroid
         length = np.linalg.norm(self.centroid, axis=1, keepdims=True)
         return np.divide(self.centroid, length, out=np.zeros_like(self.centroid), where=length > 0)
 
     def centre_distances(self, metric: str) -> Floats:
         centres = self.centres(metric)
-        name = {"manhattan": "cityblock", "cosine": "sqeuclidean"}.get(metric, metric)
-        return np.asarray(cdist(centres, centres, name))
+        name = {"manhattan": "cityblock", "chebyshev": "chebyshev"}.get(metric, "sqeuclidean")
+        return _finished(cdist(centres, centres, name), metric)
+
+
+def _finished(sums: Floats, metric: str) -> Floats:
+    """δ, from the sum over the columns."""
+    if metric == "haversine":
+        return arcs(np.sqrt(sums))
+    return np.sqrt(sums) if metric == "euclidean" else sums
 
 
 @dataclass(frozen=True)
@@ -131,10 +140,10 @@ class Spreads:
         steps -= points
         if metric == "manhattan":
             distances = np.abs(steps, out=steps).sum(axis=1)
+        elif metric == "chebyshev":
+            distances = np.abs(steps, out=steps).max(axis=1)
         else:
-            distances = np.einsum("ij,ij->i", steps, steps)
-        if metric == "euclidean":
-            distances = np.sqrt(distances)
+            distances = _finished(np.einsum("ij,ij->i", steps, steps), metric)
         silhouette = np.nan
         if with_silhouette:
             summed = cdist(sums.centroid, points, "sqeuclidean")

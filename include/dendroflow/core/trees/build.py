@@ -4,12 +4,14 @@ import hashlib
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from dendroflow.core.metrics import Embedding, embed, metric_name, reader
 from dendroflow.core.precomputed import (
+    MAX_PRECOMPUTED_ROWS,
     PRECOMPUTED,
     as_condensed,
     greatest_distance,
@@ -20,14 +22,14 @@ from dendroflow.core.precomputed import (
 from dendroflow.core.rows import (
     Floats,
     Ints,
-    as_rows,
     as_weights,
     distinct_rows,
-    embed,
-    metric_name,
     power_of_two,
 )
 from dendroflow.core.runner import Runner, Threads
+from dendroflow.core.sparse_tiles import SparseNorm
+from dendroflow.core.tiles import from_ranking
+from dendroflow.core.trees.leaf_order import check_orderable, with_ordered_leaves
 from dendroflow.core.trees.merges import level_heights, linkage_matrix
 from dendroflow.core.trees.methods import SINGLE, WARD, Rule, check_defined, method_name, rule_for
 from dendroflow.core.trees.rounds import merge_condensed, merge_points
@@ -51,6 +53,7 @@ def linkage(
     X: ArrayLike,
     method: str = "average",
     metric: str = "euclidean",
+    optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
     stop_at: int = 1,
@@ -61,10 +64,15 @@ def linkage(
     """The exact agglomerative clustering of the rows of X, as SciPy's linkage matrix.
 
     Args:
-        X: A table of shape (n, columns), or distances: a square matrix, or a condensed vector.
+        X: A table of shape (n, columns), which may be `scipy.sparse`, or distances: a square
+            matrix, or a condensed vector.
         method: single (min), complete (max), average (avg), weighted, ward, centroid or median.
-        metric: euclidean, sqeuclidean, manhattan or cosine; ward, centroid and median take only
-            the first. Distances take "precomputed", which a condensed vector can do without.
+        metric: euclidean, sqeuclidean, manhattan, chebyshev, cosine, correlation, hamming,
+            jaccard, haversine (of latitude and longitude in radians) or gower (of numbers,
+            categories and missing values). Ward, centroid and median take only the first.
+            Distances take "precomputed", which a condensed vector can do without.
+        optimal_ordering: Swaps branches so that the distances between successive leaves have
+            the least sum. Its time grows with up to the cube of the rows.
         weights: Positive numbers, one a row, that act as repeats of the rows.
         stop_at: The number of clusters at which to stop.
         runner: Where passes run. The default is a thread for each core.
@@ -85,6 +93,7 @@ def linkage(
         X,
         method,
         metric,
+        optimal_ordering,
         weights=weights,
         stop_at=stop_at,
         runner=runner,
@@ -97,6 +106,7 @@ def build_tree(
     X: ArrayLike,
     method: str = "average",
     metric: str = "euclidean",
+    optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
     stop_at: int = 1,
@@ -112,18 +122,26 @@ def build_tree(
     count = precomputed_rows(np.shape(X)) if has_distances else _table_rows(np.shape(X))
     if not 1 <= operator.index(stop_at) <= max(count, 1):
         raise ValueError(f"stop_at must be from 1 to the {count} rows, not {stop_at}")
+    if optimal_ordering:
+        check_orderable(count, stop_at)
     start = partial(
         TreeBuild, runner=runner or Threads(), checkpoints=checkpoints, progress=progress
     )
+
+    def embedded() -> Embedding:  # Not kept, as the engine works on a sorted copy.
+        return embed(reader(X, metric)(X), metric)
+
     if has_distances:
         distances, row_weights = as_condensed(X), as_weights(weights, count)
         run, pairs, heights = _of_distances(start, method, distances, row_weights)
     else:
-        rows, row_weights = as_rows(X), as_weights(weights, count)
-        run, pairs, heights = _of_rows(start, method, metric, rows, row_weights, stop_at)
+        run, pairs, heights = _of_rows(start, method, embedded, weights, stop_at)
     if not np.isfinite(heights).all():
         raise ValueError("the distances overflow float64: divide the values by a common factor")
     matrix = linkage_matrix(pairs[: count - stop_at], heights[: count - stop_at], count)
+    if optimal_ordering:
+        threads = runner if isinstance(runner, Threads) else Threads()
+        matrix = with_ordered_leaves(matrix, distances if has_distances else embedded(), threads)
     distinct, tally = len(run.merges.heights) + 1, run.tally
     return Tree(
         matrix, count, distinct, int(tally["passes"]), run.resumed_merges, int(tally["pairs"])
@@ -136,7 +154,10 @@ def _table_rows(shape: tuple[int, ...]) -> int:
     return shape[0] if shape else 0
 
 
-def _fingerprint(rule: Rule, *arrays: Floats) -> bytes:
+def _fingerprint(rule: Rule, *arrays: NDArray[Any]) -> bytes:
+    if isinstance(rule.norm, SparseNorm):
+        arrays += rule.norm.columns, rule.norm.values
+        rule = rule._replace(norm=rule.norm.kind)
     digest = hashlib.sha256(repr((tuple(rule), [array.shape for array in arrays])).encode())
     for array in arrays:
         digest.update(array.data)
@@ -162,14 +183,18 @@ def _of_distances(
 def _of_rows(
     start: Callable[..., TreeBuild],
     method: str,
-    metric: str,
-    rows: Floats,
-    weights: Floats,
+    embedded: Callable[[], Embedding],
+    given_weights: ArrayLike | None,
     stop_at: int,
 ) -> tuple[TreeBuild, Ints, Floats]:
-    points, norm, unit = embed(rows, metric)
-    points, weights, first, inverse = distinct_rows(points, weights)
+    points, norm, unit = embedded()
+    points, weights, first, inverse = distinct_rows(points, as_weights(given_weights, len(points)))
     rule = rule_for(method, norm)
+    if rule.needs_matrix and len(points) > MAX_PRECOMPUTED_ROWS:
+        raise ValueError(
+            f"{method} linkage of sparse rows needs a matrix of all distances, so it takes at most "
+            f"{MAX_PRECOMPUTED_ROWS:,} distinct rows, not {len(points):,}: use average linkage"
+        )
     wanted = len(points) - stop_at
     run = start(
         points, fingerprint=partial(_fingerprint, rule, points, weights, np.array([wanted]))
@@ -177,9 +202,9 @@ def _of_rows(
     if wanted > 0:
         merge_points(run, rule, points, weights, wanted)
     pairs, heights = _in_order(run, rule)
-    if rule.norm != norm:
-        heights = np.sqrt(np.maximum(heights, 0.0))
-    repeats = np.flatnonzero(first[inverse] != np.arange(len(rows)))
+    if rule.norm is not norm:
+        heights = from_ranking(heights, norm)
+    repeats = np.flatnonzero(first[inverse] != np.arange(len(inverse)))
     repeats = repeats[np.argsort(inverse[repeats], kind="stable")]
     pairs = np.concatenate([np.column_stack([repeats, first[inverse[repeats]]]), first[pairs]])
     with np.errstate(over="ignore", invalid="ignore"):

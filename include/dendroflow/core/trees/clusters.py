@@ -69,7 +69,7 @@ def clusters_after(rule: Rule, points: Floats, weights: Floats, pairs: Ints) -> 
             members = np.argsort(labels, kind="stable")
             starts, shares = offsets(np.bincount(labels)), row_shares[members]
             points = points.take(members, axis=0)
-            if rule.method == COMPLETE and points.shape[1] == 2:
+            if rule.method == COMPLETE and points.shape[1] == 2 and rule.is_convex:
                 corners, starts = hull_corners(points, starts)
                 points, shares, members = points[corners], shares[corners], members[corners]
         else:

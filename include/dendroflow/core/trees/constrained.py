@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from dendroflow.core.rows import Floats, Ints, as_weights, unit_rows
+from dendroflow.core.metrics import METRICS, embed, metric_name
+from dendroflow.core.metrics.coordinates import latitudes_and_longitudes
+from dendroflow.core.rows import Floats, Ints, as_weights
 from dendroflow.core.trees.build import build_tree
 
 
@@ -14,7 +16,7 @@ def constrained_linkage(
     The merges of centres are raised above all the others, so that a cut by height finds the
     clusters too.
     """
-    count, sizes = len(rows), np.bincount(labels)
+    count, sizes, metric = len(rows), np.bincount(labels), metric_name(metric)
     weights = as_weights(weights, count)
     merges: list[Floats] = []
     roots, centres = [], []
@@ -47,7 +49,9 @@ def _on_nodes(matrix: Floats, nodes: Ints) -> Floats:
 
 
 def _centre(rows: Floats, weights: Floats, metric: str) -> Floats:
-    if metric != "cosine":
+    if not METRICS[metric].is_spherical:
         return np.asarray(np.average(rows, axis=0, weights=weights))
-    mean = np.average(unit_rows(rows), axis=0, weights=weights)
+    mean = np.average(embed(rows, metric).points, axis=0, weights=weights)
+    if metric == "haversine":
+        return np.asarray(latitudes_and_longitudes(mean)[0])
     return np.asarray(mean if mean.any() else rows[0])  # Opposite rows have no mean direction.

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from dendroflow.core.rows import EUCLIDEAN, Floats, embed
+from dendroflow.core.metrics import embed
+from dendroflow.core.rows import EUCLIDEAN, Floats
 from dendroflow.core.trees import plan
 from dendroflow.core.trees.clusters import clusters_after
 from dendroflow.core.trees.kdtree import in_space_order

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dendroflow.core.lanes import LANES, inlined, kernel, load, maximum, routine, splat
+from dendroflow.core.lanes import LANES, inlined, kernel, load, maximum, routine, specialised, splat
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.core.tiles import TILE_ROWS, accumulate, finish
+from dendroflow.core.sparse_tiles import SparseNorm
+from dendroflow.core.tiles import TILE_ROWS, Norm, accumulate, finish, has_bounds
 from dendroflow.core.trees.clusters import Clusters
 
 START, STOP, LEFT, COLUMN, DEPTH = range(5)
@@ -98,9 +99,17 @@ def _fit_box(points: Floats, rows: Ints, low: Floats, high: Floats) -> int:
 
 
 @routine
-def box_distance(panel: Floats, low: Floats, high: Floats, norm: int) -> Any:
-    """The distance from each lane of a panel to the nearest spot of a box."""
+def _no_bound(panel: Floats, low: Floats, high: Floats, norm: Norm) -> Any:
+    return splat(0.0)
+
+
+@specialised({SparseNorm: _no_bound})
+@routine
+def box_distance(panel: Floats, low: Floats, high: Floats, norm: Norm) -> Any:
+    """The distance from each lane of a panel to the nearest spot of a box, or 0 if undefined."""
     sums = splat(0.0)
+    if not has_bounds(norm):
+        return sums
     for column in range(len(low)):
         values = load(panel, column * LANES)
         gap = maximum(maximum(low[column] - values, values - high[column]), 0.0)

@@ -2,8 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from dendroflow.core.formulas import CHEBYSHEV, Formula
 from dendroflow.core.lanes import below, inlined, maximum, minimum, routine
-from dendroflow.core.rows import EUCLIDEAN, SQUARED, Floats, one_of
+from dendroflow.core.rows import SQUARED, Floats, one_of
+from dendroflow.core.sparse_tiles import SparseNorm
+from dendroflow.core.tiles import Norm, ranking_norm
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN = range(7)
@@ -14,7 +17,7 @@ class Rule(NamedTuple):
     """A method, and the norm in which the engine works for it."""
 
     method: int
-    norm: int
+    norm: Norm
 
     @property
     def is_reducible(self) -> bool:
@@ -27,8 +30,18 @@ class Rule(NamedTuple):
         return self.method == COMPLETE or (self.is_mean and self.norm != SQUARED)
 
     @property
+    def needs_matrix(self) -> bool:
+        """Whether it is defined by centres, which sparse rows do not have."""
+        return self.method >= WARD and isinstance(self.norm, SparseNorm)
+
+    @property
     def is_mean(self) -> bool:
         return self.method in (AVERAGE, WEIGHTED)
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether a cluster's farthest point from anywhere is a corner of its hull."""
+        return isinstance(self.norm, int) or self.norm == Formula(CHEBYSHEV)
 
 
 def method_name(method: str) -> str:
@@ -40,10 +53,10 @@ def check_defined(method: str, metric: str) -> None:
         raise ValueError(f"{method} linkage is defined for euclidean distance only, not {metric}")
 
 
-def rule_for(method: str, norm: int) -> Rule:
-    """Only a mean needs square roots of its terms: the others take them from the heights."""
+def rule_for(method: str, norm: Norm) -> Rule:
+    """Only a mean needs roots or arcs of its terms: the others take them from the heights."""
     rule = Rule(METHODS.index(method), norm)
-    return rule._replace(norm=SQUARED) if norm == EUCLIDEAN and not rule.is_mean else rule
+    return rule if rule.is_mean else rule._replace(norm=ranking_norm(norm))
 
 
 @routine

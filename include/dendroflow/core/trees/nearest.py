@@ -5,16 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dendroflow.core.lanes import LANES, below, kernel, load, minimum, splat, store, where_below
-from dendroflow.core.rows import (
-    MANHATTAN,
-    SQUARED,
-    Floats,
-    Ints,
-    metric_name,
-    power_of_two,
-    unit_rows,
-)
-from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
+from dendroflow.core.metrics import METRICS, embed, metric_name
+from dendroflow.core.rows import SQUARED, Floats, Ints, power_of_two
+from dendroflow.core.tiles import TILE_ROWS, Norm, fill_tile, lane_buffer, pack, ranking_norm
 from dendroflow.core.trees.kdtree import (
     LEFT,
     MAX_DEPTH,
@@ -34,30 +27,32 @@ class _Reference(NamedTuple):
     points: Floats
     rows: Ints
     tree: KdTree
-    norm: int
+    norm: Norm
 
 
 class NearestRows:
     def __init__(self, rows: Floats, metric: str) -> None:
         self._metric = metric_name(metric)
+        if not METRICS[self._metric].has_centroids:
+            raise ValueError(f"{self._metric} distance has no coordinates in which to search")
         self._scale = 1 / power_of_two(np.abs(rows).max())
         points = self._embed(rows)
         tree, order = build_kdtree(points)
-        norm = MANHATTAN if self._metric == "manhattan" else SQUARED
+        norm = ranking_norm(embed(rows[:1], self._metric).norm)
         self._reference = _Reference(points.take(order, axis=0), order, tree, norm)
 
     def _embed(self, rows: Floats) -> Floats:
-        return unit_rows(rows) if self._metric == "cosine" else rows * self._scale
+        is_spherical = METRICS[self._metric].is_spherical
+        return embed(rows, self._metric).points if is_spherical else rows * self._scale
 
     def find(self, rows: Floats) -> tuple[Ints, Floats]:
         """Each row's nearest reference row, the first of any tied, and their squared distance.
 
         The distance is in a unit of this object's own.
         """
-        columns = self._reference.points.shape[1]
-        if rows.shape[1] != columns:
+        points, columns = self._embed(rows), self._reference.points.shape[1]
+        if points.shape[1] != columns:
             raise ValueError(f"the rows have {rows.shape[1]} columns, but the tree has {columns}")
-        points = self._embed(rows)
         # Rows that lie together skip the same boxes, which pays only if there are many.
         has_boxes = len(self._reference.rows) > _FEW_REFERENCES
         order = build_kdtree(points)[1] if has_boxes else np.arange(len(points))
@@ -67,7 +62,7 @@ class NearestRows:
         _find(self._reference, queries, *scratch, found)
         nearest, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
         nearest[order], distances[order] = found[:, : len(rows)]
-        return nearest, distances**2 if self._reference.norm == MANHATTAN else distances
+        return nearest, distances if self._reference.norm == SQUARED else distances**2
 
 
 @kernel

@@ -18,7 +18,7 @@ from dendroflow.core.lanes import (
     where_below,
 )
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer
+from dendroflow.core.tiles import TILE_ROWS, fill_tile, has_bounds, lane_buffer
 from dendroflow.core.trees.clusters import Clusters, offsets
 from dendroflow.core.trees.kdtree import (
     LEFT,
@@ -188,7 +188,8 @@ def _scan_leaf(
     rule, clusters = search.rule, search.clusters
     before = clusters.starts
     points, panels = before[stop] - before[start], -(-(before[own[1]] - before[own[0]]) // LANES)
-    if len(block.panels) and points * panels < _PAIRS_WORTH_A_BOUND * (stop - start):
+    is_cheap = points * panels < _PAIRS_WORTH_A_BOUND * (stop - start)
+    if len(block.panels) and (is_cheap or not has_bounds(rule.norm)):
         pairs, wanted = 0, ~(-2 << (stop - start - 1))  # A bit for every cluster.
     else:
         fill_tile(block.centres, clusters.centres, start, stop, rule.norm, block.tile)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dendroflow.core.rows import Floats
+from dendroflow.core.tiles import for_one_thread
 
 
 class TaskPayload:
@@ -34,4 +35,6 @@ def on_content(
     task: Callable[[Any, range], Any], shared: tuple[Floats, TaskPayload], blocks: range
 ) -> Any:
     rows, payload = shared
-    return task(payload.with_rows(rows), blocks)
+    content = payload.with_rows(rows)
+    rule = content.rule._replace(norm=for_one_thread(content.rule.norm))
+    return task(content._replace(rule=rule), blocks)

@@ -33,7 +33,9 @@ def merge_points(run: TreeBuild, rule: Rule, points: Floats, weights: Floats, wa
     last = len(points) - 1 if rule.is_reducible else wanted
     while (settled := int(run.tally["settled"])) < last:
         clusters = clusters_after(rule, points, weights, run.merges.pairs[:settled])
-        if plan.suits_plain_centres(rule, clusters):
+        if rule.needs_matrix:
+            _matrix_round(run, rule, clusters)
+        elif plan.suits_plain_centres(rule, clusters):
             _centre_round(run, rule, in_space_order(clusters)[1], last, None)
         elif plan.suits_matrix(rule, clusters, run.tally):
             _matrix_round(run, rule, clusters)
