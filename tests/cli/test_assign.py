@@ -86,7 +86,7 @@ def test_a_killed_assign_leaves_no_rows_past_the_next_command(command, night, de
     groups().to_csv("data.csv", index=False)
     program = (
         "import os, dendroflow.pipelines.table.assign as assign, dendroflow.cli as cli\n"
-        "assign.featurize = lambda *_: os.kill(os.getpid(), 9)\n"
+        "assign.label_rows = lambda *_: os.kill(os.getpid(), 9)\n"
         "cli.main(['assign', 't', 'data.csv'])"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL

@@ -9,7 +9,7 @@ import dendroflow
 from dendroflow.cli import main
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.repair import rename, withdraw
-from dendroflow.preparation import raw_rows
+from dendroflow.preparation import copying
 from dendroflow.publishing import current
 from dendroflow.publishing.explanation import explain
 from dendroflow.publishing.results import Result
@@ -60,7 +60,7 @@ def test_rows_are_kept_for_the_latest_results_and_come_back_with_a_rerun(night, 
 
 
 def test_a_clusters_rows_are_exported_across_parts_with_text_as_text(night, tmp_path, monkeypatch):
-    monkeypatch.setattr(raw_rows, "block_rows", lambda columns: 16)
+    monkeypatch.setattr(copying, "block_rows", lambda columns: 16)
     table = groups().sample(frac=1, random_state=0).assign(Cluster="=1+1")
     table.iloc[[0, 40], :3] = None
     night(table, 0, k=3)

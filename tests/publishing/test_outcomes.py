@@ -1,13 +1,16 @@
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from scipy import stats
 
 from dendroflow.errors import InputError
+from dendroflow.publishing.labelled_rows import clusters_of
 from dendroflow.publishing.outcomes import OutcomeMeasure, measure_outcome, outcomes_of_run
 from dendroflow.storage.inputs import NumberFormat
 from dendroflow.storage.runs import RunFolder
-from tests.pipelines.table.support import groups, planned, until_publishing
+from tests.pipelines.table.support import groups, planned, stored_labels, until_publishing
 
 
 def measured(cells, clusters=None, size=7, **options):
@@ -97,7 +100,7 @@ def test_a_runs_rejected_rows_and_sentinels_do_not_shift_the_outcomes(tmp_path):
     table["spend"] = [*range(20, 280), *[-999] * 10]
     table.loc[:4, list("xyz")] = np.nan
     until_publishing(planned(tmp_path, table, 0, preparation={"ignore": ["churn", "spend"]}), "run")
-    folder, clusters = RunFolder.of("dag", "run"), np.repeat([5, 6], [115, 150])
-    churn, spend = outcomes_of_run(folder, folder.datasets()[0], ["churn", "spend"], clusters)
+    rows = stored_labels(RunFolder.of("dag", "run"), np.repeat([0, 1], [115, 150])).table
+    churn, spend = outcomes_of_run(rows, partial(clusters_of, np.array([5, 6])), ["churn", "spend"])
     assert {id_: each.value for id_, each in churn.clusters.items()} == {5: 1, 6: 0}
     assert spend.overall.value == pytest.approx(np.mean(range(25, 280)))

@@ -12,10 +12,12 @@ from dendroflow.pipelines.table.records import fit_folder
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.fit import fit_plan
 from dendroflow.preparation.settings import Preparation
+from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.rules.fit import _split, fit_rules, ids_of_usual_rows, rules_of_run
 from dendroflow.publishing.rules.records import RuleList
 from dendroflow.publishing.rules.thresholds import roundest
+from dendroflow.storage.inputs import stored_rows
 from dendroflow.storage.runs import RunFolder
 from dendroflow.warehouse.database import quoted
 from tests.pipelines.table.support import groups, planned, until_publishing
@@ -215,7 +217,7 @@ def test_a_runs_sql_reads_the_cells_of_rejected_rows_too(tmp_path):
     model, rows = TableModel.load(fit_folder(folder)), pa.table(table)
     clusters = model.assign(rows)["cluster"][1:].to_numpy()
     assert np.mean(ids_of_usual_rows(model, rows)[1:] == clusters) > 0.98
-    rules = rules_of_run(folder, folder.datasets()[0], model, clusters)
+    rules = rules_of_run(LabelledRows.load(stored_rows(folder)), model)
     assert from_csv(rules, rows, tmp_path / "t.csv") == [rules.default, *clusters]
     assert sum(len(rule.conditions) for rule in rules.rules) <= 5
 

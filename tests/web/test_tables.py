@@ -119,7 +119,7 @@ def test_a_download_holds_one_batch_at_a_time(tmp_path, rows):
     ids = pa.array([f"-customer{row:020d}" for row in range(rows)], pa.string())
     pq.write_table(pa.table({"id": ids}), tmp_path / "t.parquet")
     before, most, lines = pa.total_allocated_bytes(), 0, 0
-    for chunk in csv_chunks(Folder(tmp_path), "t.parquet", None):
+    for chunk in csv_chunks(Folder(tmp_path), ["t.parquet"], None):
         most, lines = max(most, pa.total_allocated_bytes() - before), lines + chunk.count(b"\n")
     assert lines == rows + 1
     assert most < 5e6, "the IDs alone take 10 MB"

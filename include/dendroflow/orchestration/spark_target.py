@@ -44,8 +44,9 @@ def spark_target(conn_id: str, deploy_mode: str | None) -> SparkTarget:
 
 
 def driver_variables() -> dict[str, str]:
-    """What a driver on the cluster does not inherit: the home, which holds the streams' state."""
-    return {name: os.environ[name] for name in ["DENDROFLOW_HOME"] if name in os.environ}
+    """What a driver on the cluster does not inherit: where results and the streams' state lie."""
+    names = "DENDROFLOW_HOME", "DENDROFLOW_RUNS", "DENDROFLOW_RESULTS"
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def without_templates(json: str) -> str:

@@ -111,6 +111,8 @@ class DendroflowClusterOperator(DendroflowStageOperator):
 
     def execute(self, context: Context) -> None:
         if head_start.take(run_folder(context), self.task_id) is None:
+            if not is_local(self.target().master):
+                self.arguments = [head_start.DRAFT_OPTION, context["ti"].dag_id, context["run_id"]]
             super().execute(context)
         else:
             self.log.info("The table is small, so the job of prepare has clustered it")

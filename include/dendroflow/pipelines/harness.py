@@ -76,7 +76,9 @@ def main(
     stage: Stage[Config],
     model: type[Config],
     needs_spark: Callable[[Config], bool] = lambda _: True,
+    then: Callable[[RunFolder], None] = lambda _: None,
 ) -> None:
+    """`then` runs once the stage is committed, in the same session."""
     from dendroflow.parent_watchdog import exit_with
     from dendroflow.spark.jvm.session import start_session
 
@@ -99,6 +101,7 @@ def main(
         config = model.parse(arguments.config)
         with start_session({}) if needs_spark(config) else nullcontext():
             run_stage(name, stage, config, folder)
+            then(folder)
     except InputError as error:
         if folder.is_run():
             folder.refuse(name, str(error))

@@ -6,22 +6,22 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.dataset import Dataset, dataset
 
 from dendroflow.errors import InputError
 from dendroflow.preparation.column_profiles import KnownTypes, profile_columns
+from dendroflow.preparation.copying import copy_rows
 from dendroflow.preparation.encoders import refuse_ambiguous
 from dendroflow.preparation.event_types import EventColumn, event_column
-from dendroflow.preparation.raw_rows import copy_rows, sample_rows
+from dendroflow.preparation.raw_rows import sample_rows
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources.blocks import is_filled
 from dendroflow.sources.sandbox import EVENTS, QueryError, query_blocks
 from dendroflow.sources.settings import dated
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import read_rows
+from dendroflow.storage.inputs import read_rows, stored_rows
 
 # Outside quotes, 2026-01-31 would be a subtraction.
 _BARE_DATE = re.compile(r"""(?<!['"])\{date\}(?!['"])""")
@@ -53,7 +53,7 @@ def _typed_events(
     copied = copy_rows(folder, blocks, settings.missing_words)
     if not copied.rows:
         raise InputError("The input is empty: there are no rows to aggregate")
-    sample, ends_in_totals = sample_rows(folder, copied, np.arange(copied.rows))
+    sample, ends_in_totals = sample_rows(stored_rows(folder), copied)
     profiles = profile_columns(sample, settings, None, KnownTypes(copied.typed_numbers, has_nulls))
     written = (each for each in profiles if pa.types.is_string(each.cells.type))
     # A column that the query does not use must not stop it.

@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.errors import InputError
-from dendroflow.preparation.apply import lacks_id
 from dendroflow.preparation.column_profiles import ColumnProfile, profile_columns
 from dendroflow.preparation.event_types import event_column
-from dendroflow.preparation.hashing import hash_rows
+from dendroflow.preparation.ids import count_ids
 from dendroflow.preparation.plan import Number, Plan
 from dendroflow.preparation.roles import MAX_LEVELS, is_named_id, words_of
 from dendroflow.preparation.settings import TableInput
 from dendroflow.sources.sandbox import EVENTS, quoted
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import InputProfile, read_rows, take_rows
+from dendroflow.storage.inputs import InputProfile
+from dendroflow.storage.parts import Parts
 
 # Whoever has events, the events themselves, and what rows merely belong to.
 _ACTORS = {
@@ -48,11 +47,11 @@ class _Entity(NamedTuple):
     distinct: int
 
 
-def refuse_event_log(config: TableInput, folder: Folder, plan: Plan, profile: InputProfile) -> None:
+def refuse_event_log(config: TableInput, table: Parts, plan: Plan, profile: InputProfile) -> None:
     """Stop if the rows are events of far fewer entities, unless the settings show that is known."""
-    if config.aggregate or not (entity := _repeated_entity(config, folder, profile)):
+    if config.aggregate or not (entity := _repeated_entity(config, table, profile)):
         return
-    name, query = entity.column, suggested_query(entity.column, config, folder, plan, profile)
+    name, query = entity.column, suggested_query(entity.column, config, table, plan, profile)
     is_id = name == profile.id_column
     raise InputError(
         f"{name} repeats: {profile.rows:,} rows hold {entity.distinct:,} different values, so this "
@@ -65,11 +64,11 @@ def refuse_event_log(config: TableInput, folder: Folder, plan: Plan, profile: In
 
 
 def suggested_query(
-    entity: str, config: TableInput, folder: Folder, plan: Plan, profile: InputProfile
+    entity: str, config: TableInput, table: Parts, plan: Plan, profile: InputProfile
 ) -> str:
     """Recency, frequency, and each number's total or mean."""
     rows = profile.rows - profile.ends_in_totals
-    sample = take_rows(folder, np.arange(0, rows, -(-rows // _SAMPLE_ROWS)))
+    sample = table.take(np.arange(0, rows, -(-rows // _SAMPLE_ROWS)))
     profiles = {each.name: each for each in profile_columns(sample, config.preparation)}
     dates = [
         name
@@ -108,17 +107,16 @@ def _is_clean(column: ColumnProfile) -> bool:
     return not column.invalid_cells and (not is_text or event_column(column).kind == "number")
 
 
-def _repeated_entity(config: TableInput, folder: Folder, profile: InputProfile) -> _Entity | None:
+def _repeated_entity(config: TableInput, table: Parts, profile: InputProfile) -> _Entity | None:
     has_time = any(
         kind == "date" or _TIMES & {*words_of(name)[-1:]} for name, kind in profile.columns.items()
     )
     for name in _suspects(config, profile, has_time):
-        cells = (pa.table(part).filter(~lacks_id(part[0])) for part in read_rows(folder, [name]))
-        hashes = hash_rows(cells)
-        distinct = len(np.unique(hashes))
+        ids = count_ids(table, name)
+        distinct = ids.given - ids.duplicates
         # A few values are a category, unless they are plainly people with dated events.
         is_named = config.id or (has_time and _is_actor(name) and is_named_id(name))
-        if distinct > (1 if is_named else MAX_LEVELS) and len(hashes) >= _MANY_TIMES * distinct:
+        if distinct > (1 if is_named else MAX_LEVELS) and ids.given >= _MANY_TIMES * distinct:
             return _Entity(name, distinct)
     return None
 

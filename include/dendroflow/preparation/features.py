@@ -1,114 +1,162 @@
-"""Writes the features of the copied rows, and the rejects."""
+"""Applies a plan to the copied rows: each part's features, and its rejects."""
 
 import logging
 from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from dendroflow.core.thread_map import thread_map
 from dendroflow.errors import InputError
-from dendroflow.preparation.apply import apply_plan
-from dendroflow.preparation.hashing import hash_features, hash_rows, repeated
-from dendroflow.preparation.plan import LeftOut, Ordered, Plan, read_plan
+from dendroflow.preparation.apply import Prepared, apply_plan
+from dendroflow.preparation.plan import LeftOut, Plan, read_plan
 from dendroflow.sources.blocks import regrouped
 from dendroflow.storage import inputs as stored
-from dendroflow.storage.arrays import BLOCK_ROWS, write_columns, write_part
+from dendroflow.storage.arrays import (
+    BLOCK_ROWS,
+    column_names,
+    read_groups,
+    write_part,
+    write_tables,
+)
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import ID, ROW, TABLE, InputProfile
+from dendroflow.storage.parts import Part, Parts
 from dendroflow.storage.records import DataSet
 
 log = logging.getLogger(__name__)
 
 
+class PreparedPart(NamedTuple):
+    rows: pa.Table
+    """All of the part's, with the columns that the plan reads."""
+    ids: pa.ChunkedArray
+    places: np.ndarray
+    prepared: Prepared
+
+    @property
+    def accepted_rows(self) -> pa.Table:
+        return self.rows.filter(self.prepared.accepted) if self.prepared.reasons else self.rows
+
+    def features(self) -> pa.Table:
+        points, accepted = self.prepared.points, self.prepared.accepted
+        columns = dict(zip(column_names(points.shape[1]), points.T, strict=True))
+        return pa.table(columns | {ID: self.ids.filter(accepted), ROW: self.places[accepted]})
+
+    def rejects(self) -> pa.Table:
+        at, reasons = np.flatnonzero(~self.prepared.accepted), self.prepared.reasons
+        columns = {ID: self.ids.take(at), ROW: self.places[at] + 1}
+        return pa.table(columns | {"reason": pa.array(reasons, pa.string())})
+
+
+class Preparer(NamedTuple):
+    """A plan, as it reads one input."""
+
+    plan: Plan
+    totals_row: int | None
+
+    @classmethod
+    def of(cls, plan: Plan, profile: InputProfile) -> "Preparer":
+        _check_has_columns(plan)
+        plan = plan.reading(profile.number_formats)
+        plan = plan.model_copy(update={"id_column": profile.id_column})
+        return cls(plan, profile.rows - 1 if profile.ends_in_totals else None)
+
+    @classmethod
+    def of_run(cls, folder: Folder) -> "Preparer":
+        return cls.of(read_plan(folder), stored.read_profile(folder))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*self.plan.used, self.plan.id_column])))
+
+    def prepare(self, part: Part) -> PreparedPart:
+        return self.prepare_rows(part.read(self.columns), part.places)
+
+    def prepare_rows(self, rows: pa.Table, places: np.ndarray) -> PreparedPart:
+        """For the rows at some ascending places."""
+        ids = rows[name] if (name := self.plan.id_column) else pa.chunked_array([places + 1])
+        has_totals = self.totals_row in places[-1:].tolist()
+        prepared = apply_plan(self.plan, rows.slice(0, len(rows) - has_totals))
+        if has_totals:
+            prepared = prepared._replace(
+                accepted=np.append(prepared.accepted, False),
+                reasons=[*prepared.reasons, "it is a row of totals"],
+            )
+        return PreparedPart(rows, ids, places, prepared)
+
+
 def featurize(folder: Folder, plan: Plan, name: str = TABLE) -> DataSet:
-    """Apply a plan to the copied rows. Each goes to the data set or to its rejects."""
-    profile = stored.read_profile(folder)
-    if not plan.used:
-        left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
-        listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
-        advice = "Check source.delimiter, or name columns in preparation.use"
-        if any(each.reason == "nested" for each in left_out):
-            advice = "Lists cannot be clustered: give each of their elements a column of its own"
-        warnings = " ".join(plan.warnings[:3])
-        raise InputError(f"No column is left to cluster ({listed}). {advice}. {warnings}".strip())
-    plan = plan.reading(profile.number_formats).model_copy(update={"id_column": profile.id_column})
-    names = [f"x{place + 1}" for place in range(len(plan.feature_names))]
+    """Apply a plan to the copied rows. Each goes to the stored data set or to its rejects."""
+    preparer, rejects = Preparer.of(plan, stored.read_profile(folder)), list[pa.Table]()
     folder.remove(f"tables/{name}")
-    rejects: list[pa.Table] = []
 
     def accepted() -> Iterator[pa.Table]:
-        blocks = _numbered(stored.read_rows(folder, _needed(plan, profile)))
-        for kept, its_rejects in thread_map(lambda at: _split(plan, profile, names, *at), blocks):
-            rejects.append(its_rejects)
-            yield kept
+        for part in thread_map(preparer.prepare, stored.stored_rows(folder).parts):
+            rejects.append(part.rejects())
+            yield part.features()
 
     def write(part: tuple[int, pa.Table]) -> int:
         write_part(folder, name, *part)
         return len(part[1])
 
     rows = sum(thread_map(write, enumerate(regrouped(accepted(), BLOCK_ROWS))))
-    rejected = pa.concat_tables(rejects)
-    write_columns(folder, stored.rejects_file(name), rejected)
+    return record_dataset(folder, preparer.plan, rows, rejects, name)
+
+
+def record_dataset(
+    folder: Folder, plan: Plan, rows: int, rejects: Iterable[pa.Table], name: str = TABLE
+) -> DataSet:
+    """Store the plan and the rejects of a data set with so many accepted rows."""
+    write_tables(folder, stored.rejects_file(name), rejects)
     if not rows:
-        raise InputError(f"Every row was rejected. The first because {rejected['reason'][0]}")
+        first = next(filter(len, read_groups(folder, stored.rejects_file(name))))
+        raise InputError(f"Every row was rejected. The first because {first['reason'][0]}")
     folder.write_text(stored.plan_file(name), plan.model_dump_json(indent=1))
     for warning in plan.warnings:
         log.info(warning)  # For a job's log. The command prints them itself.
+    names = column_names(len(plan.feature_names))
     return DataSet(name=name, table=name, columns=names, rows=rows, dimensions=len(names))
 
 
-def with_copies_redrawn(
-    folder: Folder, dataset: DataSet, picks: np.ndarray, points: np.ndarray
-) -> np.ndarray:
-    """The `points` of these rows of the data set, as a fit should see them.
-
-    Rows that are alike in all their known cells share one completion, and would make a cluster.
-    Here each has its own.
-    """
-    plan, missing = read_plan(folder, dataset.table), stored.read_profile(folder).missing
-    has_gaps = (
-        missing.get(each.name) or (isinstance(each, Ordered) and each.others)
-        for each in plan.features
-        if plan.imputes(each)
-    )
-    if not any(has_gaps):
-        return points
-    if not len(copies := repeated(hash_features(pa.table(pd.DataFrame(points))))):
-        return points
-    rows = stored.take_rows(folder, stored.read_places(folder, dataset)[picks[copies]], plan.used)
-    keys = pd.Series(hash_rows([rows]))
-    points = points.copy()
-    points[copies] = apply_plan(plan, rows, keys.groupby(keys).cumcount().to_numpy()).points
-    return points
+def store_features(table: Parts, dataset: DataSet, most_rows: int | None = None) -> DataSet:
+    """For a fit that reads its rows again and again: all their features, or a sample's."""
+    folder, preparer = table.folder, Preparer.of_run(table.folder)
+    folder.remove(f"tables/{dataset.table}")
+    if most_rows is None or dataset.rows <= most_rows:
+        work = partial(_store_features, preparer, dataset.table)
+        return dataset.model_copy(
+            update={"rows": sum(table.map(work, list(enumerate(table.parts))))}
+        )
+    size, rows = min(most_rows * table.rows // dataset.rows, table.rows), 0
+    places = np.sort(np.random.default_rng(0).choice(table.rows, size, replace=False))
+    for number, start in enumerate(range(0, size, BLOCK_ROWS)):
+        own = places[start : start + BLOCK_ROWS]
+        part = preparer.prepare_rows(table.take(own, preparer.columns), own)
+        rows += _store(folder, dataset.table, number, part)
+    return dataset.model_copy(update={"rows": rows})
 
 
-def _needed(plan: Plan, profile: InputProfile) -> list[str]:
-    wanted = {*plan.used, profile.id_column}
-    return [name for name in profile.columns if name in wanted]
+def _store_features(preparer: Preparer, name: str, numbered: tuple[int, Part]) -> int:
+    number, part = numbered
+    return _store(part.folder, name, number, preparer.prepare(part))
 
 
-def _numbered(blocks: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
-    start = 0
-    for block in blocks:
-        yield start, block
-        start += len(block)
+def _store(folder: Folder, name: str, number: int, part: PreparedPart) -> int:
+    if len(features := part.features()):
+        write_part(folder, name, number, features)
+    return len(features)
 
 
-def _split(
-    plan: Plan, profile: InputProfile, names: list[str], start: int, block: pa.Table
-) -> tuple[pa.Table, pa.Table]:
-    """A block's features, and its rejects."""
-    places = np.arange(start, start + len(block))
-    ids = block[profile.id_column] if profile.id_column else pa.chunked_array([places + 1])
-    is_last = profile.ends_in_totals and start + len(block) == profile.rows
-    points, accepted, reasons, _ = apply_plan(plan, block.slice(0, len(block) - is_last))
-    if is_last:
-        accepted, reasons = np.append(accepted, False), [*reasons, "it is a row of totals"]
-    kept = dict(zip(names, points.T, strict=True)) | {
-        ID: ids.filter(accepted),
-        ROW: places[accepted],
-    }
-    rejects = {ID: ids.filter(~accepted), ROW: places[~accepted] + 1}
-    return pa.table(kept), pa.table(rejects | {"reason": pa.array(reasons, pa.string())})
+def _check_has_columns(plan: Plan) -> None:
+    if plan.used:
+        return
+    left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
+    listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
+    advice = "Check source.delimiter, or name columns in preparation.use"
+    if any(each.reason == "nested" for each in left_out):
+        advice = "Lists cannot be clustered: give each of their elements a column of its own"
+    warnings = " ".join(plan.warnings[:3])
+    raise InputError(f"No column is left to cluster ({listed}). {advice}. {warnings}".strip())

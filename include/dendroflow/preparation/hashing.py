@@ -5,7 +5,9 @@ of whole inputs, and `hash_features` picks the rows that each night's clusters a
 """
 
 import hashlib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import duckdb
 import numpy as np
@@ -14,14 +16,22 @@ from pandas.util import hash_array
 
 from dendroflow.sources.numbers import as_text
 
+# By process, and not by thread: a fork would close the other threads' connections, and crash.
+_idle_databases: dict[int, list[duckdb.DuckDBPyConnection]] = {}
+
 
 def hash_rows(blocks: Iterable[pa.Table]) -> np.ndarray:
     """Of raw rows of any type, exactly, whatever the order of their columns."""
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+    with _database() as database:
         hashes = (
             database.from_arrow(_hashable(block)).project("hash(*COLUMNS(*))") for block in blocks
         )
         return np.concatenate([each.to_arrow_table()[0].to_numpy() for each in hashes])
+
+
+def hash_ids(ids: pa.ChunkedArray) -> np.ndarray:
+    """Of their text, so that 7 and "7" are one ID."""
+    return hash_rows([pa.table({"id": as_text(ids)})])
 
 
 def hash_features(table: pa.Table) -> np.ndarray:
@@ -33,22 +43,33 @@ def hash_features(table: pa.Table) -> np.ndarray:
     return np.asarray(hash_array(keys))
 
 
-def content_hash(names: list[str], hashes: np.ndarray) -> str:
-    """A digest of a table's column names and row hashes, whatever the order of either."""
-    digest = hashlib.sha256("\0".join(sorted(names)).encode())
-    digest.update(np.sort(hashes).data)
-    return digest.hexdigest()
+def hash_sums(hashes: np.ndarray) -> np.ndarray:
+    """Two numbers that stand for these rows in any order. Those of a table's parts add up."""
+    mixed = hash_array(hashes)
+    return np.array([mixed.sum(), hash_array(mixed).sum()], np.uint64)
 
 
-def even_sample(hashes: np.ndarray, size: int) -> np.ndarray:
-    """Ascending places of rows spread evenly over the hashes, so that copies keep their share."""
-    return np.sort(np.argsort(hashes)[np.linspace(0, len(hashes) - 1, size).astype(np.int64)])
+def content_hash(names: list[str], sums: np.ndarray) -> str:
+    """A digest of a table's column names and `hash_sums`, whatever the order of the columns."""
+    return hashlib.sha256("\0".join(sorted(names)).encode() + sums.tobytes()).hexdigest()
 
 
 def repeated(hashes: np.ndarray) -> np.ndarray:
     """The places of all rows whose hash another row has too."""
     ordered = np.sort(hashes)
     return np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
+
+
+@contextmanager
+def _database() -> Iterator[duckdb.DuckDBPyConnection]:
+    """Connections are kept, since connecting takes longer than hashing a part."""
+    idle = _idle_databases.setdefault(os.getpid(), [])
+    try:
+        database = idle.pop()
+    except IndexError:
+        database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    yield database
+    idle.append(database)
 
 
 def _hashable(block: pa.Table) -> pa.Table:

@@ -1,30 +1,23 @@
-"""Copies a source's rows into a run's folder, and samples them."""
+"""What a plan needs to know of the copied rows: a sample, and the shares of missing values."""
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from dendroflow.core.thread_map import thread_map
 from dendroflow.preparation.column_profiles import ColumnProfile
-from dendroflow.preparation.hashing import even_sample, hash_rows
+from dendroflow.preparation.copying import CopySummary
+from dendroflow.preparation.hashing import hash_rows
 from dendroflow.preparation.plan import Plan
-from dendroflow.sources.blocks import (
-    block_rows,
-    is_filled,
-    merged_order,
-    ordered_columns,
-    regrouped,
-    typed_columns,
-)
+from dendroflow.preparation.sampling import Ranked, sampled_places, write_keys
+from dendroflow.sources.blocks import is_filled
 from dendroflow.sources.files import File
 from dendroflow.sources.numbers import MISSING, find_missing
-from dendroflow.storage import inputs as stored
-from dendroflow.storage.folder import Folder
+from dendroflow.storage.buckets import Buckets, temporary_buckets
+from dendroflow.storage.parts import Part, Parts
 
 SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000
@@ -32,90 +25,71 @@ _LEAST_SAMPLE = 5000
 _TOTALS = re.compile(r"(?i)(grand )?(totals?|sum):?")
 
 
-class CopySummary(NamedTuple):
-    rows: int
-    missing: np.ndarray
-    """Each column's count of missing values."""
-    has_gaps: bool
-    last_row: pa.Table
-    typed_numbers: frozenset[str]
-    orders: dict[str, list[str]]
-
-
-def copy_rows(folder: Folder, blocks: Iterator[pa.Table], missing_words: list[str]) -> CopySummary:
-    def write(part: tuple[int, pa.Table]) -> tuple[pa.Table, np.ndarray]:
-        number, block = part
-        stored.write_rows(folder, number, block)
-        return block, np.array([find_missing(each, missing_words).sum() for each in block.columns])
-
-    typed: set[str] = set()
-    orders: dict[str, list[list[str]]] = {}
-
-    def noted(block: pa.Table) -> pa.Table:
-        typed.update(typed_columns(block))
-        for name, order in ordered_columns(block).items():
-            if order not in orders.setdefault(name, []):
-                orders[name].append(order)
-        return block
-
-    blocks = map(noted, blocks)
-    rows, missing, has_gaps, block = 0, np.zeros(1), False, next(blocks, pa.table({}))
-    parts = regrouped(chain([block], blocks), block_rows(block.num_columns))
-    for block, its_missing in thread_map(write, enumerate(parts)):
-        rows, missing = rows + len(block), missing + its_missing
-        has_gaps = has_gaps or not is_filled(block).all()
-    last_row = block.slice(max(len(block) - 1, 0))
-    merged = {name: merged_order(each) for name, each in orders.items()}
-    return CopySummary(rows, missing, has_gaps, last_row, frozenset(typed), merged)
-
-
 def missing_shares(
-    folder: Folder, copied: CopySummary, columns: list[ColumnProfile], plan: Plan
+    table: Parts, copied: CopySummary, columns: list[ColumnProfile], plan: Plan
 ) -> dict[str, float]:
     """The copy counted every usual word as missing. Columns of words are counted again.
 
     The share of sentinels is that in the plan's sample.
     """
     counts = dict(zip((each.name for each in columns), copied.missing, strict=True))
-    words = [each for each in columns if each.usual_missing != MISSING and counts[each.name]]
-    counts |= {each.name: 0 for each in words}
-    for block in stored.read_rows(folder, [each.name for each in words]) if words else ():
-        for each in words:
-            is_missing = find_missing(block[each.name], each.missing_words, each.usual_missing)
-            counts[each.name] += is_missing.sum()
+    words = {
+        each.name: (each.missing_words, each.usual_missing)
+        for each in columns
+        if each.usual_missing != MISSING and counts[each.name]
+    }
+    if words:
+        again = np.sum(list(table.map(partial(_count_missing, words))), axis=0)
+        counts |= dict(zip(words, again, strict=True))
     for name, sentinels in plan.sentinels.items():
-        counts[name] += sum(sentinels.values()) * copied.rows
-    return {name: min(count / copied.rows, 1) for name, count in counts.items()}
+        counts[name] += sum(sentinels.values()) * table.rows
+    return {name: min(count / table.rows, 1) for name, count in counts.items()}
 
 
-def fingerprint(digests: list[str], folder: Folder) -> str:
+def _count_missing(words: dict[str, tuple[list[str], Sequence[str]]], part: Part) -> list[int]:
+    block = part.read(list(words))
+    return [find_missing(block[name], *own).sum() for name, own in words.items()]
+
+
+def fingerprint(table: Parts, files: Sequence[File]) -> str:
     """One file's SHA-256, or that of all the files' digests. Copied rows stand for a query's."""
-    parts = (File(folder.fs, folder.path(part)) for part in stored.row_parts(folder))
-    digests = digests or [part.sha256() for part in parts]
+    files = files or [File(part.folder.fs, part.folder.path(part.name)) for part in table.parts]
+    digests = list(table.map(File.sha256, files))
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
 def sample_rows(
-    folder: Folder, copied: CopySummary, hashes: np.ndarray, outcomes: Sequence[str] = ()
+    table: Parts, copied: CopySummary, outcomes: Sequence[str] = ()
 ) -> tuple[pa.Table, bool]:
     """The rows to fit on, and whether the table ends in a row of totals, which is left out.
 
     The `outcomes` come along, but have no say in which rows those are.
     """
     names = [name for name in copied.last_row.column_names if name not in outcomes]
-    size = max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(names)), _LEAST_SAMPLE)
-    places = np.arange(copied.rows)
-    if copied.rows > size:
-        hashes = hash_rows(stored.read_rows(folder, names)) if outcomes else hashes
-        places = even_sample(hashes, size)
-    sample = stored.take_rows(folder, places)
+    places = _places(
+        table, names, max(min(SAMPLE_ROWS, _SAMPLE_CELLS // len(names)), _LEAST_SAMPLE)
+    )
+    sample = table.take(places)
     above = sample.slice(0, np.searchsorted(places, copied.rows - 1))
     ends_in_totals = _is_totals(copied.last_row, above)
     sample = above if ends_in_totals else sample
     filled = is_filled(sample.select(names))
     return sample.filter(filled) if filled.any() else sample, ends_in_totals
+
+
+def _places(table: Parts, names: list[str], size: int) -> np.ndarray:
+    if table.rows <= size:
+        return np.arange(table.rows)
+    with temporary_buckets(table) as buckets:
+        list(table.map_batches(partial(_hash_rows, buckets, names)))
+        return sampled_places(table, buckets, table.rows, size, seed=0)
+
+
+def _hash_rows(buckets: Buckets, names: list[str], parts: Sequence[Part]) -> None:
+    keyed = (Ranked(hash_rows([each.read(names)]), each.places) for each in parts)
+    write_keys(buckets, parts[0].start, keyed)
 
 
 def _is_totals(row: pa.Table, above: pa.Table) -> bool:

@@ -13,9 +13,8 @@ from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
 from dendroflow.publishing import current
 from dendroflow.publishing.kept_rows import NOT_KEPT, has_rows, labelled_places
-from dendroflow.publishing.results import LABELS, DamagedResult, Result
+from dendroflow.publishing.results import DamagedResult, Result
 from dendroflow.sources.numbers import as_text
-from dendroflow.storage.arrays import read_columns
 from dendroflow.storage.inputs import part_sizes, take_rows
 
 _REASONS, _LEAST_WEIGHT = 5, 0.1
@@ -119,7 +118,7 @@ def _add_reasons(to: Explanation, result: Result, place: int, names: dict[int, s
     from dendroflow.publishing.model.attribution import attribute  # It loads the kernels.
 
     model, folder = result.model.reading(result.manifest.number_formats), result.rows_folder
-    clusters = read_columns(result, LABELS, ["cluster"])[0].to_numpy()
+    clusters = result.labels(["cluster"])[0].to_numpy()
     places, sizes = labelled_places(result), part_sizes(folder)
     picks = np.union1d(_examples(clusters, places // next(iter(sizes.values()))), [place])
     rows = take_rows(folder, places[picks], model.metadata.plan.used, sizes)

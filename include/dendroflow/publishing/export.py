@@ -14,8 +14,7 @@ from dendroflow.publishing.kept_rows import NOT_KEPT, has_rows, labelled_places
 from dendroflow.publishing.results import Result
 from dendroflow.reporting.export import escape_formula
 from dendroflow.sources.numbers import as_text
-from dendroflow.storage.arrays import read_columns
-from dendroflow.storage.inputs import part_sizes
+from dendroflow.storage.inputs import stored_rows
 
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
 
@@ -28,13 +27,22 @@ def cluster_rows(result: Result, cluster: int) -> Iterator[pa.Table]:
         raise InputError(f"{manifest.table} has no cluster {cluster}. Its clusters are {listed}")
     if not has_rows(result):
         raise InputError(NOT_KEPT)
-    labels = result.labels()
-    is_member = np.isin(labels[f"level_{len(manifest.levels)}"], manifest.under(cluster))
     shown = ["id"] * (not manifest.id_column) + ["cluster", "certainty", "outlier"]
-    labels = labels.select(shown).filter(is_member)
     taken = {name.casefold() for name in manifest.columns}
-    labels = labels.rename_columns([_unused(name, taken) for name in shown])
-    return _blocks(result, labels, labelled_places(result)[is_member])
+    names, finest = [_unused(name, taken) for name in shown], f"level_{len(manifest.levels)}"
+    batches, places = result.label_batches([*shown, finest]), labelled_places(result)
+
+    def members() -> Iterator[pa.Table]:
+        table, start = stored_rows(result.rows_folder), 0
+        for labels in batches:
+            is_member = np.isin(labels[finest], manifest.under(cluster))
+            if is_member.any():
+                rows = table.take(places[start : start + len(labels)][is_member])
+                columns = [*rows.columns, *labels.select(shown).filter(is_member).columns]
+                yield pa.table(columns, names=[*rows.column_names, *names])
+            start += len(labels)
+
+    return members()
 
 
 def write_csv(file: IO[bytes], blocks: Iterable[pa.Table]) -> None:
@@ -49,17 +57,6 @@ def write_csv(file: IO[bytes], blocks: Iterable[pa.Table]) -> None:
         columns = (map(safe, as_text(each).to_pylist()) for each in block.columns)
         writer.writerows(zip(*columns, strict=True))
         file.write(text.getvalue().encode())
-
-
-def _blocks(result: Result, labels: pa.Table, places: np.ndarray) -> Iterator[pa.Table]:
-    folder, start = result.rows_folder, 0
-    for part, size in part_sizes(folder).items():
-        first, last = np.searchsorted(places, [start, start + size])
-        if first < last:
-            rows = read_columns(folder, part).take(places[first:last] - start)
-            columns = [*rows.columns, *labels[first:last].columns]
-            yield pa.table(columns, names=[*rows.column_names, *labels.column_names])
-        start += size
 
 
 def _unused(name: str, taken: set[str]) -> str:

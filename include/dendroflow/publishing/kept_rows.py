@@ -5,6 +5,7 @@ They lie beside the results, whose folders never change and mostly stay for good
 
 import os
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from dendroflow.core.rows import Ints
 from dendroflow.publishing import registry
 from dendroflow.publishing.results import KEPT_ROWS, DamagedResult, Result, table_folder
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import row_parts
+from dendroflow.storage.inputs import list_parts, part_sizes, stored_rows
+from dendroflow.storage.parts import Part
 from dendroflow.storage.records import Record
 
 _WHOLE = "kept.json"
@@ -39,10 +41,19 @@ def keep_rows(run: Folder, own: Result, results: int) -> None:
 
 
 def copy_rows(run: Folder, target: Folder) -> None:
-    for part in row_parts(run):
-        if not (target.exists(part) or _link(run, part, target)):
-            run.copy(part, target)
+    from dendroflow.spark.stored_rows import runner_for  # Readers of a result need no Numba.
+
+    if target.exists(_WHOLE):
+        return
+    list_parts(target, sizes := part_sizes(run))
+    table = stored_rows(run, runner_for(sum(sizes.values()), run, target), sizes)
+    list(table.map(partial(_keep_rows, target)))
     target.write_text(_WHOLE, Record().model_dump_json())
+
+
+def _keep_rows(target: Folder, part: Part) -> None:
+    if not _link(part.folder, part.name, target):
+        part.folder.copy(part.name, target)
 
 
 def has_rows(result: Result) -> bool:

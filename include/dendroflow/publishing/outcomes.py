@@ -1,8 +1,10 @@
 """A column that was not clustered by: its rate or mean in each cluster, with a 95% interval."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +22,11 @@ from dendroflow.sources.numbers import (
     to_words,
 )
 from dendroflow.sources.truths import TRUTHS, are_truths
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import NumberFormat, read_places, read_profile, read_rows
-from dendroflow.storage.records import DataSet
+from dendroflow.storage.inputs import NumberFormat, read_profile
+from dendroflow.storage.parts import Part, Parts
 
 MAX_LEVELS = 12
+_MOST_WORDS, _MOST_SPELLINGS = MAX_LEVELS + len(MISSING), 5000
 _Z = 1.959963984540054
 # Numbers may have so many words among them, which then count as missing.
 _STRAY_WORDS = 0.05
@@ -57,31 +59,27 @@ class OutcomeMeasure(BaseModel):
 
 
 def outcomes_of_run(
-    folder: Folder,
-    dataset: DataSet,
+    table: Parts,
+    clusters_of: Callable[[Part], tuple[np.ndarray, np.ndarray]],
     columns: Sequence[str],
-    clusters: np.ndarray,
     missing_words: Sequence[str] = (),
     earlier: Sequence[OutcomeMeasure] = (),
 ) -> list[OutcomeMeasure]:
-    """Of a run's copied rows. `clusters` has an ID for each labelled row."""
-    places, formats = read_places(folder, dataset), read_profile(folder).number_formats
-
-    def batches(column: str) -> Iterator[tuple[pa.ChunkedArray, np.ndarray]]:
-        start = 0
-        for block in read_rows(folder, [column]):
-            own = slice(*np.searchsorted(places, [start, start + len(block)]))
-            yield block[column].take(places[own] - start), clusters[own]
-            start += len(block)
-
-    measures = []
+    """Of a run's copied rows. `clusters_of` says which of a part's are labelled, and with what."""
+    formats, first = read_profile(table.folder).number_formats, table.parts[0].read(list(columns))
+    readers = []
     for name in columns:
         number_format = formats.get(name, PLAIN)
-        values = parse_numbers(next(read_rows(folder, [name]))[name], number_format).values
+        values = parse_numbers(first[name], number_format).values
         sentinels = find_sentinels(name, np.sort(values[~np.isnan(values)]))
         missing = [*missing_words, *map(spelled, sentinels), *map(str, sentinels)]
-        measures += measure_outcome(name, batches(name), number_format, missing, earlier)
-    return measures
+        readers.append(_Reader(name, number_format, missing))
+    totals = [_Tally.empty() for _ in readers]
+    for tallies in table.map(partial(_count_outcomes, readers, clusters_of)):
+        for total, tally in zip(totals, tallies, strict=True):
+            total.add(tally)
+    measured = (_measures(name, each, earlier) for name, each in zip(columns, totals, strict=True))
+    return list(chain.from_iterable(measured))
 
 
 def measure_outcome(
@@ -96,16 +94,58 @@ def measure_outcome(
     Truth values give the rate of true, and other numbers their mean. Two words give the rate of
     the rarer, and a few words that of each. The `earlier` night's choice stands where it can.
     """
-    numbers, words = _Moments(), _WordCounts()
+    total, reader = _Tally.empty(), _Reader(column, number_format, missing_words)
     for cells, clusters in batches:
+        total.add(reader.tally(cells, clusters))
+    return _measures(column, total, earlier)
+
+
+class _Tally(NamedTuple):
+    """Some rows' cells, read both as numbers and as words."""
+
+    numbers: "_Moments"
+    words: "_WordCounts"
+
+    @classmethod
+    def empty(cls) -> "_Tally":
+        return cls(_Moments(), _WordCounts())
+
+    def add(self, later: "_Tally") -> None:
+        self.numbers.merge(later.numbers)
+        self.words.merge(later.words)
+
+
+class _Reader(NamedTuple):
+    column: str
+    number_format: NumberFormat
+    missing_words: Sequence[str]
+
+    def tally(self, cells: pa.ChunkedArray, clusters: np.ndarray) -> _Tally:
+        column, number_format, missing_words = self
         if is_date(cells.type) or number_format.is_date or pa.types.is_nested(cells.type):
             raise InputError(f"The outcome {column!r} holds dates or lists, which have no mean")
         # Each distinct cell is read once, since reading words as numbers is slow.
         encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
         distinct, places = pa.chunked_array([encoded.dictionary]), np.asarray(encoded.indices)
         values, is_invalid = parse_numbers(distinct, number_format, missing_words)
-        numbers.add(values[places], is_invalid[places], clusters)
-        words.add(distinct, places, clusters, missing_words)
+        tally = _Tally.empty()
+        tally.numbers.add(values[places], is_invalid[places], clusters)
+        tally.words.add(distinct, places, clusters, missing_words)
+        return tally
+
+
+def _count_outcomes(
+    readers: list[_Reader], clusters_of: Callable[[Part], tuple[np.ndarray, np.ndarray]], part: Part
+) -> list[_Tally]:
+    accepted, clusters = clusters_of(part)
+    rows = part.read([each.column for each in readers]).filter(accepted)
+    return [each.tally(rows[each.column], clusters) for each in readers]
+
+
+def _measures(
+    column: str, tally: _Tally, earlier: Sequence[OutcomeMeasure]
+) -> list[OutcomeMeasure]:
+    numbers, words = tally
     before = [each.level for each in earlier if each.column == column]
     is_numeric = numbers.invalid <= _STRAY_WORDS * (numbers.invalid + numbers.overall[0])
     levels = words.levels(is_numeric)
@@ -137,7 +177,7 @@ class _Moments:
     """Each cluster's count, mean and sum of squared deviations."""
 
     def __init__(self) -> None:
-        self.clusters: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(3))
+        self.clusters: dict[int, np.ndarray] = defaultdict(partial(np.zeros, 3))
         self.overall, self.invalid = np.zeros(3), 0
 
     def add(self, values: np.ndarray, is_invalid: np.ndarray, clusters: np.ndarray) -> None:
@@ -152,9 +192,15 @@ class _Moments:
             self.clusters[id_] = _pooled(self.clusters[id_], *moments)
             self.overall = _pooled(self.overall, *moments)
 
+    def merge(self, later: "_Moments") -> None:
+        self.invalid += later.invalid
+        for id_, moments in later.clusters.items():
+            self.clusters[id_] = _pooled(self.clusters[id_], *moments)
+            self.overall = _pooled(self.overall, *moments)
+
 
 class _WordCounts:
-    """Each word's rows in each cluster. It stops at the first batch that brings too many words."""
+    """Each word's rows in each cluster. It stops once it has too many words."""
 
     def __init__(self) -> None:
         self._counts: dict[str, Counter[int]] = defaultdict(Counter)
@@ -168,17 +214,22 @@ class _WordCounts:
         clusters: np.ndarray,
         missing: Sequence[str],
     ) -> None:
-        most = MAX_LEVELS + len(MISSING)
-        if len(self._counts) > most:
-            return
         self._ids.update(np.unique(clusters).tolist())
-        texts = as_text(distinct)
+        # So many spellings are no category, and to read each as a word would be slow.
+        texts = as_text(distinct[:_MOST_SPELLINGS])
         words = to_words(texts, missing, MISSING_AMONG_WORDS)
         for place, word in enumerate(words.to_pylist()):
-            if word is not None and len(self._counts) <= most:
+            if word is not None and len(self._counts) <= _MOST_WORDS:
                 ids, counts = np.unique(clusters[places == place], return_counts=True)
                 self._counts[word].update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
                 self._spellings.setdefault(word, texts[place].as_py().strip())
+
+    def merge(self, later: "_WordCounts") -> None:
+        self._ids |= later._ids
+        for word, counts in later._counts.items():
+            if len(self._counts) <= _MOST_WORDS:
+                self._counts[word].update(counts)
+                self._spellings.setdefault(word, later._spellings[word])
 
     def levels(self, is_numeric: bool) -> list[str]:
         """The commonest first. Beside numbers or truth values, NA and None mean missing."""

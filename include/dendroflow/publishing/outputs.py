@@ -3,14 +3,17 @@
 import fcntl
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from dendroflow.errors import InputError
 from dendroflow.home import make_private_folder
 from dendroflow.publishing.results import (
+    IN_PARTS,
     LABELS,
     LABELS_CSV,
     MANIFEST,
@@ -20,6 +23,7 @@ from dendroflow.publishing.results import (
     Result,
 )
 from dendroflow.publishing.rules.records import RULES_SQL
+from dendroflow.publishing.stored_tables import bytes_of
 from dendroflow.publishing.unmarked_outputs import is_unmarked_output
 from dendroflow.sources.settings import Source
 from dendroflow.storage.folder import Folder
@@ -36,7 +40,24 @@ Written = dict[str, str | None]
 
 def save_result(result: Result, out: Path) -> None:
     prepare_out(out, RESULT_FILES, [])
-    replace_files(result, result.manifest.files, out, RESULT_FILES)
+    with _in_single_files(result) as whole:
+        replace_files(whole, whole.manifest.files, out, RESULT_FILES)
+
+
+@contextmanager
+def _in_single_files(result: Result) -> Iterator[Result]:
+    """A copy has one file for each table, even if a cluster wrote it in parts."""
+    if result.manifest.format < IN_PARTS:
+        yield result
+        return
+    result.check()
+    with TemporaryDirectory(prefix="dendroflow-") as temporary:
+        whole = Result(temporary)
+        for name in set(result.manifest.files) - {MANIFEST}:
+            with whole.create(name) as file:
+                file.writelines(bytes_of(result, name))
+        whole.seal(result.manifest)
+        yield whole
 
 
 def check_out(out: Path, source: Source, names: Collection[str] = RESULT_FILES) -> None:

@@ -11,6 +11,7 @@ from datetime import date
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from posixpath import dirname
 from typing import TYPE_CHECKING, Any, Literal, Self
 from zipfile import BadZipFile, ZipFile
 
@@ -23,7 +24,7 @@ from dendroflow.home import home
 from dendroflow.publishing.outcomes import OutcomeMeasure
 from dendroflow.publishing.result_tables import cluster_table, outcome_table, rule_table
 from dendroflow.publishing.rules.records import RuleList
-from dendroflow.storage.arrays import find_row, read_columns
+from dendroflow.storage.arrays import count_rows, find_row, read_columns, read_groups
 from dendroflow.storage.findings import Changes, ClusterTree, LevelShares, Share
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import NumberFormat
@@ -42,6 +43,8 @@ PROBABILITIES = "probabilities.parquet"
 PROFILES = "profiles.parquet"
 REJECTS = "rejects.parquet"
 KEPT_ROWS = ".rows"
+IN_PARTS = 3
+"""The format of a result in which a table is a folder of parts."""
 _MODEL_FILES = ("model.json", "model.npz")
 _READERS: dict[str, Any] = {"json": json.load, "npz": ZipFile, "parquet": pq.read_metadata}
 
@@ -70,7 +73,7 @@ class DamagedResult(InputError):
 class Manifest(PublishedTree, Record):
     """What a result holds and where it came from. It is the last file to be written."""
 
-    format: Literal[1, 2] = 2  # type: ignore[assignment]
+    format: Literal[1, 2, 3] = 2  # type: ignore[assignment]
     table: str
     day: date
     dag_id: str
@@ -109,7 +112,7 @@ class Manifest(PublishedTree, Record):
     number_formats: dict[str, NumberFormat] = Field(default={})
     """Those of the input's columns that are not plain."""
     checksums: dict[str, str] = Field(default={})
-    """The SHA-256 of each other file."""
+    """The SHA-256 of each other file, or of each of its parts."""
 
 
 class Result(Folder):
@@ -128,7 +131,7 @@ class Result(Folder):
 
     @cached_property
     def manifest(self) -> Manifest:
-        with self._reading(MANIFEST):
+        with self.reading(MANIFEST):
             values = json.loads(self.read_text(MANIFEST))
             manifest = Manifest.model_validate(values)
             if manifest.format > 1 and values.pop("checksum") != _digest(values):
@@ -142,18 +145,30 @@ class Result(Folder):
         )
 
         self._check(*_MODEL_FILES)
-        with self._reading(" or ".join(_MODEL_FILES)):
+        with self.reading(" or ".join(_MODEL_FILES)):
             return TableModel.load(self)
 
-    def labels(self) -> pa.Table:
+    def labels(self, columns: list[str] | None = None) -> pa.Table:
         """`id`, `cluster`, each `level_N`, `certainty` and `outlier`, in the input's order."""
-        return self._table(LABELS)
+        return self._table(LABELS, columns)
+
+    def label_batches(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """The same a few rows at a time. All files are checked before the first comes."""
+        self._check(LABELS)
+        return (
+            group for file in self.files_of(LABELS) for group in read_groups(self, file, columns)
+        )
 
     def label_of(self, row_id: object) -> tuple[int, dict[str, Any]] | None:
         """A row's place among the labels, and its label. It holds few other rows in memory."""
-        self._check(LABELS)
-        with self._reading(LABELS):
-            return find_row(self, LABELS, "id", row_id)
+        start = 0
+        for file in self.files_of(LABELS):
+            self.check_file(file)
+            with self.reading(file):
+                if found := find_row(self, file, "id", row_id):
+                    return start + found[0], found[1]
+                start += count_rows(self, file)
+        return None
 
     def rejects(self) -> pa.Table:
         """The rows without a label: `id`, `row` and `reason`."""
@@ -197,9 +212,7 @@ class Result(Folder):
     @property
     def rows_folder(self) -> Folder:
         """Where the input's rows are, while they are kept. Results of one input share them."""
-        manifest = self.manifest
-        key = _digest(manifest.model_dump(include={"fingerprint", "content_hash", "rows"}))
-        return Folder(table_folder(manifest.table).uri(f"{KEPT_ROWS}/{key[:24]}"))
+        return rows_folder_of(self.manifest)
 
     @property
     def history(self) -> "History | None":
@@ -220,15 +233,29 @@ class Result(Folder):
             raise InputError("This result is older than rules and profiles: run its date again")
         return self.manifest.rules
 
-    def _table(self, name: str) -> pa.Table:
+    def _table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         self._check(name)
-        with self._reading(name):
-            return read_columns(self, name)
+        with self.reading(name):
+            return pa.concat_tables(read_columns(self, it, columns) for it in self.files_of(name))
+
+    def files_of(self, name: str) -> list[str]:
+        """The file itself, or the parts of a table that a cluster's tasks wrote, in order."""
+        if checksums := self._checksums():
+            return sorted(each for each in checksums if each.startswith(f"{name}/")) or [name]
+        is_folder = self.fs.isdir(self.path(name))
+        return [f"{name}/{part}" for part in self.names(name)] if is_folder else [name]
 
     def seal(self, manifest: Manifest) -> None:
-        """Write the manifest, with the checksums of the files that are there now."""
-        checksums = {name: self._sha256(name) for name in self.names()}
-        sealed = {"format": 2, "files": [*checksums, MANIFEST], "checksums": checksums}
+        """Write the manifest, with the checksums of the files that are there now.
+
+        It must have those of any parts, from whoever wrote them.
+        """
+        names = self.names()
+        folders = [name for name in names if self.fs.isdir(self.path(name))]
+        checksums = {name: self.sha256(name) for name in names if name not in folders}
+        checksums |= {at: it for at, it in manifest.checksums.items() if dirname(at) in folders}
+        sealed = {"format": IN_PARTS if folders else 2, "checksums": checksums}
+        sealed["files"] = [*names, MANIFEST]
         values = manifest.model_copy(update=sealed).model_dump(mode="json")
         text = json.dumps(values | {"checksum": _digest(values)}, indent=1, ensure_ascii=False)
         self.write_text(MANIFEST, text)
@@ -238,8 +265,11 @@ class Result(Folder):
         self._check(*self.manifest.files)
 
     def check_followable(self) -> None:
-        """The same for the files that the next night needs."""
-        self._check(LABELS, *_MODEL_FILES)
+        """The same for the files that the next night needs. Tasks check the parts they read."""
+        self._check(*_MODEL_FILES)
+        for file in self.files_of(LABELS):
+            with self.reading(file):
+                (self.check_file if file == LABELS else self._check_ending)(file)
 
     def damage(self) -> str | None:
         try:
@@ -256,13 +286,17 @@ class Result(Folder):
         return self.manifest.checksums
 
     def _check(self, *names: str) -> None:
-        checksums = self._checksums()
         for name in names:
-            with self._reading(name):
-                if name not in checksums:
-                    self._check_ending(name)
-                elif self._sha256(name) != checksums[name]:
-                    raise ValueError("its checksum differs")
+            for file in self.files_of(name):
+                self.check_file(file)
+
+    def check_file(self, name: str) -> None:
+        checksums = self._checksums()
+        with self.reading(name):
+            if name not in checksums:
+                self._check_ending(name)
+            elif self.sha256(name) != checksums[name]:
+                raise ValueError("its checksum differs")
 
     def _check_ending(self, name: str) -> None:
         """Format 1 has no checksums, but most kinds of file show when they were cut short."""
@@ -270,12 +304,8 @@ class Result(Folder):
             if reader := _READERS.get(name.rpartition(".")[2]):
                 reader(file)
 
-    def _sha256(self, name: str) -> str:
-        with self.fs.open(self.path(name), "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def reading(self, name: str) -> Iterator[None]:
         """Other errors of the file system may pass, and so are no damage."""
         place = f"The published result {self.uri().removeprefix('file://')}"
         try:
@@ -297,6 +327,11 @@ class _Salvaged(Result):
 
 def _digest(values: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def rows_folder_of(manifest: Manifest) -> Folder:
+    key = _digest(manifest.model_dump(include={"fingerprint", "content_hash", "rows"}))
+    return Folder(table_folder(manifest.table).uri(f"{KEPT_ROWS}/{key[:24]}"))
 
 
 def table_folder(table: str) -> Folder:

@@ -1,8 +1,8 @@
 """A run's tables, trees and partitions, as Parquet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,18 @@ _TREE_COLUMNS = ("left", "right", "height", "size")
 Columns: TypeAlias = Mapping[str, Any] | pd.DataFrame | pa.Table
 
 
+def parquet_writer(
+    file: IO[bytes], schema: pa.Schema, use_dictionary: bool | list[str]
+) -> pq.ParquetWriter:
+    return pq.ParquetWriter(file, schema.with_metadata(_FORMAT), use_dictionary=use_dictionary)
+
+
 def write_tables(
-    folder: Folder, name: str, tables: Iterable[pa.Table], use_dictionary: bool = False
+    folder: Folder, name: str, tables: Iterable[pa.Table], use_dictionary: bool | list[str] = False
 ) -> None:
     """Write tables of one schema as one Parquet file, marked with the format's version."""
     first = next(rest := iter(tables))
-    schema = first.schema.with_metadata(_FORMAT)
-    with (
-        folder.create(name) as file,
-        pq.ParquetWriter(file, schema, use_dictionary=use_dictionary) as writer,
-    ):
+    with folder.create(name) as file, parquet_writer(file, first.schema, use_dictionary) as writer:
         for table in chain([first], rest):
             writer.write_table(table)
 
@@ -49,7 +51,17 @@ def count_rows(folder: Folder, name: str) -> int:
 
 def read_columns(folder: Folder, name: str, columns: list[str] | None = None) -> pa.Table:
     with folder.open(name) as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False)
+        return pq.ParquetFile(file, pre_buffer=not folder.is_local).read(columns, use_threads=False)
+
+
+def read_groups(
+    folder: Folder, name: str, columns: list[str] | None = None, groups: Sequence[int] | None = None
+) -> Iterator[pa.Table]:
+    """A file's row groups in turn, or these of them. At least one table comes."""
+    with folder.open(name) as file:
+        parquet = pq.ParquetFile(file, pre_buffer=False)
+        for group in [[at] for at in groups or range(parquet.num_row_groups)] or [[]]:
+            yield parquet.read_row_groups(group, columns, use_threads=False)
 
 
 def find_row(

@@ -1,5 +1,6 @@
 """A folder at a URI, whose files appear whole or not at all."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -64,7 +65,7 @@ class Folder:
             self.fs.makedirs(self.path(name), exist_ok=True)
 
     @contextmanager
-    def create(self, name: str) -> Iterator[IO[bytes]]:
+    def create(self, name: str, is_durable: bool = True) -> Iterator[IO[bytes]]:
         """Stream a file under a hidden name, which Spark and Arrow skip, then move it in place."""
         parent = self.path(name).rpartition("/")[0]
         draft = f"{parent}/.{uuid.uuid4().hex}.tmp"
@@ -72,7 +73,7 @@ class Folder:
         try:
             with self.fs.open(draft, "wb") as file:
                 yield file
-                if self.is_local:
+                if self.is_local and is_durable:
                     file.flush()
                     os.fsync(file.fileno())
             self.fs.mv(draft, self.path(name))
@@ -83,6 +84,10 @@ class Folder:
     def copy(self, name: str, target: "Folder", new_name: str | None = None) -> None:
         with self.open(name) as original, target.create(new_name or name) as file:
             copyfileobj(original, file)
+
+    def sha256(self, name: str) -> str:
+        with self.fs.open(self.path(name), "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def write_text(self, name: str, text: str) -> None:
         with self.create(name) as file:

@@ -1,7 +1,8 @@
 """A table's input as it was copied to a run's folder, and the rows that were rejected."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from itertools import accumulate
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +10,20 @@ from pydantic import BaseModel, Field
 
 from dendroflow.storage.arrays import count_rows, read_column, read_columns, write_columns
 from dendroflow.storage.folder import Folder
+from dendroflow.storage.parts import Part, Parts
 from dendroflow.storage.records import DataSet, Record
+from dendroflow.storage.table_versions import TableVersion
+
+if TYPE_CHECKING:
+    from dendroflow.core.runner import Runner
 
 # The name of a run's own data set, and its columns beside the features.
 TABLE = "table"
 ID = "id"
 ROW = "row"
 _PROFILE = "intake.json"
-_ROWS = "rows"
+ROWS = "rows"
+_PARTS = "parts.json"
 
 Kind = Literal["number", "text", "date", "empty"]
 
@@ -35,6 +42,7 @@ class InputProfile(Record, serialize_by_alias=True, validate_by_name=True):
 
     source: str
     files: list[str] = Field(default=[])
+    version: TableVersion | None = None
     fingerprint: str
     # Of the rows alone: the same in any order of rows or columns, and under any file name.
     content_hash: str = ""
@@ -57,21 +65,39 @@ def read_profile(folder: Folder) -> InputProfile:
     return InputProfile.model_validate_json(folder.read_text(_PROFILE))
 
 
-def write_rows(folder: Folder, part: int, rows: pa.Table) -> None:
-    write_columns(folder, f"{_ROWS}/part-{part:08d}.parquet", rows)
+class _PartList(Record):
+    rows: dict[str, int]
 
 
-def row_parts(folder: Folder) -> list[str]:
-    return [f"{_ROWS}/{name}" for name in folder.names(_ROWS)]
+def write_rows(folder: Folder, group: int, part: int, rows: pa.Table) -> str:
+    """Returns the part's name, which counts only once `list_parts` has it."""
+    write_columns(folder, name := f"{ROWS}/part-{group:06d}-{part:06d}.parquet", rows)
+    return name
+
+
+def list_parts(folder: Folder, sizes: dict[str, int]) -> None:
+    folder.write_text(_PARTS, _PartList(rows=sizes).model_dump_json())
+
+
+def part_sizes(folder: Folder) -> dict[str, int]:
+    return _PartList.model_validate_json(folder.read_text(_PARTS)).rows
+
+
+def stored_rows(
+    folder: Folder, runner: "Runner | None" = None, sizes: dict[str, int] | None = None
+) -> Parts:
+    """The input's rows. Passes over them run on threads, unless a `runner` is given."""
+    from dendroflow.core.runner import Threads  # Readers of a result need no Numba.
+
+    sizes = sizes or part_sizes(folder)
+    starts = accumulate(sizes.values(), initial=0)
+    parts = [Part(folder, name, next(starts), rows) for name, rows in sizes.items()]
+    return Parts(folder, parts, runner or Threads())
 
 
 def read_rows(folder: Folder, columns: list[str] | None = None) -> Iterator[pa.Table]:
     """The input's rows in their order, a part at a time."""
-    return (read_columns(folder, part, columns) for part in row_parts(folder))
-
-
-def part_sizes(folder: Folder) -> dict[str, int]:
-    return {part: count_rows(folder, part) for part in row_parts(folder)}
+    return (read_columns(folder, part, columns) for part in part_sizes(folder))
 
 
 def take_rows(
@@ -81,13 +107,7 @@ def take_rows(
     sizes: dict[str, int] | None = None,
 ) -> pa.Table:
     """The input's rows at ascending places. A caller with many calls passes the `part_sizes`."""
-    taken, start = [], 0
-    for part, size in (sizes or part_sizes(folder)).items():
-        first, last = np.searchsorted(places, [start, start + size])
-        if first < last:
-            taken.append(read_columns(folder, part, columns).take(places[first:last] - start))
-        start += size
-    return pa.concat_tables(taken or [next(read_rows(folder, columns))[:0]]).combine_chunks()
+    return stored_rows(folder, sizes=sizes).take(places, columns)
 
 
 def read_ids(folder: Folder, dataset: DataSet) -> pa.ChunkedArray:

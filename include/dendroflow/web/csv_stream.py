@@ -15,12 +15,14 @@ from dendroflow.storage.folder import Folder
 _BATCH_ROWS = 10_000
 
 
-def csv_chunks(folder: Folder, file: str, names: Mapping[int, str] | None) -> Iterator[bytes]:
+def csv_chunks(
+    folder: Folder, parts: list[str], names: Mapping[int, str] | None
+) -> Iterator[bytes]:
     """With `names`, a column `name` follows `cluster`."""
     # Without the mark, Excel reads other letters in the machine's own encoding.
-    if not "".join((names or {}).values()).isascii() or not _is_ascii(folder, file):
+    if not "".join((names or {}).values()).isascii() or not _is_ascii(folder, parts):
         yield codecs.BOM_UTF8
-    for place, batch in enumerate(_batches(folder, file)):
+    for place, batch in enumerate(_batches(folder, parts)):
         if names is not None:
             ids = pa.array(list(names), batch["cluster"].type)
             named = pa.array(names.values(), pa.string()).take(pc.index_in(batch["cluster"], ids))
@@ -33,18 +35,19 @@ def csv_chunks(folder: Folder, file: str, names: Mapping[int, str] | None) -> It
         yield text.getvalue()
 
 
-def _batches(folder: Folder, file: str) -> Iterator[pa.RecordBatch]:
+def _batches(folder: Folder, parts: list[str]) -> Iterator[pa.RecordBatch]:
     """At least one, so that an empty file still gives its columns."""
-    with folder.open(file) as opened:
-        # Left to itself, Arrow reads a row group of a million rows at once.
-        parquet = pq.ParquetFile(opened, buffer_size=2**16, pre_buffer=False)
-        if not parquet.metadata.num_rows:
-            yield pa.RecordBatch.from_pylist([], parquet.schema_arrow)
-        yield from parquet.iter_batches(_BATCH_ROWS, use_threads=False)
+    for part in parts:
+        with folder.open(part) as opened:
+            # Left to itself, Arrow reads a row group of a million rows at once.
+            parquet = pq.ParquetFile(opened, buffer_size=2**16, pre_buffer=False)
+            if not parquet.metadata.num_rows:
+                yield pa.RecordBatch.from_pylist([], parquet.schema_arrow)
+            yield from parquet.iter_batches(_BATCH_ROWS, use_threads=False)
 
 
-def _is_ascii(folder: Folder, file: str) -> bool:
-    columns = (each for batch in _batches(folder, file) for each in batch.columns)
+def _is_ascii(folder: Folder, parts: list[str]) -> bool:
+    columns = (each for batch in _batches(folder, parts) for each in batch.columns)
     texts = filter(_is_text, map(_decoded, columns))
     return all(pc.all(pc.string_is_ascii(each), min_count=0).as_py() for each in texts)
 

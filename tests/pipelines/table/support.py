@@ -12,8 +12,12 @@ from dendroflow.pipelines.table import cluster, prepare
 from dendroflow.pipelines.table.night import run_night
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
+from dendroflow.preparation.features import Preparer
+from dendroflow.publishing.labelled_rows import LabelCounts, LabelledRows, PartLabels
+from dendroflow.publishing.model.table_model import Labelled
 from dendroflow.publishing.rules.records import RuleList
 from dendroflow.sources.drifting import FIRST_NIGHT
+from dendroflow.storage.inputs import stored_rows
 from dendroflow.storage.runs import RunFolder
 
 CENTRES = {"a": (0, 0, 0), "b": (12, 0, 6), "c": (0, 12, 12), "d": (12, 12, 0), "e": (24, 6, 12)}
@@ -23,12 +27,12 @@ def day(number):
     return FIRST_NIGHT + timedelta(number)
 
 
-def blank_page(folder, findings, labels, run_id, described):
+def blank_page(folder, findings, run_id, described):
     """Stands in for the report, whose charts take most of a small table's time."""
     return f"<html>{findings.day}</html>"
 
 
-def no_rules(folder, dataset, model, clusters, seed):
+def no_rules(labelled, model, seed):
     """Stands in for the search for rules."""
     return RuleList(rules=[], default=0, clusters={}, agreement=None, fitted_rows=0, tested_rows=0)
 
@@ -58,6 +62,15 @@ def run(folder, table, number, **settings):
 def until_publishing(night, run_id):
     for name, stage in ("prepare", prepare.run), ("cluster", cluster.run):
         run_stage(name, stage, night, RunFolder.of("dag", run_id))
+
+
+def stored_labels(folder, leaves):
+    """Gives the accepted rows of a run of one part these labels."""
+    table = stored_rows(folder)
+    accepted = Preparer.of_run(folder).prepare(*table.parts).prepared.accepted
+    labelled = Labelled(np.asarray(leaves), *np.zeros((2, len(leaves)), np.float32))
+    PartLabels(accepted, labelled).write(*table.parts)
+    return LabelledRows(table, LabelCounts.of(labelled, max(leaves) + 1))
 
 
 def labels(result, column="cluster"):

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
 from dendroflow.pipelines.harness import run_stage
 from dendroflow.pipelines.table import prepare
 from dendroflow.pipelines.table.report.decisions import decision
-from dendroflow.pipelines.table.sample import draw_sample
+from dendroflow.pipelines.table.sample import Sample
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
 from dendroflow.storage.runs import RunFolder
@@ -72,7 +71,7 @@ def test_rows_that_are_alike_but_for_a_blank_make_no_spike_in_the_sample(tmp_pat
     table = pd.DataFrame({"kind": rng.choice(list("abc"), 900), "x": rng.normal(size=900)})
     table.loc[::3, "x"] = None
     folder = RunFolder.of("dag", "run")
-    run_stage("prepare", prepare.run, planned(tmp_path, table, 0), folder)
-    sample = draw_sample(folder, folder.datasets()[0], 600, 0, Threads())
+    run_stage("prepare", prepare.run, planned(tmp_path, table, 0, sample=600), folder)
+    sample = Sample(folder)
     assert len(np.unique(apply_plan(fit(table), table).points[::3, -1])) == 3
     assert len(np.unique(sample.points[:, -1])) > 590

@@ -130,7 +130,7 @@ def test_old_working_files_go_and_results_stay(night, tmp_path):
     age(old, 8), age(recent, 6), age(table_folder("t"), 400)
     tidy_runs_beside(RunFolder.of("dag", "tonight"), 7)
     assert old.names() == ["report.html", "results"]
-    assert "tables" in recent.names()
+    assert "rows" in recent.names()
     night(groups(), 2)
     assert [whole(Result(each)) for each in published_folders("t")] == [day(2), day(1), day(0)]
     assert unknown.exists("") and not torn.exists("")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from dendroflow.pipelines.table.report import profiles
+from dendroflow.pipelines.table.report.description import describe
 from dendroflow.pipelines.table.report.page import render
 from dendroflow.preparation import table_input
 from dendroflow.preparation.settings import TableInput
@@ -12,6 +13,7 @@ from dendroflow.storage.findings import Changes, Cluster, Event, Findings, Flow
 from dendroflow.storage.inputs import read_places
 from dendroflow.storage.runs import RunFolder
 from tests.pipelines.experiment.test_study_report import HOSTILE, Page, as_a_browser_sees
+from tests.pipelines.table.support import stored_labels
 
 RNG = np.random.default_rng(0)
 CLUSTERS = np.repeat([7, 2, 4], [301, 201, 5])
@@ -46,7 +48,9 @@ def report(tmp_path, findings=FINDINGS, table=SHOP, clusters=CLUSTERS, tail=""):
     (tmp_path / "shop.csv").write_text(table.to_csv(index=False) + tail)
     folder, config = RunFolder(tmp_path / "run"), TableInput(source=str(tmp_path / "shop.csv"))
     (dataset,) = table_input.run(config, folder).datasets
-    return render(folder, findings, clusters[read_places(folder, dataset)], HOSTILE)
+    ids, leaves = np.unique(clusters[read_places(folder, dataset)], return_inverse=True)
+    described = describe(stored_labels(folder, leaves), ids)._replace(strangest=[])
+    return render(folder, findings, HOSTILE, described)
 
 
 def cells(html, table):

@@ -5,21 +5,18 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-import numpy as np
-
-from dendroflow.core.runner import Threads
 from dendroflow.pipelines.table.gates.checks import check_batch
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.preparation.plan import Plan
+from dendroflow.preparation.screening import screen
 from dendroflow.preparation.settings import TableInput
-from dendroflow.preparation.table_input import featurize, ingest
-from dendroflow.publishing.files import write_labels, write_probabilities
-from dendroflow.publishing.model.outliers import ODD
+from dendroflow.preparation.table_input import ingest
+from dendroflow.publishing.files import write_labels
 from dendroflow.publishing.results import REJECTS, Result
 from dendroflow.sources.sandbox import QueryError
 from dendroflow.storage.commands import command_lock
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import InputProfile, read_ids, rejects_file
+from dendroflow.storage.inputs import InputProfile, rejects_file, stored_rows
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.tidy import tidy_killed_commands
 
@@ -70,11 +67,9 @@ def _label(
     plan, profile = _ingest(result, config, day, folder)
     if not accept:
         check_batch(result, folder, plan, profile, day)
-    dataset, files = featurize(folder, model.metadata.plan), Folder(folder.uri("labelled"))
-    labelled = label_rows(folder, dataset, model, Threads())
-    write_labels(files, read_ids(folder, dataset), model, labelled, names)
-    write_probabilities(files, folder, dataset, model)
+    table, files = stored_rows(folder), Folder(folder.uri("assigned"))
+    dataset, _ = screen(table, model.metadata.plan, size=1)
+    labelled = label_rows(table, model)
+    write_labels(files, labelled, model, names)
     folder.copy(rejects_file(), files, REJECTS)
-    return Assigned(
-        files, profile.rows, dataset.rows, int(np.count_nonzero(labelled.outliers >= ODD))
-    )
+    return Assigned(files, profile.rows, dataset.rows, int(labelled.counts.odd_rows.sum()))

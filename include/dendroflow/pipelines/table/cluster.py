@@ -7,37 +7,46 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dendroflow.core.algorithms import ALGORITHMS
 from dendroflow.core.choice.evaluation import repeatably
 from dendroflow.core.choice.previous import PreviousClusters
+from dendroflow.core.models import ClusterModel
 from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Floats
+from dendroflow.pipelines.table import left_draft
 from dendroflow.pipelines.table.choice import ClusterDecision, decide, describe
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.pipelines.table.levels import Earlier, from_earlier, from_levels, has_same_clusters
-from dendroflow.pipelines.table.named_algorithm import fit_named_algorithm, mllib_candidates
+from dendroflow.pipelines.table.named_algorithm import (
+    CANDIDATE_ROWS,
+    asks_mllib,
+    fit_named_algorithm,
+    mllib_candidates,
+)
 from dendroflow.pipelines.table.records import (
     InputCheck,
     fit_folder,
     read_reference,
-    write_labelled,
 )
-from dendroflow.pipelines.table.sample import Sample, draw_sample
+from dendroflow.pipelines.table.sample import Sample
 from dendroflow.pipelines.table.selection import level_of, with_splits
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.apply import apply_plan
+from dendroflow.preparation.features import store_features
 from dendroflow.preparation.plan import read_plan
+from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.publishing.model.drift import DriftHistogram
 from dendroflow.publishing.model.table_model import (
     ClusterBounds,
-    Labelled,
     ModelMetadata,
     TableModel,
 )
 from dendroflow.publishing.results import Result
-from dendroflow.spark.session import default_runner
+from dendroflow.spark.stored_rows import rows_of_run
 from dendroflow.storage.findings import Findings, write_findings
-from dendroflow.storage.inputs import read_places, read_profile, take_rows
+from dendroflow.storage.inputs import read_profile
+from dendroflow.storage.parts import Parts
 from dendroflow.storage.records import DataSet, Fit, Outcome
 from dendroflow.storage.runs import RunFolder
 from dendroflow.storage.selection import Selection
@@ -55,16 +64,17 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     earlier = before.model if before and check.drift is not None else None
     stands = before is not None and earlier is not None and _fits_settings(night, before)
     selection = Selection().after(night.requested) if check.is_another_table else night.selection
+    table = rows_of_run(folder)
+    left_draft.discard(folder)
     with repeatably():
         if before and earlier and stands and _needs_no_fit(night, folder, before):
             fitted = _saved(night, earlier)
         else:
-            sample = draw_sample(folder, dataset, night.sample, night.seed, default_runner())
-            fitted = _fit(night, folder, sample, earlier, stands)
-        model, labelled = _label(night, folder, fitted.model, selection)
+            fitted = _fit(night, folder, Sample(folder), earlier, stands)
+        model, labelled = _label(night, table, fitted.model, selection)
     findings, hierarchy = fitted.findings, model.hierarchy
     if before and check.is_gated and before.manifest.selection == selection:
-        sizes = np.bincount(hierarchy.published, np.bincount(labelled.leaves))
+        sizes = np.bincount(hierarchy.published, labelled.sizes)
         checks.check_collapse(night, before.manifest, sizes[sizes > 0].tolist())
     findings.selection = selection
     if len(night.ks) == 1 and (k := model.predictor.k) < night.ks[0]:
@@ -75,7 +85,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
         )
     numbers = list(range(len(hierarchy.holds)))
     replace(model, reference=read_reference(folder)).with_ids(numbers).save(fit_folder(folder))
-    write_labelled(folder, labelled)
+    labelled.save()
     write_findings(fit_folder(folder), findings)
     fit = Fit(
         algorithm=findings.algorithm,
@@ -88,13 +98,11 @@ def run(night: Night, folder: RunFolder) -> Outcome:
 
 
 def _label(
-    night: Night, folder: RunFolder, model: TableModel, selection: Selection
-) -> tuple[TableModel, Labelled]:
+    night: Night, table: Parts, model: TableModel, selection: Selection
+) -> tuple[TableModel, LabelledRows]:
     """The model as it is published, in which every cluster has rows, and its labels."""
 
-    @lru_cache(1)
-    def labelled(model: TableModel) -> Labelled:
-        return label_rows(folder, folder.datasets()[0], model, default_runner())
+    labelled = lru_cache(1)(partial(label_rows, table))
 
     def published(model: TableModel) -> TableModel:
         level = level_of(night, selection, model.hierarchy)
@@ -104,12 +112,12 @@ def _label(
         model = published(model)
         if not selection.split:
             model = replace(model, hierarchy=model.hierarchy.trimmed())
-        sizes = np.bincount(labelled(model).leaves, minlength=model.hierarchy.division.leaves)
+        sizes = labelled(model).sizes
         if sizes.all():
             break
         model = model.keeping(sizes > 0)
     if selection.split:
-        model = with_splits(night, folder, model, selection.split, lambda it: labelled(it).leaves)
+        model = with_splits(night, model, selection.split, labelled)
     return model, labelled(model)
 
 
@@ -160,7 +168,7 @@ def _fit(
             # Release 0.2.0 fitted some tables on their measurements alone.
             features = [at for at in features if plan.is_measured[at]] or features
         previous, last = _previous(folder, sample, earlier, check)
-    propose = partial(mllib_candidates, night, folder, dataset)
+    propose = partial(_mllib_candidates, night, folder)
     decision = decide(night, sample.points, features, previous, propose)
     findings = describe(night, decision)
     findings.is_carried_on = decision.is_kept
@@ -169,11 +177,13 @@ def _fit(
     hierarchy = _hierarchy(decision, points, last, check.has_drifted)
     if night.algorithm != "auto" and selected.k > 1:
         ks = [len(np.unique(each)) for each in hierarchy.levels.found]
+        if ALGORITHMS[night.algorithm].takes in ("tree", "spark"):
+            store_features(rows_of_run(folder), dataset)
         named = fit_named_algorithm(night, folder, dataset, decision, ks)
         hierarchy, findings.algorithm = named.hierarchy, named.algorithm
         findings.notes.append(named.note)
     predictor = hierarchy.division.model
-    findings.notes += _notes(len(sample.picks), dataset, decision)
+    findings.notes += _notes(len(sample.points), dataset, decision)
     histogram, drift_since_scaling = _histogram(sample, earlier, check)
     metadata = ModelMetadata(
         plan=plan,
@@ -188,6 +198,16 @@ def _fit(
     bounds = ClusterBounds.of(points, predictor.predict(points), predictor.k)
     model = TableModel(metadata, hierarchy, selected, bounds, histogram)
     return _Fitted(model, findings, named.micro_clusters if named else None)
+
+
+def _mllib_candidates(
+    night: Night, folder: RunFolder, features: list[int], ks: list[int]
+) -> dict[tuple[str, int], ClusterModel]:
+    (dataset,) = folder.datasets()
+    if not (ks and asks_mllib(night, dataset.rows)):
+        return {}
+    sample = store_features(rows_of_run(folder), dataset, CANDIDATE_ROWS)
+    return mllib_candidates(night, folder, sample, features, ks)
 
 
 def _hierarchy(
@@ -205,10 +225,10 @@ def _hierarchy(
 def _previous(
     folder: RunFolder, sample: Sample, model: TableModel, check: InputCheck
 ) -> tuple[PreviousClusters, Earlier]:
-    metadata, points, accepted = model.metadata, sample.points, np.ones(len(sample.picks), bool)
+    metadata, points, accepted = model.metadata, sample.points, np.ones(len(sample.points), bool)
     if not check.keeps_scales:
-        rows = take_rows(folder, read_places(folder, folder.datasets()[0])[sample.picks])
-        prepared = apply_plan(metadata.plan.reading(read_profile(folder).number_formats), rows)
+        plan = metadata.plan.reading(read_profile(folder).number_formats)
+        prepared = apply_plan(plan, sample.rows)
         points, accepted = prepared.points, prepared.accepted
     labels, leaves, is_within = np.zeros((3, len(accepted)), np.int64)
     labels[accepted] = model.selected.predict(points[:, metadata.features])

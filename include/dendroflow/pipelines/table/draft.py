@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,22 @@ from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.lineage import RunLabels
-from dendroflow.pipelines.table.records import InputCheck, fit_folder, read_labelled
+from dendroflow.pipelines.table.records import InputCheck, fit_folder
 from dendroflow.pipelines.table.report.description import Outcomes, describe
 from dendroflow.pipelines.table.report.page import render
 from dendroflow.pipelines.table.report.profiles import as_table
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.outcome_columns import outcome_names
 from dendroflow.preparation.plan import read_plan
-from dendroflow.publishing.files import write_labels, write_probabilities
+from dendroflow.publishing.files import write_labels
 from dendroflow.publishing.history import History, HistoryEntry
+from dendroflow.publishing.labelled_rows import LabelledRows, clusters_of
 from dendroflow.publishing.model.table_model import TableModel
 from dendroflow.publishing.outcomes import outcomes_of_run
 from dendroflow.publishing.results import PROFILES, REJECTS, DamagedResult, Manifest, Result
 from dendroflow.publishing.rules.fit import rules_of_run
 from dendroflow.publishing.rules.records import RULES_SQL
+from dendroflow.spark.stored_rows import rows_of_run
 from dendroflow.storage.arrays import write_tables
 from dendroflow.storage.findings import (
     Cluster,
@@ -35,6 +38,7 @@ from dendroflow.storage.findings import (
     read_findings,
 )
 from dendroflow.storage.inputs import InputProfile, read_profile, rejects_file
+from dendroflow.storage.parts import Parts
 from dendroflow.storage.runs import REPORT, RunFolder
 
 _FROM_FINDINGS = {
@@ -71,15 +75,18 @@ def fill(
     seen: History,
     baseline: HistoryEntry | None,
     run: dict[str, Any],
-) -> None:
-    """`seen` and `baseline` are what it follows, and `run` has its `dag_id` and `run_id`."""
+) -> Manifest:
+    """Write all files but the manifest, whose `checksums` are so far those of any parts.
+
+    `seen` and `baseline` are what it follows, and `run` has its `dag_id` and `run_id`.
+    """
     check = InputCheck.read(folder)
     if check.is_another_table:
         seen, baseline = History(table=night.name), None
     built_on = _built_on(night, seen, baseline)
-    findings, labelled = read_findings(fit_folder(folder)), read_labelled(folder)
+    findings, labelled = read_findings(fit_folder(folder)), LabelledRows.load(rows_of_run(folder))
     model, versions = TableModel.load(fit_folder(folder)), folder.result("cluster").versions
-    tonight = RunLabels(folder, model.hierarchy, labelled.leaves)
+    tonight = RunLabels(labelled, model.hierarchy)
     ids, changes, note = tonight.trace(seen, baseline, night)
     model, names, profile = model.with_ids(ids), seen.names_with(night.names), tonight.profile
     _list_clusters(findings, model.hierarchy, tonight.sizes, ids, names)
@@ -94,24 +101,22 @@ def fill(
     if check.is_another_table:
         note = "The source holds another table than last time, so IDs and names start again."
     findings.notes += filter(None, [note, _check_names(night, seen, ids)])
-    clusters = np.array(ids, np.int64)[model.hierarchy.published][labelled.leaves]
-    rules = rules_of_run(folder, tonight.dataset, model, clusters, night.seed)
-    outcomes = _outcomes(night, folder, seen, clusters)
-    described = describe(folder, clusters, labelled.outliers)._replace(
-        rules=rules, outcomes=outcomes
-    )
-    result.write_text(REPORT, render(folder, findings, clusters, run["run_id"], described))
+    clusters = np.array(ids, np.int64)[model.hierarchy.published]
+    rules = rules_of_run(labelled, model, night.seed)
+    outcomes = _outcomes(night, labelled.table, seen, clusters)
+    described = describe(labelled, clusters)._replace(rules=rules, outcomes=outcomes)
+    result.write_text(REPORT, render(folder, findings, run["run_id"], described))
     result.write_text(RULES_SQL, rules.sql)
     write_tables(result, PROFILES, [as_table(described.profiles)])
-    write_labels(result, tonight.row_ids, model, labelled, names)
-    write_probabilities(result, folder, tonight.dataset, model)
+    checksums = write_labels(result, labelled, model, names)
     folder.copy(rejects_file(), result, REJECTS)
     model.save(result)
-    manifest = Manifest(
+    return Manifest(
         table=night.name,
         files=[],
+        checksums=checksums,
         clusters=findings.levels[findings.published_level - 1].clusters,
-        rejected_rows=profile.rows - len(clusters),
+        rejected_rows=profile.rows - len(labelled),
         config=night.result_settings(),
         built_on=seen.result(built_on).name if built_on else None,
         starts_again=check.is_another_table,
@@ -127,10 +132,9 @@ def fill(
         **profile.model_dump(include=_FROM_PROFILE),
         **run,
     )
-    result.seal(manifest)
 
 
-def _outcomes(night: Night, folder: RunFolder, seen: History, clusters: Ints) -> Outcomes:
+def _outcomes(night: Night, table: Parts, seen: History, clusters: Ints) -> Outcomes:
     if not night.outcome:
         return {}
     by_day = {each.day: each for each in seen.standing if each.day < night.day}
@@ -138,10 +142,10 @@ def _outcomes(night: Night, folder: RunFolder, seen: History, clusters: Ints) ->
     for day in sorted(by_day)[-_EARLIER_NIGHTS:]:
         with suppress(DamagedResult):
             nights[day] = seen.result(by_day[day]).manifest.outcomes
-    (dataset,), plan = folder.datasets(), read_plan(folder)
-    names = outcome_names(night, list(read_profile(folder).columns))
+    plan, labels = read_plan(table.folder), partial(clusters_of, clusters)
+    names = outcome_names(night, list(read_profile(table.folder).columns))
     last = next(filter(None, reversed(nights.values())), [])
-    tonight = outcomes_of_run(folder, dataset, names, clusters, plan.missing_words, earlier=last)
+    tonight = outcomes_of_run(table, labels, names, plan.missing_words, earlier=last)
     return nights | {night.day: tonight}
 
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 OPTION = "--finish-small-table"
 """The job's first argument, followed by the DAG's ID and the run's."""
+DRAFT_OPTION = "--draft-result"
+"""The same for the `cluster` job, which then writes a large table's result too."""
 _FOLDER = "head_start"
 
 

@@ -96,7 +96,7 @@ def cluster(
             prepare_and_cluster(night, folder)
             about = {"source": f"a {type(frame).__name__} in memory", "files": []}
             write_profile(folder, read_profile(folder).model_copy(update=about))
-            fill(result, night, folder, History(table=night.name), None, _RUN)
+            result.seal(fill(result, night, folder, History(table=night.name), None, _RUN))
             copy_rows(folder, result.rows_folder)
     finally:
         source.remove("")

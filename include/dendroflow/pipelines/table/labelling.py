@@ -1,25 +1,31 @@
 """Labels and scores every row of a run, a part at a time."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from dendroflow.core.choice.evaluation import repeatably
-from dendroflow.core.runner import Runner
-from dendroflow.publishing.model.table_model import Labelled, TableModel
-from dendroflow.storage.arrays import parts_of, read_columns
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import ROW, part_sizes, read_profile, take_rows
-from dendroflow.storage.records import DataSet
+from dendroflow.preparation.features import Preparer
+from dendroflow.publishing.labelled_rows import LabelCounts, LabelledRows, PartLabels
+from dendroflow.publishing.model.table_model import TableModel
+from dendroflow.storage.inputs import read_profile
+from dendroflow.storage.parts import Part, Parts
 
 
-def label_rows(folder: Folder, dataset: DataSet, model: TableModel, runner: Runner) -> Labelled:
-    shared = folder, dataset, model.reading(read_profile(folder).number_formats), part_sizes(folder)
+def label_rows(table: Parts, model: TableModel) -> LabelledRows:
+    """The labels replace any that the run had."""
+    model = model.reading(read_profile(table.folder).number_formats)
     with repeatably():
-        parts = list(runner.map(_label, shared, parts_of(folder, dataset)))
-    return Labelled(*map(np.concatenate, zip(*parts, strict=True)))
+        counts = list(table.map_batches(partial(_label, Preparer.of_run(table.folder), model)))
+    return LabelledRows(table, LabelCounts.joined(counts))
 
 
-def _label(shared: tuple[Folder, DataSet, TableModel, dict[str, int]], part: str) -> Labelled:
-    folder, dataset, model, sizes = shared
-    places, *features = read_columns(folder, part, [ROW, *dataset.columns]).columns
-    rows = take_rows(folder, places.to_numpy(), model.metadata.plan.used, sizes)
-    return model.label(rows, np.column_stack(features))
+def _label(preparer: Preparer, model: TableModel, parts: Sequence[Part]) -> LabelCounts:
+    def label(part: Part) -> LabelCounts:
+        own = preparer.prepare(part)
+        labelled = model.label(own.accepted_rows, np.ascontiguousarray(own.prepared.points))
+        PartLabels(own.prepared.accepted, labelled).write(part)
+        return LabelCounts.of(labelled, model.hierarchy.division.leaves)
+
+    return LabelCounts.joined(list(map(label, parts)))

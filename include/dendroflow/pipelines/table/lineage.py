@@ -7,25 +7,22 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Ints
 from dendroflow.errors import InputError
+from dendroflow.pipelines.table.matching import shared_rows
 from dendroflow.pipelines.table.settings import Night
-from dendroflow.preparation.hashing import hash_rows
 from dendroflow.publishing.cluster_ids import Overlap, TreeOverlap, assign_ids, events
 from dendroflow.publishing.history import History, HistoryEntry
+from dendroflow.publishing.labelled_rows import LabelledRows, Taken
 from dendroflow.publishing.model.table_model import NOWHERE
 from dendroflow.publishing.results import DamagedResult, Result
 from dendroflow.storage.findings import Changes, Flow
-from dendroflow.storage.inputs import read_ids, read_places, read_profile, take_rows
-from dendroflow.storage.runs import RunFolder
+from dendroflow.storage.inputs import read_profile
 from dendroflow.storage.table_names import settings_digest_of
 
 _ROWS_A_CLUSTER = 2000
-_HASHED_AT_ONCE = 500_000
 _SHARED = 0.5
 """Row IDs are followed if this share of the smaller table's are in the other too."""
 _TELLING = 0.25
@@ -47,14 +44,9 @@ class Lineage(NamedTuple):
 class RunLabels:
     """A run's rows, each labelled with its leaf of the hierarchy."""
 
-    def __init__(self, folder: RunFolder, hierarchy: Hierarchy, labels: Ints) -> None:
-        self.folder, self.hierarchy, self.labels = folder, hierarchy, labels
-        self.sizes = np.bincount(labels)
-        (self.dataset,), self.profile = folder.datasets(), read_profile(folder)
-
-    @cached_property
-    def row_ids(self) -> pa.ChunkedArray:
-        return read_ids(self.folder, self.dataset)
+    def __init__(self, labelled: LabelledRows, hierarchy: Hierarchy) -> None:
+        self.labelled, self.hierarchy, self.sizes = labelled, hierarchy, labelled.sizes
+        self.profile = read_profile(labelled.table.folder)
 
     def trace(self, history: History, baseline: HistoryEntry | None, night: Night) -> Lineage:
         """IDs come from the baseline, or else from other results that hold the same groups."""
@@ -105,7 +97,7 @@ class RunLabels:
         if kind == "place":
             note = "Few rows can be followed by ID, so moves are estimated with the last model."
             return Lineage(ids, changes, note)
-        changes.new_rows = len(self.labels) - changes.compared_rows
+        changes.new_rows = len(self.labelled) - changes.compared_rows
         changes.gone_rows = sum(changes.sizes_before.values()) - changes.compared_rows
         return Lineage(ids, changes)
 
@@ -129,7 +121,9 @@ class RunLabels:
         by_id, by_place = found.values()
         if by_id and by_place and entry.fingerprint != self.profile.fingerprint:
             rows, places = by_id.leaves, by_place.leaves
-            is_shared = rows.rows.sum() >= _SHARED * min(rows.sizes_before.sum(), len(self.labels))
+            is_shared = rows.rows.sum() >= _SHARED * min(
+                rows.sizes_before.sum(), len(self.labelled)
+            )
             if not is_shared or rows.association() < _TELLING * places.association():
                 return {"place": by_place}
         return {kind: overlap for kind, overlap in found.items() if overlap}
@@ -142,36 +136,28 @@ class RunLabels:
             is_comparable = bool(entry.id_column and self.profile.id_column)
         if not is_comparable:
             return None
+        finest = f"level_{len(entry.levels)}" if entry.levels[1:] else "cluster"
+        sizes = {each.id: each.rows for each in entry.levels[-1].clusters}
         try:
-            earlier = result.labels()
+            cells = shared_rows(self.labelled, result, finest, sizes)
         except DamagedResult:
             return None
-        then, now = earlier["id"], self.row_ids
-        if then.type != now.type:
-            then, now = then.cast(pa.string()), now.cast(pa.string())
-        finest = f"level_{len(entry.levels)}" if entry.levels[1:] else "cluster"
-        clusters = earlier[finest].take(pc.index_in(_keys(now), value_set=_keys(then)))
-        cells = self._cells(entry, clusters.fill_null(NOWHERE).to_numpy(), self.labels)
-        return self._overlap(entry, cells)
+        return self._overlap(entry, cells.astype(float))
 
     def _by_place(self, entry: HistoryEntry, result: Result) -> TreeOverlap | None:
-        picks, rows = self._some_rows
+        rows, _, labels, _ = self._some_rows
         try:
             places = result.model.place(rows, self.profile.number_formats)
         except InputError:  # The model is damaged, or a column of it is gone.
             return None
-        labels = self.labels[picks]
         cells = self._cells(entry, places, labels) * self.sizes / np.bincount(labels)
-        return self._overlap(entry, cells, len(self.labels))
+        return self._overlap(entry, cells, len(self.labelled))
 
     @cached_property
-    def _some_rows(self) -> tuple[Ints, pa.Table]:
+    def _some_rows(self) -> Taken:
         """Evenly spread rows of every cluster, as they were read."""
-        members = (np.flatnonzero(self.labels == cluster) for cluster in range(len(self.sizes)))
-        picks = np.sort(
-            np.concatenate([each[:: -(-len(each) // _ROWS_A_CLUSTER)] for each in members])
-        )
-        return picks, take_rows(self.folder, read_places(self.folder, self.dataset)[picks])
+        ranks = (np.arange(0, size, -(-size // _ROWS_A_CLUSTER)) for size in self.sizes)
+        return self.labelled.take(np.arange(len(self.sizes)), dict(enumerate(ranks)))
 
     def _cells(self, entry: HistoryEntry, then: Ints, now: Ints) -> np.ndarray:
         ids, k = [each.id for each in entry.levels[-1].clusters], len(self.sizes)
@@ -204,12 +190,6 @@ def _with_parts_in_turn(
     for at in waiting:
         ids[at] = next(free)
     return ids
-
-
-def _keys(ids: pa.ChunkedArray) -> pa.Array:
-    """64-bit hashes, since a hash table of millions of long IDs takes gigabytes."""
-    starts = range(0, len(ids), _HASHED_AT_ONCE)
-    return pa.array(hash_rows(pa.table({"id": ids.slice(at, _HASHED_AT_ONCE)}) for at in starts))
 
 
 def _inherited(overlaps: dict[str, TreeOverlap]) -> Iterator[Claim]:

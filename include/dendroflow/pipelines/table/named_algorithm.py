@@ -25,7 +25,7 @@ from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
 
 MLLIB_FROM_ROWS = 1_000_000
-_CANDIDATE_ROWS = 200_000
+CANDIDATE_ROWS = 200_000
 _LEAST_SHARE = 0.01
 """A branch with a smaller share of the rows is no cluster, unless the choice of k found one."""
 
@@ -56,8 +56,6 @@ def mllib_candidates(
     features: list[int],
     ks: list[int],
 ) -> dict[tuple[str, int], ClusterModel]:
-    if not ks or not asks_mllib(night, dataset.rows):
-        return {}
     from dendroflow.spark.mllib.candidates import propose  # Most tables never need PySpark.
 
     dataset = with_features(dataset, features)
@@ -65,7 +63,7 @@ def mllib_candidates(
         (name, k): model
         for name, entry in ALGORITHMS.items()
         if entry.takes == "spark"
-        for k, model in propose(folder, dataset, entry, ks, night.seed, _CANDIDATE_ROWS).items()
+        for k, model in propose(folder, dataset, entry, ks, night.seed, CANDIDATE_ROWS).items()
     }
 
 

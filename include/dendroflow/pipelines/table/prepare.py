@@ -1,20 +1,24 @@
 """A nightly table's prepare stage: reads the input, holds it to the gates, and measures drift."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from dendroflow.core.rows import Floats
-from dendroflow.core.runner import Threads
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.gates.comparison import Comparison
+from dendroflow.pipelines.table.gates.sample import sample_rows
 from dendroflow.pipelines.table.records import InputCheck, write_reference
-from dendroflow.pipelines.table.sample import draw_sample
+from dendroflow.pipelines.table.sample import write_sample
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.event_logs import refuse_event_log
 from dendroflow.preparation.plan import Plan, read_plan
-from dendroflow.preparation.table_input import featurize, ingest
-from dendroflow.publishing.model.reference import Reference, sample_rows
+from dendroflow.preparation.screening import points_to_fit, screen
+from dendroflow.preparation.table_input import ingest
+from dendroflow.publishing.model.reference import Reference
 from dendroflow.publishing.model.table_model import TableModel
-from dendroflow.publishing.results import Result
+from dendroflow.publishing.results import DamagedResult, Result
+from dendroflow.spark.stored_rows import rows_of_run, runner_for
 from dendroflow.storage.inputs import rejects_file
 from dendroflow.storage.records import Outcome
 from dendroflow.storage.runs import RunFolder
@@ -28,8 +32,9 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     is_alike = before is not None and checks.has_same(night, before.manifest, "id", "preparation")
     model = before.model if before and is_alike and _uses_same_columns(night, before) else None
     earlier = model.metadata.plan if model else None
-    plan, profile = ingest(night, folder, earlier, afresh=night.afresh, day=night.day)
-    sample = sample_rows(folder, profile)
+    read = partial(ingest, night, folder, day=night.day, runner_for=runner_for)
+    plan, profile = read(earlier, afresh=night.afresh)
+    sample = sample_rows(table := rows_of_run(folder), profile)
     comparison, changes = None, []
     if before:
         comparison = Comparison(
@@ -44,30 +49,31 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     if gated:
         checks.check_schema(night, changes)
     if model and (changes or check.is_another_table):
-        model, (plan, profile) = None, ingest(night, folder, day=night.day)
-        sample = sample_rows(folder, profile)
+        model, (plan, profile) = None, read()
+        sample = sample_rows(table := rows_of_run(folder), profile)
     if night.afresh or not model:  # A table that is under way goes on as it began.
-        refuse_event_log(night, folder, plan, profile)
+        refuse_event_log(night, table, plan, profile)
     checks.check_ids(profile)
     if gated:
         checks.check_rows(night, gated.before.manifest, profile)
         checks.check_missing(night.gates, gated)
 
-    dataset = featurize(folder, model.metadata.plan if model else plan)
+    dataset, rows = screen(table, model.metadata.plan if model else plan, night.sample, night.seed)
     if gated:
         checks.check_rejects(night, gated, dataset.rows, folder.uri(rejects_file()))
         checks.check_values(night.gates, gated)
     if model:
-        points = draw_sample(folder, dataset, night.sample, night.seed, Threads()).points
-        check = _measure(night, model, plan, points)
+        check = _measure(night, model, plan, points_to_fit(folder, rows))
     if model and not check.keeps_scales:
-        dataset = featurize(folder, plan)
+        dataset, rows = screen(table, plan, night.sample, night.seed)
+    write_sample(folder, rows)
     check.is_gated = bool(gated)
     check.write(folder)
     used = read_plan(folder)
     reference = Reference.of(sample, used.features, used.missing_words)
-    if comparison and comparison.moves:
-        reference = replace(reference, exchanged=comparison.moves.exchanged)
+    with suppress(DamagedResult):  # The gates have said so, unless the run passes over them.
+        if comparison and comparison.moves:
+            reference = replace(reference, exchanged=comparison.moves.exchanged)
     write_reference(folder, reference)
     return Outcome(datasets=[dataset])
 

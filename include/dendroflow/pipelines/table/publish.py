@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from dendroflow.errors import InputError
 from dendroflow.pipelines.harness import run_stage
+from dendroflow.pipelines.table import left_draft
 from dendroflow.pipelines.table.draft import fill
+from dendroflow.pipelines.table.left_draft import Draft
 from dendroflow.pipelines.table.planning import baseline_of
 from dendroflow.pipelines.table.records import night_of
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing import registry
 from dendroflow.publishing.figures import STAGE, recorded
 from dendroflow.publishing.history import History, HistoryEntry
-from dendroflow.publishing.kept_rows import keep_rows
-from dendroflow.publishing.results import Result
+from dendroflow.publishing.kept_rows import copy_rows, keep_rows
+from dendroflow.publishing.results import Result, rows_folder_of
 from dendroflow.publishing.retention import prune
 from dendroflow.storage.inputs import read_profile
 from dendroflow.storage.records import Outcome
@@ -65,19 +67,56 @@ def _attempt(night: Night, folder: RunFolder, dag_id: str, run_id: str) -> Publi
     # This stores even an empty history, so that no draft is ever taken for a lost result.
     with registry.changing(night.name) as seen:
         pass
-    baseline = baseline_of(seen, night.day, may_skip_damaged=night.accept or not night.is_named)
-    if (own := seen.on(night.day)) and _is_repeat(night, folder, seen, own, baseline):
+    baseline, left = _baseline(night, seen), left_draft.take(folder, seen)
+    if own := _repeated(night, folder, seen, baseline):
+        if left:
+            left.result.remove("")
         return Published(seen.result(own), is_new=False, history=seen)
-    result = Result.draft(night.name, night.day)
-    try:
-        fill(result, night, folder, seen, baseline, {"dag_id": dag_id, "run_id": run_id})
-    except BaseException:
-        result.remove("")
-        raise
+    result, manifest = left or _draft(night, folder, seen, baseline, dag_id, run_id)
+    result.seal(manifest)
     if history := commit(result, seen):
         return Published(result, is_new=True, history=history)
     result.remove("")
     return None
+
+
+def draft_ahead(folder: RunFolder, dag_id: str, run_id: str) -> None:
+    """Write the result while a job has the cluster, so that `publish` need only commit it."""
+    night = night_of(folder)
+    # From its file, since a job may be out of the database's reach.
+    seen = registry.read_file(night.name) or History(table=night.name)
+    if not _repeated(night, folder, seen, baseline := _baseline(night, seen)):
+        draft = _draft(night, folder, seen, baseline, dag_id, run_id)
+        if night.keep_rows:
+            copy_rows(folder, rows_folder_of(draft.manifest))
+        left_draft.leave(folder, draft, seen)
+
+
+def _baseline(night: Night, seen: History) -> HistoryEntry | None:
+    return baseline_of(seen, night.day, may_skip_damaged=night.accept or not night.is_named)
+
+
+def _draft(
+    night: Night,
+    folder: RunFolder,
+    seen: History,
+    baseline: HistoryEntry | None,
+    dag_id: str,
+    run_id: str,
+) -> Draft:
+    result, run = Result.draft(night.name, night.day), {"dag_id": dag_id, "run_id": run_id}
+    try:
+        return Draft(result, fill(result, night, folder, seen, baseline, run))
+    except BaseException:
+        result.remove("")
+        raise
+
+
+def _repeated(
+    night: Night, folder: RunFolder, seen: History, baseline: HistoryEntry | None
+) -> HistoryEntry | None:
+    own = seen.on(night.day)
+    return own if own and _is_repeat(night, folder, seen, own, baseline) else None
 
 
 def _is_repeat(
@@ -88,8 +127,12 @@ def _is_repeat(
         and baseline is not None
         and (own.built_on, own.state) == (baseline.original, baseline.state)
     )
-    if not follows_the_same or (result := seen.result(own)).damage():
+    if not follows_the_same or own.fingerprint != read_profile(folder).fingerprint:
+        return False
+    if (result := seen.result(own)).damage():
         return False
     version, published = folder.result("cluster").versions["dendroflow"], result.manifest
-    then = published.fingerprint, published.config, published.versions["dendroflow"]
-    return then == (read_profile(folder).fingerprint, night.result_settings(), version)
+    return (published.config, published.versions["dendroflow"]) == (
+        night.result_settings(),
+        version,
+    )

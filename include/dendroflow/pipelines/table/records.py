@@ -4,14 +4,12 @@ from typing import Self
 
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing.model.reference import Reference
-from dendroflow.publishing.model.table_model import Labelled, load_parts, save_parts
-from dendroflow.storage.arrays import read_columns, write_columns
+from dendroflow.publishing.model.table_model import load_parts, save_parts
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import RunFolder
 
 _ADMISSION, _REFERENCE = "admission.json", "reference.npz"
-_LABELLED = "fit/labelled.parquet"
 
 
 class InputCheck(Record):
@@ -44,14 +42,6 @@ def read_reference(folder: Folder) -> Reference:
 def night_of(folder: RunFolder) -> Night:
     """The settings that the run began with, whatever has become of their file since."""
     return Night.parse(folder.result("prepare").config)
-
-
-def write_labelled(folder: Folder, labelled: Labelled) -> None:
-    write_columns(folder, _LABELLED, labelled._asdict())
-
-
-def read_labelled(folder: Folder) -> Labelled:
-    return Labelled(*(each.to_numpy() for each in read_columns(folder, _LABELLED).columns))
 
 
 def fit_folder(folder: Folder) -> Folder:

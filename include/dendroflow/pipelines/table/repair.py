@@ -92,7 +92,8 @@ def _needs_copy(history: History, entry: HistoryEntry) -> bool:
 def _renamed_copy(history: History, entry: HistoryEntry) -> Result:
     original, copy = history.result(entry), Result.draft(history.table, entry.day)
     for name in set(original.manifest.files) - {MANIFEST, REPORT, LABELS_CSV}:
-        original.copy(name, copy)
+        for file in original.files_of(name):
+            original.copy(file, copy)
     copy.write_text(REPORT, with_names(original.read_text(REPORT), history.names))
     if LABELS_CSV in original.manifest.files:
         labels = original.labels()

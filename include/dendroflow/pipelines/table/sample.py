@@ -1,69 +1,48 @@
-"""A sample of a stored table that depends on the rows' values, and not on their order.
+"""The rows that a night's clusters are fitted on."""
 
-Rows that do not change stay in the sample, so two nights' samples differ as little as their tables.
-"""
-
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
-from pandas.util import hash_array
+import pyarrow as pa
 
-from dendroflow.core.rows import Floats, Ints
-from dendroflow.core.runner import Runner
-from dendroflow.preparation.features import with_copies_redrawn
-from dendroflow.preparation.hashing import hash_features
-from dendroflow.storage.arrays import BLOCK_ROWS, parts_of, read_columns, read_points
+from dendroflow.core.rows import Floats
+from dendroflow.preparation.features import Preparer
+from dendroflow.preparation.sampling import Ranked, sampled_places, write_keys
+from dendroflow.preparation.screening import keyed, points_to_fit
+from dendroflow.publishing.labelled_rows import LabelledRows, PartLabels
+from dendroflow.storage.arrays import read_columns, write_columns
+from dendroflow.storage.buckets import Buckets, temporary_buckets
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.records import DataSet
+from dendroflow.storage.parts import Part
 
-_Stored = tuple[Folder, DataSet]
-
-
-class Sample(NamedTuple):
-    picks: Ints
-    """Which of the data set's rows, ascending."""
-    points: Floats
+_FILE = "sample.parquet"
 
 
-def draw_sample(
-    folder: Folder,
-    dataset: DataSet,
-    size: int,
-    seed: int,
-    runner: Runner,
-    among: np.ndarray | None = None,
-) -> Sample:
-    """`among` says of each row whether it may be drawn."""
-    picks, points = _stored_sample(folder, dataset, size, seed, runner, among)
-    return Sample(picks, with_copies_redrawn(folder, dataset, picks, points))
+def write_sample(folder: Folder, rows: pa.Table) -> None:
+    write_columns(folder, _FILE, rows)
 
 
-def _stored_sample(
-    folder: Folder, dataset: DataSet, size: int, seed: int, runner: Runner, among: np.ndarray | None
-) -> Sample:
-    if dataset.rows <= size and among is None:
-        return Sample(np.arange(dataset.rows), read_points(folder, dataset))
-    parts = parts_of(folder, dataset)
-    keys = np.concatenate(list(runner.map(_keys, (folder, dataset), parts)))
-    order = np.argsort(keys)
-    order = order if among is None else order[among[order]]
-    keys = keys[order]
-    # Copies of a row are drawn one by one, so that the sample is as dense as the table.
-    keys += (np.arange(len(keys)) - np.searchsorted(keys, keys)).astype(np.uint64)
-    ranks = hash_array(keys ^ hash_array(np.array([seed])))
-    picks = np.sort(order[np.argpartition(ranks, min(size, len(ranks) - 1))[:size]])
-    within = np.split(
-        picks % BLOCK_ROWS, np.searchsorted(picks // BLOCK_ROWS, range(1, len(parts)))
-    )
-    wanted = [each for each in zip(parts, within, strict=True) if len(each[1])]
-    return Sample(picks, np.concatenate(list(runner.map(_take, (folder, dataset), wanted))))
+class Sample:
+    """The one that `prepare` has drawn: its rows as they were read, and their features."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.rows = read_columns(folder, _FILE)
+        self.points = points_to_fit(folder, self.rows)
 
 
-def _keys(stored: _Stored, part: str) -> NDArray[np.uint64]:
-    return hash_features(read_columns(stored[0], part, stored[1].columns))
+def sample_of_leaf(labelled: LabelledRows, leaf: int, size: int, seed: int) -> Floats:
+    table, preparer = labelled.table, Preparer.of_run(labelled.table.folder)
+    with temporary_buckets(table) as buckets:
+        list(table.map_batches(partial(_hash_leaf, preparer, buckets, leaf)))
+        places = sampled_places(table, buckets, int(labelled.sizes[leaf]), size, seed)
+    return points_to_fit(table.folder, table.take(places, preparer.columns))
 
 
-def _take(stored: _Stored, wanted: tuple[str, Ints]) -> Floats:
-    table = read_columns(stored[0], wanted[0], stored[1].columns)
-    return np.column_stack(table.take(wanted[1]).columns)
+def _hash_leaf(preparer: Preparer, buckets: Buckets, leaf: int, parts: Sequence[Part]) -> None:
+    def members(part: Part) -> Ranked:
+        labels = PartLabels.read(part)
+        own = np.flatnonzero(labels.accepted)[labels.labelled.leaves == leaf]
+        return keyed(preparer.prepare_rows(part.read(preparer.columns).take(own), own + part.start))
+
+    write_keys(buckets, parts[0].start, map(members, parts))

@@ -7,19 +7,19 @@ import numpy as np
 
 from dendroflow.core.models.division import Division
 from dendroflow.core.models.hierarchy import Hierarchy
-from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.choice import split
 from dendroflow.pipelines.table.lineage import RunLabels
 from dendroflow.pipelines.table.planning import baseline_of
 from dendroflow.pipelines.table.records import InputCheck
-from dendroflow.pipelines.table.sample import draw_sample
+from dendroflow.pipelines.table.sample import sample_of_leaf
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History
+from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.publishing.model.table_model import TableModel
-from dendroflow.spark.session import default_runner
-from dendroflow.storage.runs import RunFolder
+from dendroflow.storage.folder import Folder
 from dendroflow.storage.selection import Selection
 
 
@@ -41,17 +41,17 @@ def level_of(night: Night, selection: Selection, hierarchy: Hierarchy) -> int | 
 
 def with_splits(
     night: Night,
-    folder: RunFolder,
     model: TableModel,
     wanted: list[int],
-    leaves_of: Callable[[TableModel], Ints],
+    label: Callable[[TableModel], LabelledRows],
 ) -> TableModel:
     """The model with the clusters of these IDs split, in turn: one may be a part of another."""
-    history, leaves = _history(night, folder), leaves_of(model)
+    labelled = label(model)
+    history = _history(night, labelled.table.folder)
     baseline = baseline_of(history, night.day, may_skip_damaged=True)
 
     def traced() -> list[int]:
-        return RunLabels(folder, model.hierarchy, leaves).trace(history, baseline, night).ids
+        return RunLabels(labelled, model.hierarchy).trace(history, baseline, night).ids
 
     ids = traced()
     for id_ in wanted:
@@ -65,9 +65,10 @@ def with_splits(
         if id_ not in ids or model.hierarchy.children(ids.index(id_)):
             continue
         leaf = int(model.hierarchy.holds[ids.index(id_)].argmax())
-        if part := _division(night, _rows_of(night, folder, model, leaves == leaf)):
+        rows = sample_of_leaf(labelled, leaf, night.sample, night.seed)[:, model.metadata.features]
+        if part := _division(night, np.ascontiguousarray(rows)):
             model = replace(model, hierarchy=model.hierarchy.dividing(leaf, part))
-            leaves = leaves_of(model)
+            labelled = label(model)
             ids = traced()
         elif is_new:
             raise InputError(f"split: the rows of cluster {id_} are too few or too alike to split")
@@ -75,16 +76,10 @@ def with_splits(
     return replace(model, hierarchy=hierarchy.trimmed())
 
 
-def _history(night: Night, folder: RunFolder) -> History:
+def _history(night: Night, folder: Folder) -> History:
     """From its file, since a job may be out of the database's reach."""
     history = None if InputCheck.read(folder).is_another_table else registry.read_file(night.name)
     return history or History(table=night.name)
-
-
-def _rows_of(night: Night, folder: RunFolder, model: TableModel, is_inside: np.ndarray) -> Floats:
-    (dataset,) = folder.datasets()
-    sample = draw_sample(folder, dataset, night.sample, night.seed, default_runner(), is_inside)
-    return np.ascontiguousarray(sample.points[:, model.metadata.features])
 
 
 def _division(night: Night, rows: Floats) -> Division | None:

@@ -8,14 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.core.rows import Floats
-from dendroflow.preparation.apply import coded, lacks_id, read_numbers
-from dendroflow.preparation.hashing import hash_rows
+from dendroflow.preparation.apply import coded, read_numbers
 from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number
-from dendroflow.sources.numbers import as_text, find_missing, parse_numbers
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import InputProfile, read_rows, take_rows
+from dendroflow.sources.numbers import find_missing, parse_numbers
 
-_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 500_000
 _WORD_LETTERS = 100
 
 
@@ -25,21 +21,6 @@ class RowSample(NamedTuple):
     """A hash of each row's ID. Empty if the table has no IDs."""
     ids_count_rows: bool = False
     """Whether the IDs rise by one from row to row, as line numbers do."""
-
-
-def sample_rows(folder: Folder, profile: InputProfile) -> RowSample:
-    """The input's rows whose IDs hash lowest, so that two nights draw the same ones."""
-    count, name = profile.rows - profile.ends_in_totals, profile.id_column
-    size = min(max(_MOST_CELLS // len(profile.columns), _LEAST_ROWS), _MOST_ROWS, count)
-    if not name:
-        places = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
-        return RowSample(take_rows(folder, places), np.empty(0, np.uint64))
-    keys = hash_rows(pa.table({"id": as_text(part[name])}) for part in read_rows(folder, [name]))
-    places = np.sort(np.argpartition(keys[:count], size - 1)[:size])
-    rows = take_rows(folder, places)
-    has_id = ~lacks_id(rows[name])
-    offsets = (parse_numbers(rows[name]).values - places)[has_id]
-    return RowSample(rows.filter(has_id), keys[places][has_id], bool((np.diff(offsets) == 0).all()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,8 +40,12 @@ class ThresholdBins(ABC):
     def values_at(self, places: Places) -> Floats: ...
 
     @abstractmethod
-    def note(self, block: pa.Table) -> None:
-        """Learn how these cells are written, so that the SQL can read them."""
+    def spellings(self, block: pa.Table) -> Any:
+        """How these cells are written, in brief."""
+
+    @abstractmethod
+    def note(self, spellings: Any) -> None:
+        """Learn some `spellings`, so that the SQL can read them."""
 
     @abstractmethod
     def value_sql(self) -> str: ...
@@ -91,18 +96,23 @@ class NumberBins(ThresholdBins):
     def values_at(self, places: Places) -> Floats:
         return self.values[places[self.name]]
 
-    def note(self, block: pa.Table) -> None:
+    def spellings(self, block: pa.Table) -> tuple[bool, list[float]]:
+        """Whether all are plain numbers, and those that mean missing."""
         if self.is_date:
-            return
-        written = plain_floats(cells := block[self.name])
+            return True, []
+        is_plain, written = True, plain_floats(cells := block[self.name])
         if written is None or self._column.number_format.decimal == ",":
-            self._is_plain = False
+            is_plain = False
             cells = cells.unique()
             written = parse_numbers(pa.chunked_array([cells]), self._column.number_format).values
         elif np.count_nonzero(~np.isfinite(written)) > cells.null_count:
-            self._is_plain = False
+            is_plain = False
         written = written[np.isfinite(written)]
-        self._sentinels.update(np.unique(written[np.isnan(self._read_floats(written))]).tolist())
+        return is_plain, np.unique(written[np.isnan(self._read_floats(written))]).tolist()
+
+    def note(self, spellings: tuple[bool, list[float]]) -> None:
+        self._is_plain &= spellings[0]
+        self._sentinels.update(spellings[1])
 
     def _read(self, cells: pa.ChunkedArray) -> Floats:
         values = read_numbers(cells, self._column, self._missing_words).values
@@ -149,10 +159,12 @@ class LevelBins:
         bins = self._bins[places[self.name]]
         return bins % self._others if self.is_ordered else bins
 
-    def note(self, block: pa.Table) -> None:
-        """Learn how these cells are spelled, and how a database may spell them once typed."""
+    def spellings(self, block: pa.Table) -> list[str]:
         distinct = as_text(pa.chunked_array([block[self.name].unique().drop_null()]))
-        listed = distinct.filter(self._read(distinct) < self._others).to_pylist()
+        return list(distinct.filter(self._read(distinct) < self._others).to_pylist())
+
+    def note(self, listed: list[str]) -> None:
+        """Learn these `spellings`, and how a database may spell them once typed."""
         typed = [*(each for text in listed for each in _once_typed(text)), *self._usual_words(), ""]
         texts = pa.chunked_array([[*listed, *typed]], pa.string())
         lowered = pc.utf8_lower(texts), pc.ascii_lower(texts)  # As the server's locale has it.

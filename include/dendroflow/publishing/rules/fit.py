@@ -1,7 +1,8 @@
 """Fits the rules to some rows, and measures them on others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,36 +11,33 @@ from dendroflow.core.decision_list import BINS, Codes, fit_decision_list
 from dendroflow.core.rows import Ints
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
+from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.publishing.model.table_model import NOWHERE, TableModel
 from dendroflow.publishing.rules.columns import Bins, Places, bins_of
 from dendroflow.publishing.rules.records import Accuracy, ClusterRule, RuleList
 from dendroflow.publishing.rules.scale_scores import scale_scores
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import read_places, read_profile, read_rows, take_rows
-from dendroflow.storage.records import DataSet
+from dendroflow.storage.inputs import read_profile
+from dendroflow.storage.parts import Part, Parts
 
 _FITTED_ROWS, _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000, 2_000_000
-_TESTED_ONE_IN = 5
+_TESTED_ONE_IN, _LEAST_EACH = 5, 50
 _MAX_COLUMNS = 40
 _MIXED_CELLS, _SWAPPED_SHARE = 300_000, 0.2
 
 
-def rules_of_run(
-    folder: Folder, dataset: DataSet, model: TableModel, clusters: Ints, seed: int = 0
-) -> RuleList:
-    """From a sample of a run's copied rows. `clusters` has an ID for each labelled row."""
-    formats = read_profile(folder).number_formats
-    plan = model.metadata.plan.reading(formats)
-    size = min(max(_SAMPLE_CELLS // len(plan.used), 2000), _SAMPLE_ROWS, len(clusters))
-    picks = np.sort(np.random.default_rng(seed).choice(len(clusters), size, replace=False))
-    return fit_rules(
-        take_rows(folder, read_places(folder, dataset)[picks], plan.used),
-        plan,
-        clusters[picks],
-        label=partial(ids_of_usual_rows, model.reading(formats)),
-        read_table=partial(read_rows, folder),
-        seed=seed,
-    )
+def rules_of_run(labelled: LabelledRows, model: TableModel, seed: int = 0) -> RuleList:
+    """From a sample of a run's copied rows."""
+    model = model.reading(read_profile(labelled.table.folder).number_formats)
+    plan, ids = model.metadata.plan, np.array(model.metadata.ids)[model.hierarchy.published]
+    size = min(max(_SAMPLE_CELLS // len(plan.used), 2000), _SAMPLE_ROWS, len(labelled))
+    rng = np.random.default_rng(seed)
+    ranks = {
+        id_: rng.choice(rows, min(max(rows * size // len(labelled), _LEAST_EACH), rows), False)
+        for id_, rows in labelled.sizes_of(ids).items()
+    }
+    rows, _, leaves, _ = labelled.take(ids, ranks, plan.used)
+    label = partial(ids_of_usual_rows, model)
+    return fit_rules(rows, plan, ids[leaves], label=label, table=labelled.table, seed=seed)
 
 
 def ids_of_usual_rows(model: TableModel, rows: pa.Table) -> Ints:
@@ -57,7 +55,7 @@ def fit_rules(
     clusters: Ints,
     *,
     label: Callable[[pa.Table], Ints] | None = None,
-    read_table: Callable[[list[str]], Iterable[pa.Table]] | None = None,
+    table: Parts | None = None,
     seed: int = 0,
 ) -> RuleList:
     """Rules that give these raw rows their `clusters`.
@@ -65,8 +63,8 @@ def fit_rules(
     `label` gives any rows their cluster's ID, or a negative number. Few rows are then joined by
     mixtures of them, so that the rules follow the model's borders and not the rows' accidents.
 
-    If the rows are a sample, `read_table` yields the given columns of the whole table. The SQL
-    then reads cells that the sample lacks, such as a single NA among numbers.
+    If the rows are a sample, `table` holds them all. The SQL then reads cells that the sample
+    lacks, such as a single NA among numbers.
     """
     ids, labels = np.unique(clusters, return_inverse=True)
     fitted, tested = _split(labels, seed)
@@ -86,7 +84,7 @@ def fit_rules(
     found, default = fit_decision_list(codes, is_ordered, answers, seed)
 
     used = [columns[at] for at in sorted({at for rule in found for at, _ in rule.conditions})]
-    _note_spellings(used, read_table or (lambda _: [rows]))
+    _note_spellings(used, rows, table)
     codes, truth = _codes(columns, dict.fromkeys(plan.used, tested)), labels[tested]
     rules, given = list[ClusterRule](), np.full(len(tested), default)
     for rule in reversed(found):
@@ -142,13 +140,19 @@ def _most_telling(codes: Codes, labels: Ints) -> Ints:
     return np.sort(np.argsort(ranks, kind="stable")[:_MAX_COLUMNS])
 
 
-def _note_spellings(
-    columns: list[Bins], read_table: Callable[[list[str]], Iterable[pa.Table]]
-) -> None:
-    names = sorted({name for each in columns for name in each.sources})
-    for block in read_table(names) if names else ():
-        for each in columns:
-            each.note(block)
+def _note_spellings(columns: list[Bins], rows: pa.Table, table: Parts | None) -> None:
+    parts = table.map(partial(_find_spellings, columns)) if table and columns else []
+    for found in parts if table else [_spellings(columns, rows)]:
+        for each, own in zip(columns, found, strict=True):
+            each.note(own)
+
+
+def _find_spellings(columns: list[Bins], part: Part) -> list[Any]:
+    return _spellings(columns, part.read(sorted({name for it in columns for name in it.sources})))
+
+
+def _spellings(columns: list[Bins], block: pa.Table) -> list[Any]:
+    return [each.spellings(block) for each in columns]
 
 
 def _in_order(conditions: list[tuple[int, list[int]]]) -> list[tuple[int, list[int]]]:

@@ -26,9 +26,12 @@ class ScaleScore(ThresholdBins):
     def values_at(self, places: Places) -> Floats:
         return np.sum([sign * item.values_at(places) for sign, item in self._terms], axis=0)
 
-    def note(self, block: pa.Table) -> None:
-        for _, item in self._terms:
-            item.note(block)
+    def spellings(self, block: pa.Table) -> list[tuple[bool, list[float]]]:
+        return [item.spellings(block) for _, item in self._terms]
+
+    def note(self, spellings: list[tuple[bool, list[float]]]) -> None:
+        for (_, item), own in zip(self._terms, spellings, strict=True):
+            item.note(own)
 
     def value_sql(self) -> str:
         return f"({self._joined([item.value_sql() for _, item in self._terms], '-')})"

@@ -4,9 +4,10 @@ from fastapi import APIRouter, Response
 
 from dendroflow.publishing.results import LABELS, PROBABILITIES, REJECTS, Manifest
 from dendroflow.publishing.rules.records import RULES_SQL
+from dendroflow.publishing.stored_tables import bytes_of
 from dendroflow.web.csv_stream import csv_chunks
 from dendroflow.web.requests import CurrentViewer, Name
-from dendroflow.web.responses import Refusal, chunks_of, download
+from dendroflow.web.responses import Refusal, download
 from dendroflow.web.tables import find_table
 
 # The stored file that each download is made from.
@@ -36,6 +37,6 @@ def result_file(
     result.check()  # Once it has begun, a download cannot say that it is damaged.
     saved_as, source = f"{table.title}-{manifest.day}-{file}", _SOURCES[file]
     if file == source:
-        return download(chunks_of(result.open(file)), saved_as, "application/octet-stream")
+        return download(bytes_of(result, file), saved_as, "application/octet-stream")
     names = {each.id: each.name for each in manifest.clusters} if source == LABELS else None
-    return download(csv_chunks(result, source, names), saved_as, "text/csv")
+    return download(csv_chunks(result, result.files_of(source), names), saved_as, "text/csv")

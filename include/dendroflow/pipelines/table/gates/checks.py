@@ -5,14 +5,14 @@ from datetime import date
 
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.gates.comparison import Comparison
+from dendroflow.pipelines.table.gates.sample import sample_rows
 from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.pipelines.table.gates.statistics import standard_error
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.plan import Plan
-from dendroflow.publishing.model.reference import sample_rows
 from dendroflow.publishing.results import Manifest, Result
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import InputProfile
+from dendroflow.storage.inputs import InputProfile, stored_rows
 
 LEAST_BATCH = 20
 _NAMED = 5
@@ -110,7 +110,7 @@ def check_batch(
         return
     limits, days = Gates.parse(result.manifest.config["gates"]), (day - result.manifest.day).days
     comparison = Comparison(
-        result, sample_rows(folder, profile), profile, plan, days, is_batch=True
+        result, sample_rows(stored_rows(folder), profile), profile, plan, days, is_batch=True
     )
     check_missing(limits, comparison)
     check_values(limits, comparison)

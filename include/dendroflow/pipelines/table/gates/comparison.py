@@ -96,7 +96,7 @@ class Comparison:
         name = self.profile.id_column
         if not (name and name == self.before.manifest.id_column and self._assigned):
             return None
-        return count_moves(self.before.labels(), self.sample.rows[name], self._assigned["cluster"])
+        return count_moves(self.before, self.sample.rows[name], self._assigned["cluster"])
 
     @cached_property
     def _model(self) -> TableModel:

@@ -1,5 +1,6 @@
 """Recurring IDs whose rows would change cluster, as when IDs are out of step with their rows."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,11 @@ import pyarrow.compute as pc
 from dendroflow.pipelines.table.gates import statistics as stats
 from dendroflow.pipelines.table.gates.changes import LEAST_PAIRS, Change
 from dendroflow.pipelines.table.gates.elapsed_time import TOLERANCE
+from dendroflow.publishing.results import Result
+from dendroflow.publishing.stored_tables import Piece, pieces_of
 from dendroflow.sources.numbers import as_text
+from dendroflow.spark.stored_rows import runner_for
+from dendroflow.storage.parts import run_pass
 
 _UNRELATED = 0.1
 
@@ -27,10 +32,11 @@ class Moves(NamedTuple):
     """Of the later night's IDs."""
 
 
-def count_moves(earlier: pa.Table, ids: pa.ChunkedArray, clusters: pa.ChunkedArray) -> Moves | None:
-    """`earlier` holds the last result's labels. None if too few of the IDs recur."""
-    places = pc.index_in(as_text(earlier["id"]), value_set=as_text(ids))
-    pairs = [earlier["cluster"].filter(places.is_valid()), clusters.take(places.drop_null())]
+def count_moves(before: Result, ids: pa.ChunkedArray, clusters: pa.ChunkedArray) -> Moves | None:
+    """None if too few of the IDs recur."""
+    runner, work = runner_for(before.manifest.rows, before), partial(_find_ids, as_text(ids))
+    found = pa.concat_tables(run_pass(runner, work, pieces_of(before)))
+    pairs = [found["cluster"], clusters.take(found["place"])]
     then, now = (each.to_numpy() for each in pa.table(pairs, ["then", "now"]).drop_null().columns)
     if len(then) < LEAST_PAIRS:
         return None
@@ -43,6 +49,16 @@ def count_moves(earlier: pa.Table, ids: pa.ChunkedArray, clusters: pa.ChunkedArr
 
     by_chance = exchanged(np.outer(flows.sum(axis=1), flows.sum(axis=0)))
     return Moves(len(then), 1 - flows.trace(), exchanged(flows), by_chance, len(then) / len(ids))
+
+
+def _find_ids(ids: pa.ChunkedArray, piece: Piece) -> pa.Table:
+    """The earlier cluster of each that recurs, and its place among the `ids`."""
+
+    def found(labels: pa.Table) -> pa.Table:
+        places = pc.index_in(as_text(labels["id"]), value_set=ids)
+        return pa.table({"cluster": labels["cluster"], "place": places}).drop_null()
+
+    return pa.concat_tables(map(found, piece.read(["id", "cluster"])))
 
 
 def moved_rows(

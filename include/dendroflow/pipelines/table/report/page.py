@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow.compute as pc
 
 from dendroflow.html.page import render_page
@@ -13,7 +12,7 @@ from dendroflow.html.palette import PALETTE
 from dendroflow.pipelines.table.report import wording
 from dendroflow.pipelines.table.report.curves import lay_out_curves
 from dendroflow.pipelines.table.report.decisions import decision
-from dendroflow.pipelines.table.report.description import Description, describe
+from dendroflow.pipelines.table.report.description import Description
 from dendroflow.pipelines.table.report.outcomes import lay_out_outcomes
 from dendroflow.pipelines.table.report.profiles import (
     Profile,
@@ -29,7 +28,7 @@ from dendroflow.pipelines.table.report.verdict import reasons, steadiness
 from dendroflow.preparation.plan import LeftOut, Plan, read_plan
 from dendroflow.publishing.model.outliers import ODD
 from dendroflow.sources.numbers import as_text, is_numeric
-from dendroflow.storage.arrays import read_columns
+from dendroflow.storage.arrays import read_groups
 from dendroflow.storage.findings import Cluster, Findings, Share
 from dendroflow.storage.inputs import read_profile, rejects_file
 from dendroflow.storage.runs import RunFolder
@@ -43,21 +42,13 @@ _COLOURS = (
 _TRAITS = 4
 _COMPARED_COLUMNS = 20
 _TYPICAL_COLUMNS = 6
-_REJECT_REASONS = 8
+_REJECT_REASONS, _COUNTED_REASONS = 8, 100_000
 
 
-def render(
-    folder: RunFolder,
-    findings: Findings,
-    labels: np.ndarray,
-    run_id: str,
-    described: Description | None = None,
-) -> str:
-    """`labels` has the ID of each row's published cluster."""
+def render(folder: RunFolder, findings: Findings, run_id: str, described: Description) -> str:
     input_profile, plan = read_profile(folder), read_plan(folder)
-    described = described or describe(folder, labels)
     sample, profiles, summaries = described.sample, described.profiles, described.summaries
-    sizes = Counter(dict(zip(*map(list, np.unique(labels, return_counts=True)), strict=True)))
+    sizes = Counter(described.sizes)
     clusters = sorted(findings.clusters, key=lambda cluster: (-sizes[cluster.id], cluster.id))
     colours = _colours([cluster.id for cluster in clusters])
     traits = {cluster: _shown(found, summaries[cluster]) for cluster, found in profiles.items()}
@@ -76,7 +67,7 @@ def render(
         steadiness=steadiness,
         input_profile=input_profile,
         plan=plan,
-        labelled=len(labels),
+        labelled=sizes.total(),
         sampled=len(sample.labels),
         clusters=clusters,
         names=earlier_names | {one.id: one.name for one in named},
@@ -172,6 +163,10 @@ def _as_figure(cell: str | None, notation: wording.Notation | None) -> str:
 
 def _rejects(folder: RunFolder) -> list[tuple[str, int]]:
     """The commonest reasons, and their rows."""
-    reasons, counts = pc.value_counts(read_columns(folder, rejects_file(), ["reason"])[0]).flatten()
-    commonest = np.argsort(-np.asarray(counts), kind="stable")[:_REJECT_REASONS]
-    return [(reasons[at].as_py(), counts[at].as_py()) for at in commonest]
+    counts = Counter[str]()
+    for rejects in read_groups(folder, rejects_file(), ["reason"]):
+        reasons, rows = pc.value_counts(rejects[0]).flatten()
+        counts.update(dict(zip(reasons.to_pylist(), rows.to_pylist(), strict=True)))
+        if len(counts) > 2 * _COUNTED_REASONS:  # Each may quote a cell of its own.
+            counts = Counter(dict(counts.most_common(_COUNTED_REASONS)))
+    return counts.most_common(_REJECT_REASONS)

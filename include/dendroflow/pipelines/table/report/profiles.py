@@ -9,9 +9,8 @@ import pyarrow as pa
 from dendroflow.pipelines.table.report.wording import Notation, figure
 from dendroflow.preparation.apply import apply_plan, coded, logged, read_numbers
 from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number, Plan
+from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.sources.numbers import as_text, find_missing, is_date
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import take_rows
 
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2_000_000
@@ -58,28 +57,25 @@ class Profile(NamedTuple):
     usual: dict[str, float | tuple[str, float]]
 
 
-def draw_sample(
-    folder: Folder, places: np.ndarray, plan: Plan, labels: np.ndarray
-) -> ProfileSample:
-    """`places` says where each labelled row lies in the input."""
-    ids, sizes = np.unique(labels, return_counts=True)
+def draw_sample(labelled: LabelledRows, ids: np.ndarray, plan: Plan) -> ProfileSample:
+    """`ids` has that of each leaf's published cluster."""
+    clusters, sizes = map(np.array, zip(*labelled.sizes_of(ids).items(), strict=True))
     budget = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // len(plan.feature_names), 5000))
-    quotas = np.minimum(sizes, np.maximum(sizes * budget // len(labels), _LEAST_EACH))
+    quotas = np.minimum(sizes, np.maximum(sizes * budget // len(labelled), _LEAST_EACH))
     rng = np.random.default_rng(0)
-    drawn = [
-        rng.choice(np.flatnonzero(labels == cluster), quota, replace=False)
-        for cluster, quota in zip(ids, quotas, strict=True)
-    ]
-    chosen = np.sort(np.concatenate(drawn))
-    places = places[chosen]
-    rows = take_rows(folder, places, list({*plan.used, *filter(None, [plan.id_column])}))
-    weights = (sizes / quotas)[np.searchsorted(ids, labels[chosen])]
+    ranks = {
+        cluster: rng.choice(size, quota, replace=False)
+        for cluster, size, quota in zip(clusters, sizes, quotas, strict=True)
+    }
+    columns = list({*plan.used, *filter(None, [plan.id_column])})
+    rows, places, leaves, _ = labelled.take(ids, ranks, columns)
+    weights = (sizes / quotas)[np.searchsorted(clusters, ids[leaves])]
     prepared = apply_plan(plan, rows)
     measures = (rows[column.name] for column in plan.features if column.is_measured)
     gaps = sum(
         (find_missing(each, plan.missing_words) for each in measures), prepared.has_unknown * 1
     )
-    return ProfileSample(rows, places, prepared.points, labels[chosen], weights, gaps)
+    return ProfileSample(rows, places, prepared.points, ids[leaves], weights, gaps)
 
 
 def profile(sample: ProfileSample, plan: Plan) -> dict[int, Profile]:

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.rows import Ints
 from dendroflow.pipelines.table.report.profiles import ProfileSample
 from dendroflow.preparation.apply import apply_plan
 from dendroflow.preparation.plan import Plan
+from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.publishing.model.outliers import hidden_squares
 from dendroflow.sources.numbers import as_text
-from dendroflow.storage.folder import Folder
-from dendroflow.storage.inputs import take_rows
 
-_ROWS, _CELLS = 10, 3
+_CELLS = 3
 _LEAST_PART = 0.25
 """A cell is named if it counts this much of the row's strangest."""
 
@@ -27,17 +26,16 @@ class StrangeRow(NamedTuple):
 
 
 def strangest_rows(
-    folder: Folder, plan: Plan, sample: ProfileSample, places: Ints, labels: Ints, outliers: Floats
+    labelled: LabelledRows, clusters: Ints, plan: Plan, sample: ProfileSample
 ) -> list[StrangeRow]:
-    """`places`, `labels` and `outliers` have a value for each labelled row."""
-    count = min(_ROWS, len(labels))
-    picks = np.sort(np.argpartition(outliers, -count)[-count:])
-    rows = take_rows(folder, places[picks], sample.rows.column_names)
-    ids = as_text(rows[plan.id_column]).to_pylist() if plan.id_column else places[picks] + 1
+    """`clusters` has the ID of each leaf's published cluster."""
+    rows, places, leaves, outliers = labelled.strangest(sample.rows.column_names)
+    ids = as_text(rows[plan.id_column]).to_pylist() if plan.id_column else places + 1
+    labels = clusters[leaves]
     centres = {
-        each: np.median(sample.points[sample.labels == each], axis=0) for each in set(labels[picks])
+        each: np.median(sample.points[sample.labels == each], axis=0) for each in set(labels)
     }
-    offsets = apply_plan(plan, rows).points - [centres[each] for each in labels[picks]]
+    offsets = apply_plan(plan, rows).points - [centres[each] for each in labels]
     squares = np.column_stack(
         [
             (offsets[:, own] ** 2).sum(axis=1) + hidden_squares(plan, column, rows[column.name])
@@ -45,8 +43,8 @@ def strangest_rows(
         ]
     )
     found, names = [], plan.used
-    for row, (pick, own) in enumerate(zip(picks, squares, strict=True)):
+    for row, own in enumerate(squares):
         named = [names[at] for at in np.argsort(-own)[:_CELLS] if own[at] > _LEAST_PART * own.max()]
         cells = {name: as_text(rows[name])[row].as_py() for name in named}
-        found.append(StrangeRow(str(ids[row]), int(labels[pick]), float(outliers[pick]), cells))
+        found.append(StrangeRow(str(ids[row]), int(labels[row]), float(outliers[row]), cells))
     return sorted(found, key=lambda each: -each.outlier)
