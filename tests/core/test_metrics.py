@@ -12,7 +12,7 @@ from sklearn.metrics import calinski_harabasz_score
 
 from benchmarks.metric_cases import gower_distances, mixed_table, reference_distances
 from benchmarks.tree_check import first_wrong_merge
-from dendroflow import Clusterer, linkage, score
+from dendroflow import Clusterer, choose_k, linkage, score
 from dendroflow.core.metrics import METRICS
 from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, build_tree
@@ -217,6 +217,8 @@ def test_what_needs_centroids_refuses_rows_without():
         score(bits(9, 5), {"k": np.arange(9) % 2}, "bic", "jaccard")
     with pytest.raises(ValueError, match="give n_clusters"):
         Clusterer(metric="gower").fit(mixed_table(9, 4, 0))
+    with pytest.raises(ValueError, match="needs coordinates"):
+        choose_k(bits(9, 5), metric="hamming")
 
 
 @every_case
@@ -242,6 +244,17 @@ def test_gower_reads_new_rows_as_it_read_the_fitted():
     model = Clusterer(2, metric="gower").fit(table)
     new = pd.DataFrame({"pay": [1, 8, np.nan, -500], "town": ["z", "z", "b", "b"]})
     assert model.predict(new).tolist() == [0, 1, 1, 1]
+
+
+def test_haversine_chooses_k_and_centres_across_the_date_line():
+    rng = np.random.default_rng(0)
+    rows = np.repeat([[0.2, np.pi], [-0.5, 1.0]], 60, axis=0) + rng.normal(0, 0.02, (120, 2))
+    rows[:, 1] = (rows[:, 1] + np.pi) % (2 * np.pi) - np.pi
+    model = Clusterer(metric="haversine", max_clusters=4).fit(rows)
+    centres = model.cluster_centers_[model.labels_[[0, -1]]]
+    np.testing.assert_allclose(np.abs(centres), [[0.2, np.pi], [0.5, 1]], atol=0.01)
+    assert model.n_clusters_ == 2
+    assert model.score(rows) == pytest.approx(-120 * 2 * 0.02**2, rel=0.3)
 
 
 def path_length(tree, distances):

@@ -1,13 +1,10 @@
 """Checks the caller's rows and weights, and puts them in the form that the kernels take."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-if TYPE_CHECKING:
-    from dendroflow.core.metrics import Embedding
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -132,15 +129,3 @@ def _byte_keys(points: Floats, rows: Ints) -> NDArray[np.void]:
         bits = (points.take(rows[chunk], axis=0) + 0.0).view(np.int64)  # -0.0 becomes 0.0.
         keys[chunk] = bits ^ ((bits >> 63) | np.int64(-(2**63)))
     return keys.view(f"V{points.shape[1] * 8}")[:, 0]
-
-
-def embed(rows: Floats, metric: str) -> "Embedding":
-    from dendroflow.core import metrics
-
-    return metrics.embed(rows, metric)
-
-
-def metric_name(metric: str) -> str:
-    from dendroflow.core import metrics
-
-    return metrics.metric_name(metric)

@@ -23,7 +23,7 @@ from dendroflow.core.indexes.partitions import (
     LabelledRows,
     check_cluster_count,
 )
-from dendroflow.core.rows import Floats, Ints, embed
+from dendroflow.core.rows import Floats, Ints, unit_rows
 from dendroflow.spark.frames import as_matrix, features_of
 
 _BAD_WEIGHT = "a weight is missing, infinite or not positive"
@@ -57,7 +57,7 @@ class _Reader:
             return block._replace(points=(block.points - self.origin) / self.scale)
         if not block.points.any(axis=1).all():
             raise ValueError("a row is all zeros, so it has no cosine distance")
-        return block._replace(points=embed(block.points, "cosine").points)
+        return block._replace(points=unit_rows(block.points))
 
 
 class LabelledFrame:

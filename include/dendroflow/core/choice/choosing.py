@@ -24,9 +24,10 @@ from dendroflow.core.choice.evaluation import (
     repeatably,
 )
 from dendroflow.core.indexes.partitions import as_partitions
+from dendroflow.core.metrics import METRICS, embed, metric_name
 from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import is_precomputed, refuse_distance_matrix
-from dendroflow.core.rows import Floats, Ints, as_rows, embed, metric_name
+from dendroflow.core.rows import Floats, Ints, as_rows
 from dendroflow.core.runner import Threads
 
 MAX_SAMPLE = 50_000
@@ -113,7 +114,10 @@ def choose_k(
     ks, metric, runner = _as_ks(k), metric_name(metric), Threads(threads)
     if not ks[-1] <= sample <= MAX_SAMPLE:
         raise ValueError(f"sample is {sample}: it must be from the largest k to {MAX_SAMPLE:,}")
-    points = _as_points(X, metric)
+    if not METRICS[metric].has_centroids:
+        raise ValueError(f"choose_k needs coordinates, which {metric} lacks: use linkage and score")
+    # On the sphere, the indexes vote by the chords between the points.
+    points, metric = _as_points(X, metric), metric.replace("haversine", "euclidean")
     given = as_partitions({} if candidates is None else candidates, len(points))
     given = {name: fill_unlabelled(points, labels) for name, labels in given.items()}
     with repeatably():
