@@ -6,7 +6,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /usr/src/dendroflow
-RUN pip install --no-cache-dir -c /usr/src/dendroflow/requirements.txt '/usr/src/dendroflow[service]'
+RUN pip install --no-cache-dir -c /usr/src/dendroflow/requirements.txt \
+    '/usr/src/dendroflow[service,delta,iceberg,s3]'
 
 # A new volume takes its owner from this folder.
 RUN useradd --create-home --uid 50000 dendroflow \
