@@ -27,6 +27,12 @@ FORMATS = {
     "parquet": Format(".parquet .pq", f"{__name__}.parquet:parquet_blocks"),
 }
 
+TABLE_FORMATS = {
+    "delta": f"{__name__}.delta:delta_snapshot",
+    "iceberg": f"{__name__}.iceberg:iceberg_snapshot",
+}
+"""Tables with versions: a function of a path, a version and a filter that gives a `Snapshot`."""
+
 SCHEMES: dict[str, str] = {}
 """The fsspec file system class of each URI scheme that fsspec does not know already."""
 
@@ -34,4 +40,7 @@ DATABASES = {
     "table": "dendroflow.spark.catalog:catalog_blocks",
     "query": f"{__name__}.postgres:query_blocks",
 }
-"""By a table's key under `source`: a function of its value and a work folder that yields tables."""
+"""By a table's key under `source`: a function of its value and a work folder that yields tables.
+
+That of a `table` also takes the filter's condition and `IsNeeded`.
+"""

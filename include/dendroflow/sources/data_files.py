@@ -10,7 +10,8 @@ import fsspec
 
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, base_folder, data_folders
-from dendroflow.sources import FORMATS
+from dendroflow.sources import FORMATS, TABLE_FORMATS
+from dendroflow.sources.lakes import table_format
 from dendroflow.sources.listing import ListedPath, entries, is_hidden
 
 MOST_FILES = 300
@@ -48,7 +49,8 @@ def files_below(folder: str) -> Iterator[ListedPath]:
             return
         with suppress(InputError, OSError):
             for each in entries(fs, waiting.popleft(), lambda name: not is_hidden(name)):
-                if each.is_folder and not each.is_link:
-                    waiting.append(each.path)
-                elif not each.is_folder and is_table_file(each.name):
+                is_lake = each.is_folder and table_format(fs, each.path) in TABLE_FORMATS
+                if is_lake or (not each.is_folder and is_table_file(each.name)):
                     yield each._replace(path=folder.rstrip("/") + each.path.removeprefix(root))
+                elif each.is_folder and not each.is_link:
+                    waiting.append(each.path)

@@ -11,7 +11,7 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.zip import ZipFileSystem
 
 from dendroflow.errors import InputError
-from dendroflow.sources.files import File, Location, locate
+from dendroflow.sources.files import File, Location, locate, table_format_at
 from dendroflow.sources.listing import real_path, storage_errors, walk
 from dendroflow.sources.numbers import as_text
 from dendroflow.sources.settings import ReadOptions
@@ -34,8 +34,9 @@ def read_documents(
     id_column: str | None = None,
     encoding: str = "utf-8",
 ) -> Documents:
-    options, file = ReadOptions.parse({"encoding": encoding}), locate(location)
-    if not (is_folder := file.is_folder()) and not _is_archive(file):
+    options = ReadOptions.parse({"encoding": encoding})
+    file = None if table_format_at(location) else locate(location)
+    if not file or not ((is_folder := file.is_folder()) or _is_archive(file)):
         return _from_table(read_table(location, options), column, id_column)
     try:
         if is_folder:

@@ -9,16 +9,18 @@ import pyarrow.compute as pc
 
 from dendroflow.errors import InputError
 from dendroflow.sources.file_splits import DEFAULT_OPTIONS, is_empty_part, naming_file_in_errors
-from dendroflow.sources.files import File, Location, find_files, locate
+from dendroflow.sources.files import File, Location, find_files, locate, table_format_at
 from dendroflow.sources.header import under_header
 from dendroflow.sources.settings import ReadOptions
-from dendroflow.sources.tables import read_blocks
+from dendroflow.sources.tables import read_blocks, read_table
 from dendroflow.sources.text import delimited_cells
 
 _COMMENT = re.compile(r"[#%](\s|%|$)|\s*$")
 
 
 def read_edge_table(location: Location) -> pa.Table:
+    if table_format_at(location):
+        return read_table(location)
     files = find_files(location)
     if any(file.format not in (None, "text") for file in files):
         return pa.concat_tables(read_blocks(files))

@@ -15,8 +15,9 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem, make_path_posix
 
 from dendroflow.errors import InputError
-from dendroflow.sources import FORMATS, SCHEMES
-from dendroflow.sources.lakes import committed
+from dendroflow.home import inside_data_folders
+from dendroflow.sources import FORMATS, SCHEMES, TABLE_FORMATS
+from dendroflow.sources.lakes import ICEBERG_CATALOG, ICEBERG_METADATA, committed, table_format
 from dendroflow.sources.listing import entries, entry_at, is_hidden, matches, real_path, walk
 from dendroflow.sources.unpacking import PACKINGS, opened
 
@@ -107,6 +108,54 @@ def locate(location: Location) -> File:
         raise InputError(f"{uri} cannot be opened: {error}") from None
 
 
+def table_format_at(location: Location) -> str | None:
+    """The key in `TABLE_FORMATS` of the table that the location names as a whole."""
+    if str(location).startswith(ICEBERG_CATALOG):
+        return "iceberg"
+    place = locate(location)
+    place.fs.invalidate_cache()  # An earlier listing of an object store would hide new commits.
+    if not (entry := entry_at(*place)):
+        return None
+    if not entry.is_folder:
+        return "iceberg" if ICEBERG_METADATA.fullmatch(place.name) else None
+    return kind if (kind := table_format(*place)) in TABLE_FORMATS else None
+
+
+def check_found(location: Location) -> None:
+    """Raises unless there is something to read."""
+    if not table_format_at(location):
+        find_files(location)
+
+
+def file_of_table(folder: File, path: str) -> File:
+    """A file that a table's log names. Like a link, the log may lead only to the data folders."""
+    if re.match(r"/|file:|[\w+]+://", path):
+        uri = re.sub(r"^s3[an]:", "s3:", re.sub(r"^file:/+", "/", path))
+    else:
+        uri = f"{_uri(folder)}/{path}"
+    root, is_local = _uri(folder), isinstance(folder.fs, LocalFileSystem)
+    if is_local and uri.startswith("/"):
+        is_inside = Path(uri).resolve().is_relative_to(Path(root).resolve())
+    else:
+        is_inside = uri.startswith(f"{root}/") and not {"..", "::"} & {
+            *re.findall(r"::|[^/:]+", uri)
+        }
+    if not is_inside:
+        try:
+            inside_data_folders(uri)
+        except InputError:
+            raise InputError(
+                f"{root} names the file {uri}, which lies outside it. Was the table moved or "
+                "copied? If it is meant to read that file, add its folder to DENDROFLOW_DATA"
+            ) from None
+    return locate(uri)
+
+
+def _uri(folder: File) -> str:
+    is_local = isinstance(folder.fs, LocalFileSystem)
+    return (folder.path if is_local else folder.fs.unstrip_protocol(folder.path)).rstrip("/")
+
+
 def find_files(location: Location) -> list[File]:
     """The file of this name, else the tables below this folder, else the glob's matches."""
     fs, path = locate(location)
@@ -136,7 +185,8 @@ def find_tables(location: Location) -> dict[str, str]:
     paths = committed(fs, (each.path for each in listed if not each.is_folder))
     named = {file: file.stem for file in _tables_among([File(fs, path) for path in paths])}
     for file in (File(fs, each.path) for each in listed if each.is_folder):
-        if file.format or entries(fs, file.path, lambda name: name.startswith("part-")):
+        has_parts = entries(fs, file.path, lambda name: name.startswith("part-"))
+        if file.format or has_parts or table_format(*file) in TABLE_FORMATS:
             named[file] = file.stem if file.format else file.name
         else:
             log.warning("Not read, since it is a folder without Spark's parts: %s", file.path)

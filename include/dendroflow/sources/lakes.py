@@ -8,23 +8,30 @@ from pathlib import PurePosixPath
 from fsspec import AbstractFileSystem
 
 from dendroflow.errors import InputError
+from dendroflow.sources import TABLE_FORMATS
 from dendroflow.sources.listing import ListedPath, entries, entry_at, real_path, storage_errors
 
-_MARKERS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "snapshot/LATEST": "a Paimon"}
-_ICEBERG_METADATA = re.compile(r"(v\d+|\d+-.+)(\.gz)?\.metadata\.json(\.gz)?")
+ICEBERG_CATALOG = "iceberg://"
+ICEBERG_METADATA = re.compile(r"(v(?P<own>\d+)|(?P<listed>\d+)-.+)(\.gz)?\.metadata\.json(\.gz)?")
+_MARKERS = {"_delta_log": "delta", ".hoodie": "hudi", "snapshot/LATEST": "paimon"}
 _SINK_LOG = "_spark_metadata"
 _SINK_BATCH = re.compile(r"\d+(\.compact)?")
 
 
 def committed(fs: AbstractFileSystem, paths: Iterable[str]) -> list[str]:
-    """The files that are part of their table. Those of a table with old versions are refused."""
+    """The files that are part of their table. Those of a table with versions are refused."""
     above = {path: PurePosixPath(real_path(fs, path)).parents for path in paths}
     logged = {}
     for folder in sorted({each for folders in above.values() for each in folders if each.name}):
-        if kind := _table_format(fs, str(folder)):
+        if kind := table_format(fs, str(folder)):
+            way = (
+                "Give that folder alone as the path, with a filter"
+                if kind in TABLE_FORMATS
+                else "Use source.table"
+            )
             raise InputError(
-                f"{folder} is {kind} table, whose folder also holds removed and uncommitted rows. "
-                "Use source.table"
+                f"{folder} is {'an' if kind == 'iceberg' else 'a'} {kind.capitalize()} table, "
+                f"whose folder also holds removed and uncommitted rows. {way}"
             )
         if _find(fs, f"{folder}/{_SINK_LOG}"):
             logged[folder] = _logged_names(fs, f"{folder}/{_SINK_LOG}")
@@ -35,15 +42,15 @@ def committed(fs: AbstractFileSystem, paths: Iterable[str]) -> list[str]:
     ]
 
 
-def _table_format(fs: AbstractFileSystem, folder: str) -> str | None:
+def table_format(fs: AbstractFileSystem, folder: str) -> str | None:
     for marker, kind in _MARKERS.items():
         if _find(fs, f"{folder}/{marker}"):
             return kind
     metadata = _find(fs, f"{folder}/metadata")
     if not (metadata and metadata.is_folder):
         return None
-    is_iceberg = entries(fs, metadata.path, lambda name: bool(_ICEBERG_METADATA.fullmatch(name)))
-    return "an Iceberg" if is_iceberg else None
+    is_iceberg = entries(fs, metadata.path, lambda name: bool(ICEBERG_METADATA.fullmatch(name)))
+    return "iceberg" if is_iceberg else None
 
 
 def _logged_names(fs: AbstractFileSystem, log: str) -> set[str]:

@@ -22,12 +22,15 @@ class RowGroups(NamedTuple):
 
 
 @contextmanager
-def open_parquet(file: File) -> Iterator[pq.ParquetFile]:
+def open_parquet(file: File, **options: str) -> Iterator[pq.ParquetFile]:
     with file.open() as stream, decoding():
-        yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+        yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20, **options)
 
 
-def row_group_ranges(file: File) -> list[RowGroups]:
+def row_group_ranges(file: File, known_rows: int | None = None) -> list[RowGroups]:
+    """A file that is known to be small is not opened."""
+    if known_rows is not None and known_rows <= SPLIT_ROWS:
+        return [RowGroups(None, 0, known_rows)]
     with open_parquet(file) as parquet:
         about = parquet.metadata
     if file.packing or not about.num_row_groups:  # Each range would unpack the whole file.

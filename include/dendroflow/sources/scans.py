@@ -60,3 +60,14 @@ class Stream:
 
     def blocks(self, columns: Columns = None) -> Iterator[pa.Table]:
         return (each if columns is None else each.select(columns) for each in self.tables)
+
+
+@dataclass(frozen=True)
+class NoRows:
+    """The only split of a table that has no files, or none that a filter leaves."""
+
+    schema: pa.Schema
+    rows: int = 0
+
+    def blocks(self, columns: Columns = None) -> Iterator[pa.Table]:
+        yield self.schema.empty_table().select(self.schema.names if columns is None else columns)

@@ -3,12 +3,15 @@
 import codecs
 import re
 from datetime import date
+from operator import not_
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from dendroflow.errors import InputError
 from dendroflow.settings import DataPath, Settings
 from dendroflow.sources import DATABASES
+from dendroflow.sources.filters import Condition, parse_filter
 
 # The environment variable that holds the URL of a query's database.
 SOURCE_URL = "DENDROFLOW_SOURCE_URL"
@@ -20,7 +23,7 @@ _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 
 
 class ReadOptions(Settings):
-    """Overrides for what the readers detect in a file."""
+    """Which rows to read, and overrides for what the readers detect in a file."""
 
     sheet: str | None = Field(
         default=None, description="A workbook's sheet. Empty: the one with a table."
@@ -41,6 +44,34 @@ class ReadOptions(Settings):
     encoding: str = Field(
         default="utf-8", description="A text file's encoding, such as cp1252 or utf-16."
     )
+    # Results are matched by their settings, so those that 0.2.0 lacked are dumped only if given.
+    filter: str | None = Field(
+        default=None,
+        max_length=10_000,
+        exclude_if=not_,
+        description="Which rows to read, such as day = '{date}'. It skips files where it can.",
+    )
+    version: int | None = Field(
+        default=None,
+        ge=0,
+        exclude_if=lambda version: version is None,
+        description="A Delta table's version, or an Iceberg snapshot's ID. Empty: the current.",
+    )
+
+    @property
+    def condition(self) -> Condition | None:
+        return parse_filter(self.filter) if self.filter else None
+
+    @field_validator("filter")
+    @classmethod
+    def _check_filter(cls, text: str | None) -> str | None:
+        if not (text := (text or "").strip()):
+            return None
+        try:
+            parse_filter(dated(text, date.max))
+        except InputError as error:
+            raise ValueError(str(error).removeprefix("filter: ")) from None
+        return text
 
     @field_validator("sheet", mode="before")
     @classmethod
@@ -77,6 +108,10 @@ class Source(ReadOptions):
             raise ValueError("give exactly one of path, table and query")
         if self.connection and not self.query:
             raise ValueError("a connection needs a query")
+        if self.filter and self.query:
+            raise ValueError("a query takes no filter: use its WHERE")
+        if self.version is not None and not self.path:
+            raise ValueError("a version needs the path of a Delta or Iceberg table")
         if self.connection and "://" in self.connection:
             raise ValueError("connection is the ID of an Airflow connection, not a URL")
         if self.table and not _TABLE_NAME.fullmatch(dated(self.table, date.max).strip()):
@@ -86,7 +121,9 @@ class Source(ReadOptions):
         return self
 
     def for_day(self, day: date) -> Self:
-        given = {place: dated(text, day) for place in _PLACES if (text := getattr(self, place))}
+        given = {
+            key: dated(text, day) for key in (*_PLACES, "filter") if (text := getattr(self, key))
+        }
         return self.model_copy(update=given)
 
 

@@ -13,7 +13,8 @@ _NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}"
 
 def source_of(result_settings: dict[str, Any]) -> str:
     """A digest of where a run's rows come from, however they are spelled there."""
-    return _digest(result_settings["source"], "path", "table", "query", "connection", "sheet")
+    source, keys = result_settings["source"], ["path", "table", "query", "connection", "sheet"]
+    return _digest(source, *keys, *(["filter"] if source.get("filter") else []))
 
 
 def settings_digest_of(result_settings: dict[str, Any]) -> str:
