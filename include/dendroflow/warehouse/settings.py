@@ -24,7 +24,7 @@ _PREFIX_LETTERS = 55
 
 
 class Destination(Settings):
-    """A PostgreSQL database or a DuckDB file. With neither, it is a DuckDB file in the home."""
+    """PostgreSQL, a DuckDB file or a Delta table. With none, it is a DuckDB file in the home."""
 
     model_config = ConfigDict(
         hide_input_in_errors=True, serialize_by_alias=True, validate_by_name=True
@@ -33,6 +33,7 @@ class Destination(Settings):
     url: SecretStr | None = Field(default=None, description="postgresql://user@host/database")
     connection: str | None = Field(default=None, description="Or an Airflow connection's ID.")
     path: DataPath | None = Field(default=None, description="Or a DuckDB file.")
+    delta: DataPath | None = Field(default=None, description="Or a Delta table's folder or URI.")
     schema_name: str | None = Field(
         default=None, alias="schema", min_length=1, description="Empty: the database's default."
     )
@@ -49,6 +50,12 @@ class Destination(Settings):
             return {}
         if not isinstance(given, str):
             return given
+        if given.startswith("delta:"):
+            return {"delta": re.sub(r"^delta:(///)?", "", given)}
+        if given.rstrip("/").endswith(".delta") or re.match(
+            r"s3://(?!.*\.(duckdb|ddb|db)$)", given
+        ):
+            return {"delta": given}
         if given.startswith("duckdb://"):
             return {"path": given.removeprefix("duckdb://").removeprefix("/") or None}
         if "://" in given:
@@ -64,11 +71,15 @@ class Destination(Settings):
 
     @model_validator(mode="after")
     def _check_place(self) -> Self:
-        if sum(map(bool, (self.url, self.connection, self.path))) > 1:
-            raise ValueError("give only one of url, connection and path")
+        if sum(map(bool, (self.url, self.connection, self.path, self.delta))) > 1:
+            raise ValueError("give only one of url, connection, path and delta")
+        if self.delta is not None and (not self.delta or re.match(r"\w+://[^/]*:.*@", self.delta)):
+            raise ValueError("delta is a folder or a URI, with no password in it")
+        if self.delta and (self.schema_name or self.prefix):
+            raise ValueError("a Delta table takes neither schema nor prefix")
         if self.connection is not None and not re.fullmatch(_CONNECTION, self.connection):
             raise ValueError(
-                "give a postgresql:// URL, a .duckdb file or an Airflow connection's ID"
+                "give a postgresql:// URL, a .duckdb file, delta:FOLDER or a connection's ID"
             )
         if self.path and "://" in self.path:
             raise ValueError("a DuckDB file must be on a local or mounted disk")
@@ -93,5 +104,7 @@ class Destination(Settings):
 def checked_url(url: str) -> str:
     """As libpq takes it: without the driver that SQLAlchemy's URLs name."""
     if not (scheme := _POSTGRES.match(url)):
-        raise ValueError("a destination's URL begins with postgresql:// or duckdb://")
+        raise ValueError(
+            "a destination's URL begins with postgresql://, duckdb://, s3:// or delta:"
+        )
     return f"postgresql://{url[scheme.end() :]}"

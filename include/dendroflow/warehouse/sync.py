@@ -2,7 +2,8 @@
 
 import logging
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -18,14 +19,14 @@ from dendroflow.publishing.results import DamagedResult
 from dendroflow.storage.table_names import is_table_name
 from dendroflow.warehouse.database import Database
 from dendroflow.warehouse.settings import DESTINATION_URL, Destination, checked_url
-from dendroflow.warehouse.tables import LabelTables, LoadedNight
+from dendroflow.warehouse.tables import LabelStore, LabelTables, LoadedNight
 
 log = logging.getLogger(__name__)
 
 
 class Synced(NamedTuple):
     view: str
-    """The name of the view of the current labels."""
+    """The name of the view of the current labels, or else where they are."""
     loaded: list[date]
     removed: list[date]
 
@@ -46,11 +47,22 @@ def sync(table: str, destination: Destination | str = "duckdb") -> Synced:
         destination = Destination.parse(destination)  # type: ignore[arg-type]
     if not is_table_name(table) or not registry.load(table).entries:
         raise InputError(f"The table {table!r} has no published result")
-    with _open(destination) as database:
-        tables = LabelTables(database, table, destination.prefix_for(table))
+    with _store(destination, table) as tables:
         tables.check_owner()
         # Read while other writers wait, so that none of them undoes a later change.
         return _update(tables, registry.load(table))
+
+
+@contextmanager
+def _store(destination: Destination, table: str) -> Iterator[LabelStore]:
+    if destination.delta:
+        with naming_extras():
+            from dendroflow.warehouse.delta import open_delta
+        with open_delta(destination.delta, table) as labels:
+            yield labels
+    else:
+        with _open(destination) as database:
+            yield LabelTables(database, table, destination.prefix_for(table))
 
 
 @naming_extras()
@@ -77,7 +89,7 @@ def _url(destination: Destination) -> str:
         ) from None
 
 
-def _update(tables: LabelTables, history: History) -> Synced:
+def _update(tables: LabelStore, history: History) -> Synced:
     before, standing = tables.nights(), {each.day: each for each in history.standing}
     listed = {each.day for each in history.entries}
     # A night that `keep_results` has removed from the history stays in the destination.
@@ -97,7 +109,7 @@ def _update(tables: LabelTables, history: History) -> Synced:
         tables.remove(day)
     tables.set_nights(after)
     tables.set_names(_names(history))
-    return Synced(f"{tables.prefix}_current", loaded, removed)
+    return Synced(tables.view, loaded, removed)
 
 
 def _holds(history: History, loaded: LoadedNight | None, entry: HistoryEntry) -> bool:

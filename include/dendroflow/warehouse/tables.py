@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from dendroflow.warehouse.database import Database
 
 FORMAT = 1
 # A result that lacks one of these leaves it NULL.
-_LABEL_COLUMNS = {
+LABEL_COLUMNS = {
     "cluster": "integer NOT NULL",
     "level_1": "integer",
     "level_2": "integer",
@@ -28,6 +28,28 @@ class LoadedNight(NamedTuple):
     is_current: bool
 
 
+class LabelStore(Protocol):
+    """One table's labels in a destination, within one transaction."""
+
+    @property
+    def view(self) -> str:
+        """Where the current labels are."""
+
+    def check_owner(self) -> None: ...
+
+    def create_missing(self) -> None: ...
+
+    def nights(self) -> dict[date, LoadedNight]: ...
+
+    def remove(self, day: date) -> None: ...
+
+    def replace(self, day: date, labels: pa.Table) -> None: ...
+
+    def set_nights(self, nights: dict[date, LoadedNight]) -> None: ...
+
+    def set_names(self, names: dict[int, str | None]) -> None: ...
+
+
 @dataclass(frozen=True)
 class LabelTables:
     """Readers never wait: once the tables exist, only their rows change."""
@@ -36,10 +58,14 @@ class LabelTables:
     table: str
     prefix: str
 
+    @property
+    def view(self) -> str:
+        return f"{self.prefix}_current"
+
     def check_owner(self) -> None:
         for name in (f"{self.prefix}_{each}" for each in ("labels", "current", "names", "nights")):
             found = self.database.find(name)
-            if found and not (found.comment or "").startswith(self._mark):
+            if found and not (found.comment or "").startswith(owner_mark(self.table)):
                 raise InputError(
                     f"The destination already has a {name}, which Dendroflow did not make for "
                     f"{self.table}. Nothing was written. Set destination.prefix or "
@@ -47,7 +73,7 @@ class LabelTables:
                 )
 
     def create_missing(self, id_type: str = "text") -> None:
-        columns = ", ".join(f"{name} {kind}" for name, kind in _LABEL_COLUMNS.items())
+        columns = ", ".join(f"{name} {kind}" for name, kind in LABEL_COLUMNS.items())
         self._create("TABLE", "names", "(cluster integer NOT NULL, name text)")
         self._create(
             "TABLE",
@@ -69,7 +95,7 @@ class LabelTables:
         self.database.run(f"DELETE FROM {self.prefix}_labels WHERE date = $1", [day])
 
     def replace(self, day: date, labels: pa.Table) -> None:
-        self.create_missing(id_type := _id_type(labels))
+        self.create_missing(id_type := id_type_of(labels))
         self.remove(day)
         found = self.database.find(f"{self.prefix}_labels")
         holds_integers = found is not None and found.id_type == "bigint"
@@ -78,7 +104,7 @@ class LabelTables:
             self.database.run(f"ALTER TABLE {self.prefix}_labels ALTER id TYPE text")
             self._create_view()
         ids = labels["id"] if id_type == "bigint" else as_text(labels["id"])
-        given = {name: labels[name] for name in _LABEL_COLUMNS if name in labels.column_names}
+        given = {name: labels[name] for name in LABEL_COLUMNS if name in labels.column_names}
         rows = pa.table({"date": pa.repeat(day, len(labels)), "id": ids} | given)
         self.database.append(f"{self.prefix}_labels", rows)
 
@@ -89,14 +115,10 @@ class LabelTables:
     def set_names(self, names: dict[int, str | None]) -> None:
         self._set_rows("names", ["cluster", "name"], list(names.items()))
 
-    @property
-    def _mark(self) -> str:
-        return f"Written by Dendroflow for {self.table} (format {FORMAT})."
-
     def _create(self, kind: str, suffix: str, definition: str) -> bool:
         if is_missing := not self.database.find(name := f"{self.prefix}_{suffix}"):
             self.database.run(f"CREATE {kind} {name} {definition}")
-            self.database.run(f"COMMENT ON {kind} {name} IS '{self._mark}'")
+            self.database.run(f"COMMENT ON {kind} {name} IS '{owner_mark(self.table)}'")
         return is_missing
 
     def _create_view(self) -> None:
@@ -116,6 +138,10 @@ class LabelTables:
                 self.database.append(name, pa.table(list(zip(*rows, strict=True)), names=columns))
 
 
-def _id_type(labels: pa.Table) -> str:
+def owner_mark(table: str) -> str:
+    return f"Written by Dendroflow for {table} (format {FORMAT})."
+
+
+def id_type_of(labels: pa.Table) -> str:
     kind = labels["id"].type
     return "bigint" if pa.types.is_integer(kind) and kind != pa.uint64() else "text"
