@@ -33,6 +33,7 @@ _CHOSEN_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 _FEATURES = get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 PART_LANES = LANES if "+avx512f" in _FEATURES.split(",") else 8
 """So many float64 lanes of four sums, with their operands, fit in AVX-512, AVX2 or NEON."""
+PART_SINGLES = min(2 * PART_LANES, LANES)
 
 # Kernels work on arrays that the caller allocates. Without Numba's allocator they count no
 # references, which costs more than a small tile does, and they compile faster.
@@ -91,7 +92,7 @@ class _LanesType(types.Type):
 
 _lanes = _LanesType(types.float64, LANES)
 _part = _LanesType(types.float64, PART_LANES)
-_singles = _LanesType(types.float32, LANES)
+_singles = _LanesType(types.float32, PART_SINGLES)
 
 
 @register_model(_LanesType)
@@ -228,14 +229,16 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(data, [values[1]])
 
 
-def _loader(count: int) -> Any:
+def _loader(kind_for: Callable[[Any], Any]) -> Any:
     def typed(_: Any, array: Any, offset: Any) -> tuple[Any, Any] | None:
-        kind = _LanesType(array.dtype, count)
+        kind = kind_for(array.dtype)
+        stored = _LanesType(array.dtype, kind.count).vector
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             address = _address(context, builder, signature, values)
-            address = builder.bitcast(address, kind.vector.as_pointer())
-            return builder.load(address, align=kind.element.bitwidth // 8, typ=kind.vector)
+            address = builder.bitcast(address, stored.as_pointer())
+            loaded = builder.load(address, align=array.dtype.bitwidth // 8, typ=stored)
+            return builder.fpext(loaded, kind.vector)
 
         is_flat = isinstance(array.dtype, types.Float) and array.layout == "C"
         return (kind(array, types.intp), generate) if is_flat else None
@@ -243,9 +246,9 @@ def _loader(count: int) -> Any:
     return _intrinsic(typed)
 
 
-load = _loader(LANES)
-"""The 32 values from a flat offset into a C-ordered array. Bounds are not checked."""
-load_part = _loader(PART_LANES)
+load = _loader(lambda _: _lanes)
+"""The 32 values from a flat offset into a C-ordered array, in float64. Bounds are not checked."""
+load_part = _loader(lambda element: _part if element == types.float64 else _singles)
 
 
 @_intrinsic

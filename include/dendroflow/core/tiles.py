@@ -7,8 +7,9 @@ bits in any tile and in either direction. The matrix-product form would cancel b
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from dendroflow.core import formulas, sparse_tiles
+from dendroflow.core import formulas, screen, sparse_tiles
 from dendroflow.core.formulas import Formula
 from dendroflow.core.lanes import (
     LANES,
@@ -28,22 +29,23 @@ from dendroflow.core.lanes import (
     total,
 )
 from dendroflow.core.rows import EUCLIDEAN, MANHATTAN, SQUARED, Floats
+from dendroflow.core.screen import Screened
 from dendroflow.core.sparse_tiles import SparseNorm
 
-Norm = int | Formula | SparseNorm
+Norm = int | Formula | SparseNorm | Screened
 """What a kernel computes from two points. It is compiled apart for each of these types."""
 
 TILE_ROWS = 64
 """Rows in a tile that stays in the first-level cache."""
 
 
-def lane_buffer(*shape: int) -> Floats:
+def lane_buffer(*shape: int, dtype: DTypeLike = np.float64) -> Floats:
     """Zeros of shape (*shape, 32), aligned so that no load straddles two cache lines."""
     size = LANES
     for length in shape:
         size *= length
-    raw = np.zeros(size + 8)
-    skip = -raw.__array_interface__["data"][0] // 8 % 8
+    raw = np.zeros(size + 16, dtype)
+    skip = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
     return raw[skip : skip + size].reshape(*shape, LANES)
 
 
@@ -116,7 +118,9 @@ def finish(sums: Any, norm: int) -> Any:
     return sqrt(sums) if norm == EUCLIDEAN else sums
 
 
-@specialised({Formula: formulas.fill_tile, SparseNorm: sparse_tiles.fill_tile})
+@specialised(
+    {Formula: formulas.fill_tile, SparseNorm: sparse_tiles.fill_tile, Screened: screen.fill_tile}
+)
 @routine
 def fill_tile(
     panel: Floats, points: Floats, start: int, stop: int, norm: int, tile: Floats

@@ -13,7 +13,15 @@ def short_lists(monkeypatch):
     monkeypatch.setattr(plan, "suits_plain_centres", lambda *_: False)
 
 
-@pytest.fixture(params=["as planned", "short lists"])
+@pytest.fixture
+def all_pairs(short_lists, monkeypatch):
+    """Sends them down the path of wide ones, which no k-d tree can prune."""
+    monkeypatch.setattr(plan, "_is_worth_all_pairs", lambda *_: True)
+    monkeypatch.setattr(plan, "trial_pairs", lambda *_: 1e5)
+    monkeypatch.setattr(plan, "affordable_length", lambda *_: 0)
+
+
+@pytest.fixture(params=["as planned", "short lists", "all pairs"])
 def either_path(request):
-    if request.param == "short lists":
-        request.getfixturevalue("short_lists")
+    if request.param != "as planned":
+        request.getfixturevalue(request.param.replace(" ", "_"))

@@ -1,12 +1,17 @@
 """Checkpoints and progress, with a store that keeps every state that it is given."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from scipy.cluster import hierarchy
 
 from dendroflow.core.runner import Threads
-from dendroflow.core.trees import Checkpoints, build_tree
+from dendroflow.core.trees import Checkpoints, build_tree, plan
 from dendroflow.core.trees.methods import METHODS
-from tests.core.trees.cases import blobs, distances, lattice
+from dendroflow.storage.checkpoints import CheckpointFile
+from dendroflow.storage.folder import Folder
+from tests.core.trees.cases import assert_same_tree, blobs, distances, lattice
 
 
 class History:
@@ -84,12 +89,27 @@ def test_a_checkpoint_of_other_input_is_not_used(change):
     np.testing.assert_array_equal(tree.matrix, build_tree(**options | change).matrix)
 
 
-@pytest.mark.parametrize("other", [1, 3])
+@pytest.mark.parametrize("other", [1, 4])
 def test_a_checkpoint_of_another_format_is_not_used(other):
     history, rows = History(), blobs(300, 3)
     build_tree(rows, checkpoints=Checkpoints(history))
     later = History(history.states[0] | {"format": np.array(other)})
     assert build_tree(rows, checkpoints=Checkpoints(later)).resumed_merges == 0
+
+
+@pytest.mark.parametrize("step", ["pass", "chains", "matrix"])
+def test_a_checkpoint_of_format_2_goes_on_where_today_would_plan_otherwise(
+    step, all_pairs, monkeypatch
+):
+    monkeypatch.setattr(plan, "SHORTEST_LIST", 16)
+    monkeypatch.setattr(plan, "_MOST_FOR_CACHED_MATRIX", 0)
+    stored = Path(__file__).parent / "stored/2"
+    rows, state = np.load(stored / "rows.npy"), CheckpointFile(Folder(stored), step).load()
+    runner = Counting()
+    tree = build_tree(rows, runner=runner, checkpoints=Checkpoints(History(state)))
+    assert_same_tree(tree.matrix, hierarchy.linkage(rows, "average"))
+    assert tree.resumed_merges == state["merges.made"][0]
+    assert tree.pairs - runner.pairs == state["tally"]["pairs"][0] + state["round.swept"][1] > 0
 
 
 def test_progress_moves_forward_and_tells_the_time_left():

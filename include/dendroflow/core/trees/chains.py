@@ -45,7 +45,7 @@ def new_scratch(clusters: Clusters) -> Scratch:
         np.empty(len(clusters.rows)),
         np.empty(points, np.int64),
         pair,
-        new_block(columns, points // 2 + 1),
+        new_block(clusters.points, points // 2 + 1),
     )
 
 

@@ -29,13 +29,13 @@ class Clusters(NamedTuple):
     """Each cluster's `mean_distance_series`, where that saves work."""
 
     def reordered(self, order: Ints) -> "Clusters":
+        """These clusters, in this order."""
         rows, weights, terms = self.rows[order], self.weights[order], self.terms[order]
         centres = self.centres.take(order, axis=0)
-        if len(self.points) == len(order):
+        if len(self.points) == len(self.rows):
             members = self.members[order] if len(self.members) else self.members
-            return Clusters(
-                rows, weights, centres, terms, self.starts, centres, self.shares, members
-            )
+            starts, shares = self.starts[: len(order) + 1], self.shares[: len(order)]
+            return Clusters(rows, weights, centres, terms, starts, centres, shares, members)
         sizes = np.diff(self.starts)[order]
         starts = offsets(sizes)
         places = np.repeat(self.starts[order] - starts[:-1], sizes) + np.arange(starts[-1])

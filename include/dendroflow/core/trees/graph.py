@@ -56,9 +56,19 @@ class Graph(NamedTuple):
     counters: Ints
 
 
-def new_graph(rule: Rule, clusters: Clusters, lists: Lists, slots: Ints, budget: int) -> Graph:
+class Neighbourhoods(NamedTuple):
+    """What a pass found."""
+
+    lists: Lists
+    slots: Ints
+    radii: Floats
+    is_exact: bool
+    """Otherwise the listed distances are lower bounds."""
+
+
+def new_graph(rule: Rule, clusters: Clusters, found: Neighbourhoods, budget: int) -> Graph:
     """`budget` is how many pairs of points may go to measuring large clusters on one thread."""
-    count, entries = len(clusters.rows), len(lists.distances)
+    count, entries = len(clusters.rows), len(found.lists.distances)
     graph = Graph(
         nodes=np.zeros(2 * count, _NODE),
         is_merged=np.zeros(2 * count, bool),
@@ -68,22 +78,24 @@ def new_graph(rule: Rule, clusters: Clusters, lists: Lists, slots: Ints, budget:
         steps=np.zeros(count),
         counters=np.array([count, entries, 0, 0, budget]),
     )
-    _load(clusters, lists, slots, graph)
+    _load(clusters, found, graph)
     return graph
 
 
 @kernel
-def _load(clusters: Clusters, lists: Lists, slots: Ints, graph: Graph) -> None:
+def _load(clusters: Clusters, found: Neighbourhoods, graph: Graph) -> None:
+    lists, slots, radii, is_exact = found
     for at in range(len(lists.distances)):
         entry = graph.pool[at]
-        entry.node, entry.exact, entry.distance = lists.neighbours[at], 1, lists.distances[at]
+        entry.node, entry.distance = lists.neighbours[at], lists.distances[at]
+        entry.exact = is_exact
     for at in range(len(clusters.rows)):
         node = graph.nodes[at]
         node.parent = node.head = node.tail = at
         node.share, node.members = 1.0, 1
         node.points = clusters.starts[at + 1] - clusters.starts[at]
         node.start, node.stop = slots[at], slots[at + 1]
-        node.radius = lists.distances[node.stop - 1]
+        node.radius = radii[at]
         node.weight, node.term = clusters.weights[at], clusters.terms[at]
 
 
@@ -104,7 +116,7 @@ def refresh_list(rule: Rule, graph: Graph, covered: Floats, owner: int) -> None:
     """Folds the entries of neighbours that have merged into one entry for each standing node."""
     nodes, radius = graph.nodes, graph.nodes[owner].radius
     listed = graph.pool[nodes[owner].start : nodes[owner].stop]
-    length, is_maximum = 0, rule.method == COMPLETE
+    length, whole = 0, 1.0 if rule.method == WARD else 1 - 1e-9
     for at in range(len(listed)):
         name, exact, distance = listed[at].node, listed[at].exact, listed[at].distance
         if not graph.is_merged[np.uintp(name)]:
@@ -128,8 +140,8 @@ def refresh_list(rule: Rule, graph: Graph, covered: Floats, owner: int) -> None:
             continue
         entry = listed[at]
         nodes[entry.node].slot = 0
-        # What no entry covers lies beyond the radius. The margin keeps rounding out of a maximum.
-        if entry.exact < nodes[entry.node].members and covered[at] < 1 - 1e-9 * is_maximum:
+        # What no entry covers lies beyond the radius. The margin keeps rounding out of the bound.
+        if entry.exact < nodes[entry.node].members and covered[at] < whole:
             entry.distance = blend(rule, entry.distance, radius, 1 - covered[at])
     nodes[owner].stop = nodes[owner].start + length
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from dendroflow.core.lanes import (
     LANES,
@@ -20,7 +21,7 @@ from dendroflow.core.lanes import (
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
 from dendroflow.core.trees.clusters import Clusters
-from dendroflow.core.trees.methods import COMPLETE, Rule
+from dendroflow.core.trees.methods import COMPLETE, Rule, from_centres
 from dendroflow.core.trees.plane import mean_by_series
 
 _BLOCK_POINTS = 256
@@ -39,20 +40,37 @@ class Block(NamedTuple):
     links: Floats
     """The result: a row for each of up to 64 other clusters."""
     spill: Floats
+    depth: Ints
+    """One number: 0, or the panels in use where a cluster's points share one lane."""
 
 
-def new_block(columns: int, most_points: int) -> Block:
-    panels = -(-most_points // LANES)
+def new_block(points: Floats, most_points: int) -> Block:
+    """For blocks of up to `most_points` of these points, or for centres alone where that is 0."""
+    panels, columns = most_points and _most_panels(most_points), points.shape[1]
     rest = lane_buffer(2 * TILE_ROWS + 2)
     return Block(
-        centres=lane_buffer(columns),
+        centres=lane_buffer(columns, dtype=points.dtype),
         terms=rest[-1],
-        panels=lane_buffer(panels, columns),
+        panels=lane_buffer(panels, columns, dtype=points.dtype),
         shares=lane_buffer(panels),
         tile=rest[:TILE_ROWS],
         links=rest[TILE_ROWS:-2],
         spill=rest[-2],
+        depth=np.zeros(1, np.int64),
     )
+
+
+def block_for(clusters: Clusters, firsts: Ints) -> Block:
+    """For the panels of 32 clusters that start at these."""
+    starts, count = clusters.starts, len(clusters.rows)
+    most_points = (starts[np.minimum(firsts + LANES, count)] - starts[firsts]).max()
+    return new_block(clusters.points, most_points if len(clusters.points) > count else 0)
+
+
+@register_jitable
+def _most_panels(points: int) -> int:
+    """Room for the points with a fifth of the lanes idle."""
+    return (points + points // 4) // LANES + 1
 
 
 def block_bounds(starts: Ints) -> Ints:
@@ -83,11 +101,54 @@ def _fill_bounds(starts: Ints, bounds: Ints) -> int:
 
 @routine
 def pack_points(clusters: Clusters, first: int, last: int, block: Block) -> None:
-    start, stop = clusters.starts[first], clusters.starts[last]
-    for panel, at in enumerate(range(start, stop, LANES)):
-        pack(clusters.points, at, stop, block.panels[panel])
+    starts, depth = clusters.starts, 0
+    start, stop = starts[first], starts[last]
+    for cluster in range(first, last):
+        depth = max(depth, starts[cluster + 1] - starts[cluster])
+    # Small clusters of like size get a lane each, which spares all sums across lanes.
+    block.depth[0] = depth = depth * (depth <= min(_most_panels(stop - start), LANES))
+    for panel in range(depth or -((start - stop) // LANES)):
         for lane in range(LANES):
-            block.shares[panel, lane] = clusters.shares[at + lane] if at + lane < stop else 0.0
+            if depth:
+                cluster = min(first + lane, last - 1)
+                at, end = starts[cluster] + panel, starts[cluster + 1]
+            else:
+                at, end = start + panel * LANES + lane, stop
+            point = clusters.points[min(at, end - 1)]  # A spare lane repeats a point.
+            block.shares[panel, lane] = clusters.shares[at] if at < end else 0.0
+            for column in range(len(point)):
+                block.panels[panel, column, lane] = point[column]
+
+
+@routine
+def pack_panel(clusters: Clusters, first: int, last: int, block: Block) -> None:
+    if len(block.panels):
+        pack_points(clusters, first, last, block)
+    else:
+        pack(clusters.centres, first, last, block.centres)
+        for lane in range(LANES):
+            block.terms[lane] = clusters.terms[min(first + lane, last - 1)]
+
+
+@routine
+def link_panel(
+    rule: Rule, clusters: Clusters, own: tuple[int, int], others: tuple[int, int], block: Block
+) -> int:
+    """`link_block` under any rule. Within the panel, only lanes of earlier clusters are valid."""
+    start, stop = others
+    if not len(block.panels):
+        fill_tile(block.centres, clusters.centres, start, stop, rule.norm, block.tile)
+        for row, term in enumerate(clusters.terms[start:stop]):
+            distances, terms = load(block.tile, row * LANES), load(block.terms, 0) + term
+            store(block.links, row * LANES, from_centres(rule.method, distances, terms))
+        return (stop - start) * LANES
+    if block.depth[0] or not own[0] <= start < own[1]:
+        return link_block(rule, clusters, own, others, block)
+    pairs = 0
+    for other in range(stop - 1, start - 1, -1):  # Later clusters would be measured twice.
+        pairs += link_block(rule, clusters, (own[0], other), (other, other + 1), block)
+        store(block.links, (other - start) * LANES, load(block.links, 0))
+    return pairs
 
 
 @routine
@@ -101,7 +162,9 @@ def link_block(
     starts, cluster, rows = clusters.starts, own[0], 0
     for other in range(others[1] - others[0]):
         store(block.links, other * LANES, splat(0.0))
-    for panel, at in enumerate(range(starts[own[0]], starts[own[1]], LANES)):
+    depth, first = block.depth[0], starts[own[0]]
+    for panel in range(depth or -((first - starts[own[1]]) // LANES)):
+        at = first if depth else first + panel * LANES
         while starts[cluster + 1] <= at:
             cluster += 1
         packed, owners, start, stop = block.panels[panel], starts[cluster : own[1] + 1], 0, 0
@@ -126,9 +189,14 @@ def link_block(
                         reduced = multiply_add(distances, clusters.shares[row], reduced)
             if rule.method != COMPLETE:
                 reduced *= load(block.shares, panel * LANES)
-            store(block.spill, 0, reduced)
             links = block.links[other - others[0], cluster - own[0] :]
-            _fold_lanes(rule, block.spill, owners, at, links)
+            if depth:
+                so_far = load(links, 0)
+                is_maximum = rule.method == COMPLETE
+                store(links, 0, maximum(so_far, reduced) if is_maximum else so_far + reduced)
+            else:
+                store(block.spill, 0, reduced)
+                _fold_lanes(rule, block.spill, owners, at, links)
     return rows * LANES
 
 

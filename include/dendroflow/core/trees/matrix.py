@@ -12,10 +12,10 @@ import numpy as np
 
 from dendroflow.core.lanes import LANES, kernel, load, routine, store
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.core.tiles import fill_tile, lane_buffer, pack
+from dendroflow.core.tiles import lane_buffer
 from dendroflow.core.trees.clusters import Clusters, offsets
-from dendroflow.core.trees.links import Block, link_block, new_block, pack_points
-from dendroflow.core.trees.methods import WARD, Rule, from_centres
+from dendroflow.core.trees.links import Block, block_for, link_panel, pack_panel
+from dendroflow.core.trees.methods import WARD, Rule
 
 _POINTS_FOR_A_STRIP_ALONE = 512
 
@@ -63,45 +63,21 @@ def fill_strips(fill: Fill, strips: range) -> tuple[Floats, int]:
     """A task: the lines of some strips, and how many distances they took."""
     clusters = fill.clusters
     firsts, starts, stops = (field[strips.start : strips.stop] for field in fill[2:])
-    most_points = 0
-    if len(clusters.points) > len(clusters.rows):
-        lasts = np.minimum(firsts + LANES, len(clusters.rows))
-        most_points = (clusters.starts[lasts] - clusters.starts[firsts]).max()
-    lines = np.empty(((stops - starts).sum(), LANES))
-    block = new_block(clusters.points.shape[1], most_points)
+    lines, block = np.empty(((stops - starts).sum(), LANES)), block_for(clusters, firsts)
     return lines, _fill(Fill(fill.rule, clusters, firsts, starts, stops), block, lines)
 
 
 @kernel
 def _fill(fill: Fill, block: Block, lines: Floats) -> int:
-    rule, clusters = fill.rule, fill.clusters
     pairs = filled = 0
     for strip, first in enumerate(fill.firsts):
-        last = min(first + LANES, len(clusters.rows))
+        last = min(first + LANES, len(fill.clusters.rows))
         start, stop = fill.starts[strip], fill.stops[strip]
         if strip == 0 or first != fill.firsts[strip - 1]:
-            if len(block.panels):
-                pack_points(clusters, first, last, block)
-            else:
-                pack(clusters.centres, first, last, block.centres)
-                for lane in range(LANES):
-                    block.terms[lane] = clusters.terms[min(first + lane, last - 1)]
-        if not len(block.panels):
-            fill_tile(block.centres, clusters.centres, start, stop, rule.norm, block.tile)
-            pairs += (stop - start) * LANES
-        elif start >= last:
-            pairs += link_block(rule, clusters, (first, last), (start, stop), block)
-        for other in range(start, stop):
-            at = (other - start) * LANES
-            if not len(block.panels):
-                terms = load(block.terms, 0) + clusters.terms[other]
-                links = from_centres(rule.method, load(block.tile, at), terms)
-            elif start >= last:
-                links = load(block.links, at)
-            else:  # Within the panel, only earlier clusters: the rest would be measured twice.
-                pairs += link_block(rule, clusters, (first, other), (other, other + 1), block)
-                links = load(block.links, 0)
-            store(lines, filled * LANES, links)
+            pack_panel(fill.clusters, first, last, block)
+        pairs += link_panel(fill.rule, fill.clusters, (first, last), (start, stop), block)
+        for row in range(stop - start):
+            store(lines, filled * LANES, load(block.links, row * LANES))
             filled += 1
     return pairs
 

@@ -94,7 +94,7 @@ def list_neighbours(search: Search, blocks: range) -> tuple[Lists, int]:
     distances, neighbours = lane_buffer(2, width).reshape(2, LANES, width)
     shortlists = _Shortlists(distances, neighbours, lengths, lane_buffer(), groups)
     lists = Lists(np.empty(slots[-1] - slots[0], np.int32), np.empty(slots[-1] - slots[0]))
-    block = new_block(clusters.points.shape[1], most_points)
+    block = new_block(clusters.points, most_points)
     loosest = loosest_term(search.rule.method, clusters.terms)
     stack = np.empty(MAX_DEPTH + 2, np.int64)
     return lists, _list_blocks(search, bounds, loosest, block, shortlists, stack, lists)

@@ -8,9 +8,11 @@ import math
 
 import numpy as np
 
-from dendroflow.core.rows import EUCLIDEAN, Ints
+from dendroflow.core import screen
+from dendroflow.core.rows import EUCLIDEAN, SQUARED, Ints
 from dendroflow.core.trees.clusters import Clusters
-from dendroflow.core.trees.kdtree import KdTree
+from dendroflow.core.trees.kdtree import KdTree, in_space_order
+from dendroflow.core.trees.links import block_bounds
 from dendroflow.core.trees.methods import Rule
 from dendroflow.core.trees.neighbours import list_neighbours, search_all
 from dendroflow.core.trees.run import WorkAhead
@@ -19,6 +21,10 @@ FEWEST_FOR_LISTS = 400
 MOST_FOR_MATRIX = 16_000  # 1 GB.
 SHORTEST_LIST = 16
 _MOST_FOR_SINGLE_MATRIX = 1200
+_MOST_FOR_CACHED_MATRIX = 2000
+FEWEST_SECONDS_FOR_ALL_PAIRS = 0.03
+_FEW_COLUMNS = 8
+_FEWEST_FOR_TRIAL = 2000
 _TRIAL_BLOCKS = 9
 _LONGEST_LIST = 2048
 _MOST_LIST_ENTRIES = 32_000_000  # 1.2 GB.
@@ -64,12 +70,58 @@ def suits_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
         pairs = tally["last_pairs"] * (1.0 if rule.needs_points else shrink**2)
     else:
         shrink, pairs = min(0.6, 0.04 * columns), count**2 / 2 * min(1.0, columns / 40)
+        if _is_worth_all_pairs(rule, clusters):
+            pairs = min(pairs, count**2 * all_pairs_cost(rule, clusters))
     fill = 0.0 if rule.needs_points else pair_seconds(columns)
-    lists = max(1e-5, 4e-7 * tally["last_length"])
+    is_light = not rule.needs_points and _is_worth_all_pairs(rule, clusters)
+    lists = 5e-6 if is_light else max(1e-5, 4e-7 * tally["last_length"])
     is_shared = len(clusters.points) > _ROWS_WORTH_SHARING
     entry = _SHARED_MATRIX_ENTRY_SECONDS if is_shared else _MATRIX_ENTRY_SECONDS
     saved = count**2 * (1 - shrink**2) / 2 * (entry + fill)
     return bool(saved < pairs * pair_seconds(columns) / 2 + count * (2e-6 + shrink * lists))
+
+
+def order_by_size(clusters: Clusters) -> Ints:
+    """With the largest last, the cost of their distances is spread over all panels."""
+    return np.argsort(np.diff(clusters.starts), kind="stable")
+
+
+def matrix_order(clusters: Clusters) -> Ints:
+    """Central clusters merge first, and a merge reads least memory where few clusters follow."""
+    if len(clusters.rows) <= _MOST_FOR_CACHED_MATRIX:
+        return order_by_size(clusters)
+    offsets = clusters.centres - screen.screen_centre(clusters.centres)
+    return np.lexsort((-np.square(offsets, out=offsets).sum(axis=1), np.diff(clusters.starts)))
+
+
+def suits_screen(rule: Rule, clusters: Clusters) -> bool:
+    return rule.norm in (SQUARED, EUCLIDEAN) and clusters.points.shape[1] <= screen.MAX_COLUMNS
+
+
+def all_pairs_cost(rule: Rule, clusters: Clusters) -> float:
+    """Of a pass over all pairs and its sample, as a share of a search that skips nothing."""
+    return 0.6 / (screen.SPEED if suits_screen(rule, clusters) else 1)
+
+
+def _is_worth_all_pairs(rule: Rule, clusters: Clusters) -> bool:
+    points, columns = clusters.points.shape
+    is_prunable = columns <= _FEW_COLUMNS and isinstance(rule.norm, int)
+    seconds = points**2 * pair_seconds(columns)
+    return rule.is_reducible and not is_prunable and seconds >= FEWEST_SECONDS_FOR_ALL_PAIRS
+
+
+def suits_all_pairs(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
+    """Whether a k-d tree would skip too little, by a trial on some of the clusters."""
+    count = len(clusters.rows)
+    # Ties, or distances too fine for float32, can leave the lists of all pairs empty.
+    has_stalled = tally["passes"] and count > 0.98 * tally["last_clusters"]
+    if has_stalled or not _is_worth_all_pairs(rule, clusters):
+        return False
+    step = min(max(count // _FEWEST_FOR_TRIAL, 1), 8)
+    tree, some = in_space_order(clusters.reordered(np.arange(0, count, step)))
+    pairs = trial_pairs(rule, some, tree, block_bounds(some.starts)) * len(some.rows)
+    # All the clusters lie closer together, and so skip more.
+    return bool(pairs / len(some.points) ** 2 > min(2 * all_pairs_cost(rule, clusters), 0.8))
 
 
 def trial_pairs(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> float:
@@ -83,6 +135,13 @@ def trial_pairs(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> f
 def affordable_length(pairs_per_cluster: float, columns: int) -> int:
     """The length at which a list costs as much to work through as to find."""
     return int(pairs_per_cluster * pair_seconds(columns) / _LIST_ENTRY_SECONDS)
+
+
+def affordable_by_tree(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> int:
+    count, (points, columns) = len(clusters.rows), clusters.points.shape
+    if affordable_length(points**2 / count, columns) <= SHORTEST_LIST:
+        return 0
+    return affordable_length(trial_pairs(rule, clusters, tree, bounds), columns)
 
 
 def list_lengths(clusters: Clusters, affordable: int, tally: np.void) -> tuple[int, Ints]:

@@ -1,24 +1,40 @@
 """The kinds of round, each a pass and the merge step after it, and the loops over them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dendroflow.core.lanes import LANES
-from dendroflow.core.rows import EUCLIDEAN, SQUARED, Floats, Ints
-from dendroflow.core.trees import centroids, chains, dense, graph, matrix, plan, prim, spanning
+from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.trees import (
+    all_pairs,
+    centroids,
+    chains,
+    dense,
+    graph,
+    matrix,
+    passes,
+    plan,
+    prim,
+    spanning,
+)
 from dendroflow.core.trees.clusters import Clusters, clusters_after
 from dendroflow.core.trees.kdtree import KdTree, in_space_order
 from dendroflow.core.trees.links import block_bounds
 from dendroflow.core.trees.methods import SINGLE, Rule
-from dendroflow.core.trees.neighbours import Lists, Search, list_neighbours, search_all
+from dendroflow.core.trees.neighbours import Search, search_all
 from dendroflow.core.trees.plane import mean_distance_series
 from dendroflow.core.trees.run import TreeBuild, WorkAhead
 
 
 class _Matrix(NamedTuple):
     lines: Floats
+
+
+class _Order(NamedTuple):
+    order: Ints
 
 
 def merge_points(run: TreeBuild, rule: Rule, points: Floats, weights: Floats, wanted: int) -> None:
@@ -37,17 +53,14 @@ def merge_points(run: TreeBuild, rule: Rule, points: Floats, weights: Floats, wa
             _matrix_round(run, rule, clusters)
         elif plan.suits_plain_centres(rule, clusters):
             _centre_round(run, rule, in_space_order(clusters)[1], last, None)
-        elif plan.suits_matrix(rule, clusters, run.tally):
+        elif _takes_matrix(run, rule, clusters):
             _matrix_round(run, rule, clusters)
-        else:
+        elif not rule.is_reducible:
             tree, clusters = in_space_order(clusters)
-            if not rule.is_reducible:
-                # Once half of the clusters are gone, it pays to pack the rest anew.
-                _centre_round(
-                    run, rule, clusters, min(last, settled + len(clusters.rows) // 2), tree
-                )
-            elif _chain_round(run, rule, clusters, tree, wanted):
-                return
+            # Once half of the clusters are gone, it pays to pack the rest anew.
+            _centre_round(run, rule, clusters, min(last, settled + len(clusters.rows) // 2), tree)
+        elif _chain_round(run, rule, clusters, wanted):
+            return
 
 
 def merge_condensed(
@@ -70,43 +83,23 @@ def merge_condensed(
     _merge_matrix(run, rule, lines, np.arange(count), weights)
 
 
-def _find_lists(run: TreeBuild, search: Search, ahead: WorkAhead) -> Lists:
-    slots, clusters = search.slots[search.bounds], search.clusters
-    size = int(slots[-1])
-    lists = run.keep("round.lists", Lists, lambda: Lists(np.zeros(size, np.int32), np.zeros(size)))
-    points, columns = clusters.points.shape
-    pairs = np.diff(clusters.starts[search.bounds]) * float(points)
-    seconds = pairs * plan.pair_seconds(columns) + np.diff(slots) * 3e-8
-    for blocks, found in run.sweep(list_neighbours, search, seconds, 12 * np.diff(slots), ahead):
-        part = slice(slots[blocks.start], slots[blocks.stop])
-        lists.neighbours[part], lists.distances[part] = found
-    run.drop("round.lists")
-    return lists
-
-
-def _affordable_length(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> int:
-    count, (points, columns) = len(clusters.rows), clusters.points.shape
-    if plan.affordable_length(points**2 / count, columns) <= plan.SHORTEST_LIST:
-        return 0
-    return plan.affordable_length(plan.trial_pairs(rule, clusters, tree, bounds), columns)
-
-
-def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, tree: KdTree, wanted: int) -> bool:
+def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, wanted: int) -> bool:
     """Returns whether the lowest `wanted` merges of the tree are now known."""
-    bounds = block_bounds(clusters.starts)
-    affordable = _affordable_length(rule, clusters, tree, bounds)
+    find: Callable[..., graph.Neighbourhoods]
+    if _takes_all_pairs(run, rule, clusters):
+        clusters, find = all_pairs.by_size(clusters), passes.over_all_pairs
+        pairs = len(clusters.points) ** 2 / len(clusters.rows) * plan.all_pairs_cost(rule, clusters)
+        affordable = plan.affordable_length(pairs, clusters.points.shape[1])
+    else:
+        tree, clusters = in_space_order(clusters)
+        bounds = block_bounds(clusters.starts)
+        find = partial(passes.by_tree, tree=tree, bounds=bounds)
+        affordable = plan.affordable_by_tree(rule, clusters, tree, bounds)
     length, lengths = plan.list_lengths(clusters, affordable, run.tally)
 
     def after_pass() -> graph.Graph:
-        # Single points rank alike by their squares, which spares a root for every pair.
-        skips_roots = rule.norm == EUCLIDEAN and len(clusters.points) == len(clusters.rows)
-        ranking = rule._replace(norm=SQUARED) if skips_roots else rule
-        search = search_all(ranking, clusters, tree, lengths, bounds)
-        lists = _find_lists(run, search, plan.work_ahead(rule, clusters))
-        if skips_roots:
-            np.sqrt(lists.distances, out=lists.distances)
-        budget = plan.measuring_budget(run.swept_pairs)
-        return graph.new_graph(rule, clusters, lists, search.slots, budget)
+        found = find(run, rule, clusters, lengths)
+        return graph.new_graph(rule, clusters, found, plan.measuring_budget(run.swept_pairs))
 
     state = run.keep("round.graph", graph.Graph, after_pass)
     scratch = chains.new_scratch(clusters)
@@ -114,6 +107,19 @@ def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, tree: KdTree, w
     run.end_round(len(clusters.rows), length)
     heights = run.merges.heights[: run.made]
     return wanted <= run.made and wanted <= np.sum(heights < graph.floor(state) * (1 - 1e-9))
+
+
+def _takes_matrix(run: TreeBuild, rule: Rule, clusters: Clusters) -> bool:
+    """A saved round goes on as it began, whichever release planned it."""
+    if run.holds("round."):
+        return run.holds("round.matrix")
+    return plan.suits_matrix(rule, clusters, run.tally)
+
+
+def _takes_all_pairs(run: TreeBuild, rule: Rule, clusters: Clusters) -> bool:
+    if run.holds("round."):
+        return run.holds("round.radii")
+    return plan.suits_all_pairs(rule, clusters, run.tally)
 
 
 def _centre_round(
@@ -127,7 +133,7 @@ def _centre_round(
         if tree is not None:
             lengths, bounds = np.ones(count, np.int64), block_bounds(clusters.starts)
             search = search_all(rule, clusters, tree, lengths, bounds)
-            centroids.adopt_nearest(state, *_find_lists(run, search, WorkAhead(passes=3.0)))
+            centroids.adopt_nearest(state, *passes.find_lists(run, search, WorkAhead(passes=3.0)))
         return state
 
     state = run.keep("round.centroids", centroids.Centroids, after_pass)
@@ -136,8 +142,10 @@ def _centre_round(
 
 
 def _matrix_round(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
-    # With the largest last, the cost of their distances is spread over all panels.
-    clusters = clusters.reordered(np.argsort(np.diff(clusters.starts), kind="stable"))
+    # Format 2 saved no order beside its matrix, as it always went by size.
+    arrange = plan.order_by_size if run.holds("round.matrix") else plan.matrix_order
+    (order,) = run.keep("round.order", _Order, lambda: _Order(arrange(clusters)))
+    clusters = clusters.reordered(order)
     count, columns = clusters.centres.shape
     if plan.suits_series(rule, clusters):
         members = clusters.points, clusters.shares, clusters.starts
@@ -172,7 +180,7 @@ def _span_points(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
             bounds = np.append(np.arange(0, len(rows), LANES), len(rows))
             groups = state.components
             search = Search(rule, clusters, tree, groups, node_groups, rows, caps, slots, bounds)
-            lists = _find_lists(run, search, WorkAhead(passes=2.0))
+            lists = passes.find_lists(run, search, WorkAhead(passes=2.0))
             state.neighbours[rows] = lists.neighbours.reshape(-1, length)
             state.distances[rows], state.cursors[rows] = lists.distances.reshape(-1, length), 0
         spanning.join_components(state, exits, clusters.rows, run.merges)

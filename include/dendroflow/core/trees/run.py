@@ -21,7 +21,8 @@ from dendroflow.core.runner import PARTS_PER_SLOT, Runner
 from dendroflow.core.trees.merges import Merges, no_merges
 from dendroflow.core.trees.payload import TaskPayload, on_content
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
+_READABLE_FORMATS = 2, 3  # Format 2 only lacks some kinds of array.
 
 _MERGES_PER_CALL = 1024
 _SMALLEST_PART_SECONDS = 0.0005
@@ -140,7 +141,9 @@ class TreeBuild:
                 "fingerprint": np.frombuffer(fingerprint(), np.uint8),
             }
             saved = checkpoints.store.load() or {}
-            fits = all(np.array_equal(saved.get(key, ()), value) for key, value in identity.items())
+            fits = saved.get("format") in _READABLE_FORMATS and np.array_equal(
+                saved.get("fingerprint", ()), identity["fingerprint"]
+            )
             self._arrays = {key: np.require(saved[key], None, ["C", "W"]) for key in saved if fits}
             self._arrays |= identity
         self.merges = self.keep("merges", Merges, lambda: no_merges(len(points)))
@@ -165,8 +168,27 @@ class TreeBuild:
             self._arrays[name] = make()
         return self._arrays[name]
 
+    def holds(self, prefix: str) -> bool:
+        return any(key.startswith(prefix) for key in self._arrays)
+
+    def add(self, name: str, array: NDArray[Any]) -> None:
+        """Keeps one more of the arrays that `added` gives."""
+        self._arrays[f"{name}.{len(self._arrays):08}"] = array
+
+    def added(self, name: str) -> list[NDArray[Any]]:
+        return [self._arrays[key] for key in sorted(self._arrays) if key.startswith(f"{name}.")]
+
     def drop(self, prefix: str) -> None:
         self._arrays = {key: a for key, a in self._arrays.items() if not key.startswith(prefix)}
+
+    def map(
+        self, task: Callable[[Shared, range], tuple[Result, int]], shared: Shared, blocks: int
+    ) -> list[Result]:
+        """The results of a step that is too short for checkpoints, over blocks of equal cost."""
+        count = min(PARTS_PER_SLOT * self._runner.slots, blocks)
+        parts = [range(at * blocks // count, (at + 1) * blocks // count) for at in range(count)]
+        content = self._points, TaskPayload(shared)
+        return [result for result, _ in self._runner.map(partial(on_content, task), content, parts)]
 
     def sweep(
         self,
