@@ -18,7 +18,7 @@ from dendroflow.core.runner import Threads
 from dendroflow.core.trees import Checkpoints, build_tree
 from dendroflow.core.trees.methods import METHODS
 from tests.core.trees.cases import assert_same_tree, blobs, lattice
-from tests.core.trees.conftest import either_path, short_lists  # noqa: F401
+from tests.core.trees.conftest import all_pairs, either_path, short_lists  # noqa: F401
 
 PAIRWISE = ["silhouette", "dunn_average", "dunn"]
 

@@ -11,11 +11,13 @@ from scipy.spatial.distance import cdist
 
 from dendroflow.core.lanes import LANES, kernel
 from dendroflow.core.metrics import embed
+from dendroflow.core.neighbours import nearest_rows
 from dendroflow.core.rows import EUCLIDEAN, SQUARED
 from dendroflow.core.runner import Threads
 from dendroflow.core.screen import Screened, screen_centre, screen_rows
 from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
 from dendroflow.core.trees import build_tree
+from dendroflow.core.trees.nearest import NearestRows
 from tests.core.trees.cases import assert_same_tree
 
 
@@ -86,3 +88,15 @@ def test_a_screened_tree_is_fastclusters_on_any_threads(shape, method, monkeypat
     assert_same_tree(one.matrix, fastcluster.linkage(rows, method), rtol=1e-7)
     if shape == "noise":  # Exact passes would take every pair twice.
         assert one.pairs < one.passes * len(rows) ** 2 / 3
+
+
+@pytest.mark.parametrize("shape", ["noise", "two offsets", "near-duplicates", "tiny rows"])
+def test_screened_searches_find_the_nearest_rows(shape):
+    rows = SHAPES[shape](np.random.default_rng(2), 1100, 70)
+    rows[-3:] *= 1e25  # Their squares overflow float32.
+    squares = cdist(rows, rows, "sqeuclidean")
+    found, _ = NearestRows(rows[:1000], "euclidean").find(rows[1000:])
+    np.testing.assert_allclose(squares[range(1000, 1100), found], squares[1000:, :1000].min(1))
+    np.fill_diagonal(squares, np.inf)
+    found = np.take_along_axis(squares, nearest_rows(rows, 5, Threads(2)), axis=1)
+    np.testing.assert_allclose(found, np.sort(squares)[:, :5])

@@ -28,22 +28,28 @@ from dendroflow.core.lanes import (
     sqrt,
     store,
 )
-from dendroflow.core.rows import EUCLIDEAN, Floats
+from dendroflow.core.rows import EUCLIDEAN, SQUARED, Floats
 
-Singles = NDArray[np.float32]
+Singles = NDArray[Any]  # float32, in the fields and arguments that otherwise hold float64.
 
 MAX_COLUMNS = 100_000
 SPEED = 4
 """A product takes half the operations of a squared difference, on twice the lanes."""
 _NEGLIGIBLE = 2.0**-60
 """Smaller values count as 0, so that no product is subnormal, which would be slow and inexact."""
+_TOO_LONG = 2.0**100  # Past this squared length sums could overflow, so the bound is 0.
 _CENTRE_ROWS = 63
+_FEWEST_SEARCHED_COLUMNS, _FEWEST_SEARCHED_ROWS = 64, 1000
 
 
 class Screened(NamedTuple):
     """The norm under which `screen_rows` give lower bounds of SQUARED or EUCLIDEAN distances."""
 
-    kind: int
+    kind: Any
+
+
+SQUARES = Screened(SQUARED)
+NOT_SCREENED = np.empty((0, 0), np.float32)
 
 
 def screen_centre(points: Floats) -> Floats:
@@ -52,10 +58,17 @@ def screen_centre(points: Floats) -> Floats:
 
 
 def screen_rows(points: Floats, centre: Floats) -> Singles:
-    """Points whose values lie within ±1, less the centre, and then their cut squared length."""
+    """The points less the centre, and then their cut squared length."""
     rows = np.empty((len(points), points.shape[1] + 1), np.float32)
     _round_rows(points, centre, rows)
     return rows
+
+
+def suits_search(points: Floats, norm: Any) -> bool:
+    """Whether a search among these points for the nearest gains from bounds."""
+    count, columns = points.shape
+    is_wide = _FEWEST_SEARCHED_COLUMNS <= columns <= MAX_COLUMNS
+    return bool(norm == SQUARED and is_wide and count >= _FEWEST_SEARCHED_ROWS)
 
 
 @kernel
@@ -69,6 +82,8 @@ def _round_rows(points: Floats, centre: Floats, rows: Singles) -> None:
             row[column] = value if abs(value) > _NEGLIGIBLE else 0.0
             squares += value * value
         row[columns] = squares * kept - lost
+        if squares > _TOO_LONG:
+            row[:columns], row[columns] = 0.0, -np.inf
 
 
 @routine
@@ -92,6 +107,15 @@ def fill_tile(
             store(tile, at + LANES, _bound(b, lengths + x[columns], norm))
             store(tile, at + 2 * LANES, _bound(c, lengths + y[columns], norm))
             store(tile, at + 3 * LANES, _bound(d, lengths + z[columns], norm))
+
+
+@inlined
+def exact_square(a: Floats, b: Floats) -> float:
+    """The squared distance of a pair that its bound left in doubt, with the bits of a tile."""
+    squares = 0.0
+    for column in range(len(a)):
+        squares = multiply_add(a[column] - b[column], a[column] - b[column], squares)
+    return squares
 
 
 @inlined

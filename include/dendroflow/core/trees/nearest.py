@@ -4,7 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dendroflow.core.lanes import LANES, below, kernel, load, minimum, splat, store, where_below
+from dendroflow.core import screen
+from dendroflow.core.lanes import (
+    LANES,
+    below,
+    first_lane,
+    kernel,
+    load,
+    minimum,
+    splat,
+    store,
+    where_below,
+)
 from dendroflow.core.metrics import METRICS, embed, metric_name
 from dendroflow.core.rows import SQUARED, Floats, Ints, power_of_two
 from dendroflow.core.tiles import TILE_ROWS, Norm, fill_tile, lane_buffer, pack, ranking_norm
@@ -28,6 +39,7 @@ class _Reference(NamedTuple):
     rows: Ints
     tree: KdTree
     norm: Norm
+    screened: screen.Singles
 
 
 class NearestRows:
@@ -39,7 +51,14 @@ class NearestRows:
         points = self._embed(rows)
         tree, order = build_kdtree(points)
         norm = ranking_norm(embed(rows[:1], self._metric).norm)
-        self._reference = _Reference(points.take(order, axis=0), order, tree, norm)
+        points = points.take(order, axis=0)
+        self._centre = screen.screen_centre(points) if screen.suits_search(points, norm) else None
+        self._reference = _Reference(points, order, tree, norm, self._screen(points))
+
+    def _screen(self, points: Floats) -> screen.Singles:
+        if self._centre is None:
+            return screen.NOT_SCREENED
+        return screen.screen_rows(points, self._centre)
 
     def _embed(self, rows: Floats) -> Floats:
         is_spherical = METRICS[self._metric].is_spherical
@@ -58,8 +77,9 @@ class NearestRows:
         order = build_kdtree(points)[1] if has_boxes else np.arange(len(points))
         queries = points.take(order, axis=0) if has_boxes else np.ascontiguousarray(points)
         found = lane_buffer(2, -(-len(rows) // LANES)).reshape(2, -1)
-        scratch = lane_buffer(columns), lane_buffer(TILE_ROWS), np.empty(MAX_DEPTH + 2, np.int64)
-        _find(self._reference, queries, *scratch, found)
+        panels = lane_buffer(columns), lane_buffer(columns + 1, dtype=np.float32)
+        scratch = *panels, lane_buffer(TILE_ROWS), np.empty(MAX_DEPTH + 2, np.int64)
+        _find(self._reference, queries, self._screen(queries), scratch, found)
         nearest, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
         nearest[order], distances[order] = found[:, : len(rows)]
         return nearest, distances if self._reference.norm == SQUARED else distances**2
@@ -67,11 +87,17 @@ class NearestRows:
 
 @kernel
 def _find(
-    reference: _Reference, queries: Floats, panel: Floats, tile: Floats, stack: Ints, found: Floats
+    reference: _Reference,
+    queries: Floats,
+    screened_queries: screen.Singles,
+    scratch: tuple[Floats, screen.Singles, Floats, Ints],
+    found: Floats,
 ) -> None:
-    points, rows, tree, norm = reference
+    points, rows, tree, norm, screened = reference
+    panel, screened_panel, tile, stack = scratch
     for first in range(0, len(queries), LANES):
         pack(queries, first, len(queries), panel)
+        pack(screened_queries, first, len(queries), screened_panel)
         nearest, best = splat(0.0), splat(np.inf)
         stack[0], depth = 0, 1
         while depth:
@@ -84,8 +110,18 @@ def _find(
             if node[LEFT]:
                 depth = push_children(tree, index, panel[:, LANES // 2], stack, depth)
                 continue
-            fill_tile(panel, points, node[START], node[STOP], norm, tile)
-            for at, row in enumerate(rows[node[START] : node[STOP]]):
+            start, stop = node[START], node[STOP]
+            if len(screened):
+                screen.fill_tile(screened_panel, screened, start, stop, screen.SQUARES, tile)
+            else:
+                fill_tile(panel, points, start, stop, norm, tile)
+            for at, row in enumerate(rows[start:stop]):
+                doubtful = _ALL_LANES ^ below(best, load(tile, at * LANES)) if len(screened) else 0
+                while doubtful:
+                    lane = first_lane(doubtful)
+                    doubtful &= doubtful - 1
+                    query = queries[min(first + lane, len(queries) - 1)]
+                    tile[at, lane] = screen.exact_square(query, points[start + at])
                 distances = load(tile, at * LANES)
                 unless_nearer = where_below(best, distances, nearest, minimum(nearest, row))
                 nearest = where_below(distances, best, row, unless_nearer)
