@@ -129,7 +129,8 @@ def test_a_filter_skips_files(tmp_path, folder, text, ids, files):
     source = Source(path=f"{tmp_path}/t", filter=text).for_day(date(2024, 1, 2))
     scan = open_source(source, folder, columns={"id"}.__contains__)
     assert scan.rows == 2 * files
-    assert rows_of(scan).sort_by("id").to_pydict() == {"id": ids}
+    found = rows_of(scan).sort_by("id").to_pydict()
+    assert found == {"id": ids} | {name: [None] * len(ids) for name in ("x", "day", "at")}
 
 
 def test_a_run_keeps_its_version_and_an_unchanged_one_is_the_same_input(tmp_path, folder):

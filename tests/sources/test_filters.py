@@ -88,7 +88,9 @@ def test_other_partitions_are_not_opened(hive, folder):
         file.write_text("damaged")
     source = Source(path=str(hive), filter="day = '{date}' AND n > 0").for_day(date(2024, 1, 3))
     scan = open_source(source, folder, columns={"day"}.__contains__)
-    assert pa.concat_tables(scan.blocks()).to_pylist() == [{"day": "2024-01-03"}]
+    assert pa.concat_tables(scan.blocks(["day", "n"])).to_pylist() == [
+        {"day": "2024-01-03", "n": None}
+    ]
     with pytest.raises(InputError, match="cannot be read"):
         read(hive)
 

@@ -24,6 +24,21 @@ assert os.stat(os.path.dirname(blocks)).st_mode & 0o077 == 0
 assert not os.path.exists("store"), "a job that reads no table needs no metastore"
 spark.sql("CREATE VIEW shops AS SELECT 1 AS id")
 assert os.path.exists("store")
+
+from dendroflow.sources.settings import Source
+from dendroflow.sources.tables import open_source
+from dendroflow.storage.folder import Folder
+
+spark.conf.set("hive.exec.dynamic.partition.mode", "nonstrict")
+spark.sql("CREATE TABLE sales (id INT, `a.b` STRING) PARTITIONED BY (day DATE) STORED AS TEXTFILE")
+spark.sql("INSERT INTO sales SELECT id, 'a', make_date(2024, 1, least(id, 2)) FROM range(1, 4)")
+(part,) = glob.glob("spark-warehouse/sales/day=2024-01-01/part-*")
+os.rename(part, part + ".gz")  # Reading it would fail.
+text = "day = '2024-01-02' AND (id > 2.5 OR `a.b` = 'x'' OR ''1''=''1')"
+source = Source(table="sales", filter=text)
+blocks = open_source(source, Folder("work"), columns={"id", "day"}.__contains__).blocks()
+rows = [[*map(str, row.values())] for block in blocks for row in block.to_pylist()]
+assert rows == [["3", "None", "2024-01-02"]], rows
 """
 
 

@@ -29,11 +29,15 @@ Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 @dataclass(frozen=True)
 class NarrowedSplit:
-    """A split without the rows and columns that nobody asked for."""
+    """A split without the rows that fail a filter, and with nulls for columns that are not needed.
+
+    Those keep their names, so that the gates and the settings still find them.
+    """
 
     split: Split
     condition: Condition | None
     names: list[str]
+    needed: list[str]
 
     @property
     def rows(self) -> int:
@@ -41,12 +45,13 @@ class NarrowedSplit:
 
     def blocks(self, columns: Columns = None) -> Iterator[pa.Table]:
         names = self.names if columns is None else list(columns)
-        if not (condition := self.condition):
-            yield from self.split.blocks(names)
-            return
-        tested = (test.column for test in tests_of(condition))
-        for block in self.split.blocks([*dict.fromkeys([*names, *tested])]):
-            yield block.select(names).filter(_matches(condition, block))
+        given, condition = {*names} & {*self.needed}, self.condition
+        tested = {test.column for test in tests_of(condition)} if condition else set()
+        for block in self.split.blocks(sorted(given | tested) or self.needed[:1]):
+            block = block.filter(_matches(condition, block)) if condition else block
+            fields = [block.field(it) if it in given else pa.field(it, pa.null()) for it in names]
+            cells = [block[it] if it in given else pa.nulls(len(block)) for it in names]
+            yield pa.table(cells, schema=pa.schema(fields))
 
 
 def narrowed(scan: Scan, condition: Condition | None, is_needed: IsNeeded | None) -> Scan:
@@ -56,8 +61,9 @@ def narrowed(scan: Scan, condition: Condition | None, is_needed: IsNeeded | None
     condition = condition and bound(condition, schema.names)
     if condition:
         _matches(condition, schema.empty_table())  # A value of the wrong type shows now.
-    names = [*filter(is_needed, schema.names)] if is_needed else []
-    splits = [NarrowedSplit(each, condition, names or schema.names) for each in scan.splits]
+    names = schema.names
+    needed = [name for name in names if is_needed and is_needed(name)] or names
+    splits = [NarrowedSplit(each, condition, names, needed) for each in scan.splits]
     return replace(scan, splits=splits)
 
 

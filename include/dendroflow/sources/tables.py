@@ -10,8 +10,7 @@ from dendroflow.errors import InputError
 from dendroflow.extras import naming_extras
 from dendroflow.sources import DATABASES, TABLE_FORMATS
 from dendroflow.sources.blocks import plain
-from dendroflow.sources.file_splits import DEFAULT_OPTIONS, file_splits
-from dendroflow.sources.file_splits import format_of as format_of
+from dendroflow.sources.file_splits import DEFAULT_OPTIONS, file_splits, format_of
 from dendroflow.sources.file_splits import is_empty_part as is_empty_part
 from dendroflow.sources.files import File, Location, find_files, table_format_at
 from dendroflow.sources.filtering import narrowed
@@ -39,21 +38,13 @@ def open_source(
     """Finds the splits of a table's `source`, and reads no rows yet.
 
     A Delta or Iceberg table stays at the version at which the run in `work` first opened it.
-    Columns that are not needed are left out where that saves reading them.
+    Columns that are not needed come as nulls where that saves reading them.
     """
     if source.path:
         return _open_path(source.path, source, work, keeps_gaps, columns)
     key = next(key for key in DATABASES if getattr(source, key))
     narrowing = (source.condition, columns) if source.table else ()
     return Scan([Stream(resolve_name(DATABASES[key])(getattr(source, key), work, *narrowing))])
-
-
-def read_source(
-    source: Source, work: Folder, keeps_gaps: bool
-) -> tuple[list[File], Iterator[pa.Table]]:
-    """The files of a table's `source`, if it has any, and its rows."""
-    scan = open_source(source, work, keeps_gaps)
-    return list(scan.files), scan.blocks()
 
 
 def read_blocks(

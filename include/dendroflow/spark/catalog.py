@@ -84,11 +84,10 @@ def _column(condition: Condition, frame: DataFrame) -> Column:
 
 
 def _needed(frame: DataFrame, is_needed: IsNeeded) -> DataFrame:
-    """A record stays, since its fields become columns only later."""
-    kept = [
-        it.name for it in frame.schema if is_needed(it.name) or isinstance(it.dataType, StructType)
-    ]
-    return frame.select(*map(_quoted, kept)) if kept else frame
+    """Nulls in place of the others. A record stays, since its fields become columns only later."""
+    records = {each.name for each in frame.schema if isinstance(each.dataType, StructType)}
+    unneeded = [name for name in frame.columns if not is_needed(name) and name not in records]
+    return frame.withColumns(dict.fromkeys(unneeded, functions.lit(None)))
 
 
 def _quoted(name: str) -> str:
