@@ -122,7 +122,7 @@ def test_a_new_algorithm_gets_a_task_in_each_experiment():
 def test_a_table_cannot_name_an_algorithm_that_is_only_a_candidate():
     with pytest.raises(
         InputError,
-        match="'ward' is not one of auto, ahc, kmeans, mixture, latent_classes, spectral, mllib_",
+        match="'ward' is not one of auto, ahc, kmeans, mixture, latent_classes, spectral, ",
     ):
         TableConfig.parse({"source": "t.csv", "algorithm": "ward"})
 

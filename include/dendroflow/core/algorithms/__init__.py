@@ -74,6 +74,7 @@ ALGORITHMS = {
         "spectral clustering", "neighbour_graph:fit_spectral", Use.CANDIDATE | Use.TABLE
     ),
     "walks": _local("tree of random walks", "neighbour_graph:fit_walks"),
+    "smoothed_ward": _local("Ward linkage of smoothed vectors", "smoothing:fit", Use.TABLE),
     "density_2": _specialist("density tree, 2 rows a ball", "density:fit", ball_rows=2),
     "density_5": _specialist("density tree, 5 rows a ball", "density:fit", ball_rows=5),
     "density_12": _specialist("density tree, 12 rows a ball", "density:fit", ball_rows=12),

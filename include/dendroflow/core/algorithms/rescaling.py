@@ -42,7 +42,11 @@ class Rescaling:
 
 def principal_axes(rows: Floats, count: int) -> Floats:
     """Shape (columns, count), the widest first."""
-    centred = rows - rows.mean(axis=0)
-    if centred.shape[1] > len(rows):
-        return np.asarray(np.linalg.svd(centred, full_matrices=False)[2][:count].T)
-    return np.asarray(np.linalg.eigh(centred.T @ centred)[1][:, : -count - 1 : -1])
+    return widest_axes(rows - rows.mean(axis=0), count)
+
+
+def widest_axes(rows: Floats, count: int) -> Floats:
+    """The same about the origin."""
+    if rows.shape[1] > len(rows):
+        return np.asarray(np.linalg.svd(rows, full_matrices=False)[2][:count].T)
+    return np.asarray(np.linalg.eigh(rows.T @ rows)[1][:, : -count - 1 : -1])

@@ -23,11 +23,12 @@ from dendroflow.core.choice.evaluation import (
     evaluate_candidates,
     repeatably,
 )
+from dendroflow.core.choice.vectors import VECTOR_KS, WIDE, evaluate_vectors
 from dendroflow.core.indexes.partitions import as_partitions
 from dendroflow.core.metrics import METRICS, embed, metric_name
 from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import is_precomputed, refuse_distance_matrix
-from dendroflow.core.rows import Floats, Ints, as_rows
+from dendroflow.core.rows import Floats, Ints, as_rows, unit_rows
 from dendroflow.core.runner import Threads
 
 MAX_SAMPLE = 50_000
@@ -79,7 +80,7 @@ class Choice:
 
 def choose_k(
     X: ArrayLike,
-    k: int | str | Iterable[int] = range(2, 21),
+    k: int | str | Iterable[int] | None = None,
     candidates: Mapping[Any, Any] | None = None,
     *,
     metric: str = "euclidean",
@@ -94,9 +95,11 @@ def choose_k(
         X: Shape (n, d). Columns are not rescaled.
         k: The numbers of clusters to try: a range, a list, or both ends as (4, 8) or "4..8".
             The answer is 1 if the rows have no structure, unless a single number pins it.
+            By default 2 to 20, and for wide vectors under cosine 2 to 200.
         candidates: Further partitions to consider, {name: n labels}, of any k. A row labelled
             -1 joins the cluster of the nearest other row.
-        metric: The metric of the indexes' votes. Under cosine, rows are first given length 1.
+        metric: The metric of the indexes' votes. Under cosine, rows are first given length 1,
+            and those of 16 columns or more are judged by the rule for vectors.
         sample: Candidates are fitted and judged on at most this many rows. All get a label.
         resamples: The number of refits behind `stability`.
         seed: The same rows and seed give the same partition, in any order of rows.
@@ -111,19 +114,24 @@ def choose_k(
     if is_precomputed(metric):
         raise ValueError(f"choose_k cannot use precomputed distances: {_NEEDS_ROWS}")
     refuse_distance_matrix(X, _NEEDS_ROWS)
-    ks, metric, runner = _as_ks(k), metric_name(metric), Threads(threads)
+    rows, metric, runner = as_rows(X), metric_name(metric), Threads(threads)
+    are_vectors = metric == "cosine" and rows.shape[1] >= WIDE
+    default = VECTOR_KS[: max(sample - 1, 1)] if are_vectors else range(2, 21)
+    ks = _as_ks(default if k is None else k)
     if not ks[-1] <= sample <= MAX_SAMPLE:
         raise ValueError(f"sample is {sample}: it must be from the largest k to {MAX_SAMPLE:,}")
     if not METRICS[metric].has_centroids:
         raise ValueError(f"choose_k needs coordinates, which {metric} lacks: use linkage and score")
     # On the sphere, the indexes vote by the chords between the points.
-    points, metric = _as_points(X, metric), metric.replace("haversine", "euclidean")
+    points = unit_rows(rows) if are_vectors else _as_points(rows, metric)
+    metric = metric.replace("haversine", "euclidean")
     given = as_partitions({} if candidates is None else candidates, len(points))
     given = {name: fill_unlabelled(points, labels) for name, labels in given.items()}
     with repeatably():
-        found = evaluate_candidates(
-            points, ks, given, sample=sample, seed=seed, runner=runner, may_be_places=True
+        evaluate = (
+            evaluate_vectors if are_vectors else partial(evaluate_candidates, may_be_places=True)
         )
+        found = evaluate(points, ks, given, sample=sample, seed=seed, runner=runner)
         selection, fit = found.selection, found.winner
         name = selection.winner.name if selection.winner else ONE_CLUSTER
         labels = _by_size(given[name] if name in given else _label_all(found, points, runner))
@@ -194,8 +202,7 @@ def _as_ks(k: Any) -> list[int]:
     return ks
 
 
-def _as_points(X: ArrayLike, metric: str) -> Floats:
-    rows = as_rows(X)
+def _as_points(rows: Floats, metric: str) -> Floats:
     low, high = rows.min(axis=0), rows.max(axis=0)
     # A mixture reads each column in its own unit, and would find clusters in rounding noise.
     is_flat = high / 2 - low / 2 <= _ROUNDING_NOISE * np.abs(high)

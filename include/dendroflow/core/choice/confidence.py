@@ -69,9 +69,9 @@ def _refit(wanted: tuple[str, int], fitter: Fitter) -> Ints | None:
     return fit.labels if fit else None
 
 
-def among_scores(scores: Floats, likeness: Floats) -> float:
+def among_scores(scores: Floats, likeness: Floats, error: float = _SCORE_ERROR) -> float:
     """The expected ARI with whichever candidate would have the best score on other rows."""
-    return float(softmax(scores / _SCORE_ERROR) @ likeness)
+    return float(softmax(scores / error) @ likeness)
 
 
 def against_rival(margin: float, likeness: float) -> float:

@@ -27,7 +27,7 @@ DIP = 1.0
 """The bar for the mean dip at a mixture's extra boundaries."""
 NEARLY_ALL = 0.9
 
-Basis = Literal["valleys", "mixture", "agreement", "no structure"]
+Basis = Literal["valleys", "mixture", "agreement", "neighbours", "no structure"]
 
 
 class Candidate(NamedTuple):

@@ -1,6 +1,6 @@
 """Gathers the candidates on a sample of the rows, measures them, and applies the rule."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -110,8 +110,7 @@ def evaluate_candidates(
     used = select_sample(points, sample, rng, runner, may_be_places=may_be_places)
     rows = points[used.rows]
     places = len(distinct_rows(rows, np.ones(len(rows))).points)
-    if places < ks[0] and (len(ks) == 1 or places > 1):
-        raise TooFewRows(f"k is at least {ks[0]}, but X has only {places} distinct rows")
+    check_distinct(places, ks)
     fitter = Fitter(used.points, seed, runner, used.measured, rows=rows)
     fits = _gather(fitter, [k for k in ks if 1 < k <= places], given, used.rows)
     if not fits or places == 1:
@@ -124,6 +123,11 @@ def evaluate_candidates(
         selection = KSelection(selection.runner_up, "no structure", None, -selection.margin)
     found = Evaluation(ks, used.rows, fitter, fits, ensemble, examined, selection)
     return _with_small_groups(found)
+
+
+def check_distinct(places: int, ks: Sequence[int]) -> None:
+    if places < ks[0] and (len(ks) == 1 or places > 1):
+        raise TooFewRows(f"k is at least {ks[0]}, but X has only {places} distinct rows")
 
 
 def _with_small_groups(found: Evaluation) -> Evaluation:
@@ -152,8 +156,16 @@ def _gather(
         for fit in found:
             if (k := np.count_nonzero(np.bincount(fit.labels))) in ks:
                 fits.setdefault(f"{algorithm} k={k}", fit)
+    return fits | given_fits(given, rows, fits)
+
+
+def given_fits(
+    given: Mapping[Hashable, Ints], rows: Ints, taken: Container[Hashable]
+) -> dict[Hashable, Clustering]:
+    """The caller's partitions of these rows, but for those that do not divide them."""
+    fits = {}
     for name, labels in given.items():
-        if name in fits or name == ONE_CLUSTER:
+        if name in taken or name == ONE_CLUSTER:
             raise ValueError(f"the name {name!r} is taken by a built-in candidate")
         if labels.max() >= MAX_K:
             raise ValueError(f"{name!r} has {labels.max() + 1} clusters: the limit is {MAX_K}")

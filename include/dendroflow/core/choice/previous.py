@@ -45,8 +45,7 @@ def update_previous_clusters(
 ) -> Clustering | None:
     """The earlier clusters brought up to date, or None if the new winner replaces them."""
     earlier, shares = previous.labels[found.used], previous.shares
-    sizes = np.bincount(earlier, minlength=len(shares))
-    kept = np.flatnonzero(sizes > _LEAST_SHARE * shares * len(earlier))
+    kept = surviving(earlier, shares)
     remaining = _only(kept, earlier, found.rows)
     labels = _with_new_clusters(remaining, found, margin)
     if labels.max() >= found.ks[-1]:
@@ -70,6 +69,12 @@ def update_previous_clusters(
     if "mixture" in previous.algorithm and refitted and len(np.unique(refitted.labels)) == k:
         return refitted
     return Clustering(previous.algorithm, labels, previous.model if is_untouched else None)
+
+
+def surviving(labels: Ints, shares: Floats) -> Ints:
+    """The earlier clusters that still have rows enough."""
+    sizes = np.bincount(labels, minlength=len(shares))
+    return np.flatnonzero(sizes > _LEAST_SHARE * shares * len(labels))
 
 
 def _agree(first: Ints, second: Ints, share: float = _SAME) -> bool:

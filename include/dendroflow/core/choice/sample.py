@@ -9,7 +9,7 @@ from dendroflow.core.neighbours import spacing
 from dendroflow.core.rows import Floats, Ints, distinct_rows
 from dendroflow.core.runner import Runner
 
-_FEW_DISTINCT = 20
+FEW_DISTINCT = 20
 _MOSTLY = 0.48
 """Not a half, which one of two equal columns would meet or miss by rounding."""
 
@@ -34,7 +34,7 @@ def select_sample(
     """
     distinct = distinct_rows(points, np.ones(len(points)))
     rows = np.argsort(distinct.inverse, kind="stable")
-    is_few = len(distinct.points) <= _FEW_DISTINCT
+    is_few = len(distinct.points) <= FEW_DISTINCT
     if not is_few:
         copies = distinct.weights.astype(np.int64)
         usual = int(np.quantile(copies, 0.25, method="lower"))
