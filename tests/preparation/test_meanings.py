@@ -136,11 +136,9 @@ def test_a_plan_of_format_1_reads_words_as_it_was_fitted():
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl", "csv"])
-def test_vectors_are_refused_and_never_advised(ingested, suffix):
+def test_vectors_are_neither_numbers_nor_a_category(ingested, suffix):
     columns = {"embedding": RNG.normal(size=(N, 4)).tolist()}
-    with pytest.raises(InputError, match="Lists cannot be clustered"):
-        ingested(columns, suffix)
-    for key in "use", "numbers", "categories":
+    for key in "numbers", "categories":
         with pytest.raises(InputError, match="'embedding' holds lists"):
             ingested(columns, suffix, **{key: ["embedding"]})
 

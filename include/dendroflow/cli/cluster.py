@@ -18,7 +18,7 @@ from dendroflow.cli.options import (
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.form import TableForm
 from dendroflow.pipelines.table.settings import Switches, TableConfig, TableOverrides, free_name
-from dendroflow.preparation.settings import Preparation, TableInput
+from dendroflow.preparation.settings import Preparation, TableInput, text_model_of
 from dendroflow.sources.settings import Source
 from dendroflow.storage.table_names import checked_name
 
@@ -36,6 +36,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--min-share", type=float, metavar="SHARE")
     add("--max-share", type=float, metavar="SHARE")
     described_by(TableInput, parser.add_argument)("--outcome", nargs="+", metavar="COLUMN")
+    add("--text", nargs="+", metavar="COLUMN")
     add("--level", metavar="N")
     about = "Publish these clusters' parts in their place. It lasts. No ID: undo every split."
     add("--split", type=int, nargs="*", metavar="ID", help=about)
@@ -47,6 +48,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = described_by(Preparation, group.add_argument)
     add("--use", nargs="+", metavar="COLUMN")
     add("--ignore", nargs="+", metavar="COLUMN")
+    add("--text-model", type=text_model_of, metavar="NAME|DIR")
     add("--decimal", choices=[".", ","], metavar="MARK")
     add = described_by(Source, group.add_argument)
     add("--sheet")
@@ -125,6 +127,7 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
     values |= given("min_share", "max_share")
     values["source"] |= given("sheet", "encoding")
     values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
+    values["preparation"] |= given("text", "text_model")
     if options.k:
         values["k"] = f"{options.k[0]}..{options.k[-1]}"
     return TableConfig.parse(values), name

@@ -12,12 +12,16 @@ from dendroflow.preparation.imputation import complete
 from dendroflow.preparation.plan import (
     MISSING_LEVEL,
     Category,
+    EmbeddedText,
     Feature,
     Number,
     Ordered,
     Plan,
+    Scalar,
+    Vector,
     Words,
 )
+from dendroflow.preparation.vector_features import read_texts, vector_features
 from dendroflow.sources.blocks import block_rows, plain
 from dendroflow.sources.numbers import MISSING, Numbers, as_text, parse_numbers, to_words
 
@@ -38,7 +42,10 @@ class Scores(NamedTuple):
     """Rows as they were read, before anything is imputed."""
 
     columns: np.ndarray
-    """As (columns, rows): a clipped and centred number or a category's level. NaN if unknown."""
+    """As (columns, rows): a clipped and centred number or a category's level. NaN if unknown.
+
+    A column of vectors has 0 here.
+    """
     faults: dict[int, str]
     """Why each of these rows is rejected."""
 
@@ -53,7 +60,11 @@ def apply_plan(
     to see how much a row's gaps matter, apply the plan to just those rows with draws 1, 2, 3….
     A run's stored features are draw 0. With an array, each row of the batch has a draw of its own.
     """
-    scores, faults = read_scores(plan, plain(pa.table(batch)))
+    scores, faults = read_scores(plan, rows := plain(pa.table(batch)))
+    vectors = {}
+    for column in plan.vectors:
+        vectors[column.name], found = vector_features(column, rows[column.name], plan.missing_words)
+        faults = found | faults
     accepted = np.ones(scores.shape[1], bool)
     accepted[list(faults)] = False
     scores = scores[:, accepted] if faults else scores
@@ -62,7 +73,8 @@ def apply_plan(
         draws = np.broadcast_to(draw, accepted.shape)[accepted][has_unknown]
         scores[:, has_unknown] = _completed(plan, scores[:, has_unknown], draws)
     reasons = [faults[row] for row in sorted(faults)]
-    return Prepared(_features(plan, scores).T, accepted, reasons, has_unknown)
+    vectors = {name: own[accepted] if faults else own for name, own in vectors.items()}
+    return Prepared(_features(plan, scores, vectors).T, accepted, reasons, has_unknown)
 
 
 def read_scores(plan: Plan, rows: pa.Table) -> Scores:
@@ -74,6 +86,10 @@ def read_scores(plan: Plan, rows: pa.Table) -> Scores:
     faults: dict[int, str] = {}
     for column, own in zip(plan.features, scores, strict=True):
         cells = rows[column.name]
+        if isinstance(column, Vector):
+            own[:], is_text = 0, isinstance(column, EmbeddedText)
+            is_empty &= is_text and np.asarray(read_texts(cells, plan.missing_words).is_null())
+            continue
         if isinstance(column, Number):
             values, is_invalid = read_numbers(cells, column, plan.missing_words)
             if is_invalid.any():
@@ -172,7 +188,7 @@ def _level_codes(column: Ordered | Category, words: pa.Array) -> np.ndarray:
     return places.astype(float)
 
 
-def _scored(column: Feature, values: np.ndarray) -> np.ndarray:
+def _scored(column: Scalar, values: np.ndarray) -> np.ndarray:
     if isinstance(column, Category):
         return values
     return soft_clip(number := _number(column), values) - number.centre
@@ -183,6 +199,8 @@ def _number(column: Number | Ordered) -> Number:
 
 
 def _fill_score(column: Feature) -> float:
+    if isinstance(column, Vector):
+        return 0
     if isinstance(column, Number):
         return float(_scored(column, np.array([column.fill]))[0])
     return float(_scored(column, _level_codes(column, pa.array([column.fill])))[0])
@@ -190,20 +208,26 @@ def _fill_score(column: Feature) -> float:
 
 def _completed(plan: Plan, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
     if plan.donors:
-        units = [None if isinstance(one, Category) else _number(one).scale for one in plan.features]
+        units = [
+            None if isinstance(one, Category | Vector) else _number(one).scale
+            for one in plan.features
+        ]
         complete(scores.T, plan.donors, tuple(units), draws)
     for place in np.flatnonzero(np.isnan(scores).any(axis=1)):  # No donor has this column.
         scores[place, np.isnan(scores[place])] = _fill_score(plan.features[place])
     return scores
 
 
-def _features(plan: Plan, scores: np.ndarray) -> np.ndarray:
+def _features(plan: Plan, scores: np.ndarray, vectors: dict[str, np.ndarray]) -> np.ndarray:
     """As (features, rows). Without categories, it takes the place of the `scores`."""
     width = sum(column.width for column in plan.features)
     features = scores if width == len(scores) else np.empty((width, scores.shape[1]))
     rows = iter(features)
     for column, own in zip(plan.features, scores, strict=True):
-        if isinstance(column, Category):
+        if isinstance(column, Vector):
+            for along in vectors[column.name].T:
+                next(rows)[:] = along
+        elif isinstance(column, Category):
             for place, share in enumerate(column.levels.values()):
                 next(rows)[:] = column.weight * ((own == place) - share)
         else:

@@ -13,14 +13,26 @@ from dendroflow.preparation.encoders import (
     is_ticked,
 )
 from dendroflow.preparation.orders import Steps, find_order
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, LeftOut, Number, Ordered
+from dendroflow.preparation.plan import (
+    MISSING_LEVEL,
+    Category,
+    Feature,
+    LeftOut,
+    Number,
+    Ordered,
+    Vector,
+)
 from dendroflow.preparation.roles import MAX_LEVELS, Role, has_enough_values, holds_lists, judge
 from dendroflow.preparation.sentinels import find_sentinels, spelled
 from dendroflow.preparation.settings import Preparation, Transform
+from dendroflow.preparation.vector_encoders import fit_text, fit_vector
 
-LISTS = ("use", "ignore", "numbers", "categories")
+LISTS = ("use", "ignore", "numbers", "categories", "text")
 MAPS = ("transform", "limits", "scale", "fill", "weights", "sentinels", "order")
-_OF_WORDS = ("fill", "weights", "order")
+_USABLE = {
+    **dict.fromkeys(["ordered", "category"], ("fill", "weights", "order")),
+    **dict.fromkeys(["vector", "embedded text"], ("weights",)),
+}
 # These follow from one night's values, so a refit judges the column again.
 _TRANSIENT = ("constant", "missing", "mixed", "id", "ignored")
 
@@ -53,6 +65,10 @@ def decide(
         and _has_no_values(column, steps)
     ):
         decision = earlier.model_copy(update={"weight": 1})  # The gates will judge such a night.
+    elif role == "vector":
+        decision = fit_vector(column, earlier)
+    elif role == "embedded text":
+        decision = fit_text(column, settings, earlier)
     elif role == "number":
         transform = settings.transform.get(name, _transform(earlier))
         decision = fit_number(column, settings, transform, keeps_far_groups=imputes)
@@ -87,6 +103,8 @@ def _with_enough_values(column: ColumnProfile, role: Role, imputes: bool) -> Rol
         values = len(column.values)
         is_enough = has_enough_values(values, rows) if imputes else values >= rows / 2
         return role if is_enough else "missing"
+    if role == "vector":
+        return role if has_enough_values(len(column.given), rows) else "missing"
     if role not in ("ordered", "category") or is_ticked(column):
         return role
     if len(column.levels) == 1:
@@ -159,7 +177,7 @@ def _without_effect(overrides: list[str], role: Role) -> list[str]:
     """The overrides that cannot apply to a column of this role."""
     if role in ("constant", "missing"):
         return []
-    usable = _OF_WORDS if role in ("ordered", "category") else ()
+    usable = _USABLE.get(role, ())
     return [key for key in overrides if key in MAPS and key not in usable]
 
 
@@ -170,8 +188,11 @@ def _role(
     earlier: Feature | LeftOut | None,
 ) -> tuple[Role, str]:
     name = column.name
-    if name in {*settings.use, *settings.numbers, *settings.categories}:
-        _refuse_vectors(column, is_category=name in settings.categories)
+    if name in settings.text:
+        return "embedded text", ""
+    is_vector = column.vector_length or isinstance(earlier, Vector)
+    if name in {*(() if is_vector else settings.use), *settings.numbers, *settings.categories}:
+        _refuse_lists(column, is_category=name in settings.categories)
     if name in settings.numbers:
         return "number", ""
     if name in settings.order:
@@ -188,17 +209,17 @@ def _role(
     if earlier and earlier.reason not in _TRANSIENT:
         return earlier.reason, earlier.warning
     role, warning = judge(column)
-    if name in settings.use and role not in ("number", "category", "constant"):
+    if name in settings.use and role not in ("number", "category", "constant", "vector"):
         return "category" if column.kind == "text" else "number", ""
     return role, warning
 
 
-def _refuse_vectors(column: ColumnProfile, is_category: bool) -> None:
+def _refuse_lists(column: ColumnProfile, is_category: bool) -> None:
     """As text, each vector would be a level of its own. A few sets of tags make a category."""
     if holds_lists(column) and not (is_category and len(column.levels) <= MAX_LEVELS):
         raise InputError(
-            f"Column {column.name!r} holds lists, such as vectors, which cannot be clustered. "
-            "Give each of their elements a column of its own"
+            f"Column {column.name!r} holds lists, which are neither numbers nor a category. "
+            "Lists of numbers that have one length need no setting: they are taken as vectors"
         )
 
 

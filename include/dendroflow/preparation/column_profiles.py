@@ -16,6 +16,7 @@ from dendroflow.preparation.plan import MISSING_LEVEL, Category, Decision, Numbe
 from dendroflow.preparation.settings import Preparation
 from dendroflow.sources import numbers
 from dendroflow.sources.truths import PAIRS, TRUTHS, are_truths
+from dendroflow.sources.vectors import is_list, numeric_lengths
 from dendroflow.storage.inputs import Kind, NumberFormat
 
 _SYMBOL = f"(?P<symbol>{numbers.SYMBOLS})"
@@ -31,6 +32,7 @@ _MOSTLY = 0.5
 # A column of truth values stays one with a few typos.
 _STILL_TRUTHS = 0.95
 _FIRST_CELLS = 50
+_LISTS_READ, _LONG_LIST, _ONE_LENGTH = 300, 8, 0.9
 
 
 class KnownTypes(NamedTuple):
@@ -120,9 +122,34 @@ class ColumnProfile:
         return self.word_counts.drop(MISSING_LEVEL, errors="ignore")
 
     @cached_property
+    def list_lengths(self) -> np.ndarray:
+        """Those of some of the cells. 0 stands for one that is no list of numbers."""
+        if not (is_list(self.cells.type) or pa.types.is_string(self.cells.type)):
+            return np.zeros(0, int)
+        step = len(self.given) // _LISTS_READ + 1
+        return numeric_lengths(self.given.take(np.arange(0, len(self.given), step)))
+
+    @cached_property
+    def vector_length(self) -> int:
+        """The length of the column's vectors, or 0 if it holds none.
+
+        Short lists may be baskets, tags or places, so they must all but prove to be vectors.
+        """
+        length = int(np.bincount(self.list_lengths, minlength=1).argmax())
+        if length < 2 or (share := (self.list_lengths == length).mean()) <= _MOSTLY:
+            return 0
+        if length >= _LONG_LIST or (is_list(self.cells.type) and share >= _ONE_LENGTH):
+            return length
+        is_varied = len(self.text.unique()) > min(20, len(self.given) / 2)
+        is_pair = self.share_matching(r"^\s*\(") > _MOSTLY
+        return length if share >= _ONE_LENGTH and is_varied and not is_pair else 0
+
+    @cached_property
     def kind(self) -> Kind:
         if not len(self.given):
             return "empty"
+        if self.vector_length:
+            return "text"
         if self.truth_kind:
             return self.truth_kind
         if numbers.is_date(self.cells.type) or self.number_format.is_date:
@@ -167,6 +194,7 @@ def _detect_number_formats(
 ) -> None:
     """Where a column's numbers could have either decimal mark, the other columns settle it."""
     written = [each for each in columns if pa.types.is_string(each.cells.type) and len(each.given)]
+    written = [each for each in written if not each.vector_length]
     readings = [(column, *_detect_format(column)) for column in written]
     # A typed number has a point, whatever the text around it has, and says nothing of that text.
     guessed = [each for each in readings if each[0].name not in typed.numbers or each[2] == ","]
@@ -204,7 +232,7 @@ def _with_words_read(
 
 
 def _holds_truths(column: ColumnProfile, were_truths: bool) -> bool:
-    if pa.types.is_nested(column.cells.type):
+    if pa.types.is_nested(column.cells.type) or column.vector_length:
         return False
     if not were_truths:
         first = numbers.as_text(column.given[:_FIRST_CELLS]).to_pylist()

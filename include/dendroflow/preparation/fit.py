@@ -1,5 +1,6 @@
 """Fits a plan: a decision for each column, the donors of unknown values, and the weights."""
 
+import shlex
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from dendroflow.preparation.column_profiles import (
     profile_columns,
 )
 from dendroflow.preparation.imputation import choose_donors
-from dendroflow.preparation.plan import Number, Plan
+from dendroflow.preparation.plan import LeftOut, Number, Plan
 from dendroflow.preparation.settings import Preparation
 from dendroflow.preparation.weights import relatedness
 from dendroflow.sources.blocks import MAX_COLUMNS, ordered_columns, plain
@@ -54,6 +55,23 @@ def fit_plan(
     for column in plan.features:
         column.weight = weights.get(column.name, 1)
     return plan
+
+
+def why_unusable(plan: Plan) -> str:
+    """For a plan that uses no column."""
+    left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
+    listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
+    advice = "Check source.delimiter, or name columns in preparation.use"
+    if text := next((each.name for each in left_out if each.reason == "text"), None):
+        advice = (
+            f"To cluster texts by their meaning, add --text {shlex.quote(text)}, or the setting "
+            f"text={text!r}. That downloads a small sentence encoder"
+        )
+    elif any(each.reason == "nested" for each in left_out):
+        advice = "Lists are clustered only if they hold numbers, and all have one length"
+    return (
+        f"No column is left to cluster ({listed}). {advice}. {' '.join(plan.warnings[:3])}".strip()
+    )
 
 
 def true_name(name: str, names: list[str], key: str) -> str:

@@ -13,6 +13,8 @@ from dendroflow.storage.records import Record
 # The level of blank cells, where they are an answer of their own.
 MISSING_LEVEL = ""
 
+_MOST_TEXTS = 2
+
 Reason = Literal[
     "id",
     "ignored",
@@ -157,12 +159,63 @@ class Category(Words):
         return False
 
 
+class Vector(Decision):
+    """Features: weight · (the vector, given length 1, along each axis − centre) / scale."""
+
+    role: Literal["vector"] = "vector"
+    dimensions: int
+    # As `vector_features` packs them.
+    axes: str = Field(repr=False)
+    centre: list[float] = Field(repr=False)
+    scale: float
+    weight: float = 1
+    # How much of a new vector's squared length lies along the axes: the median, and the lowest 1%.
+    usual_kept: float
+    least_kept: float
+    # The share of the rows that repeat the commonest vector.
+    commonest_share: float
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    @property
+    def is_measured(self) -> bool:
+        return True
+
+    @property
+    def fill(self) -> None:
+        """Nothing stands in for a missing one."""
+
+
+class TextModel(BaseModel, frozen=True):
+    """A sentence encoder."""
+
+    # On the Hugging Face hub, where it has a revision, or else a folder.
+    name: str
+    revision: str | None
+    graph: str
+    # Of the graph's file and the tokenizer's, one after the other.
+    sha256: str
+    pooling: Literal["mean", "cls"]
+
+
+class EmbeddedText(Vector):
+    """A column whose vectors a model makes from its texts."""
+
+    role: Literal["embedded text"] = "embedded text"  # type: ignore[assignment]
+    model: TextModel
+    cache_days: int
+
+
 class LeftOut(Decision):
     role: Literal["left out"] = "left out"
     reason: Reason
 
 
-Feature = Number | Ordered | Category
+Scalar = Number | Ordered | Category
+"""A column with one value in a cell."""
+Feature = Scalar | Vector | EmbeddedText
 
 
 class Plan(Record):
@@ -201,20 +254,27 @@ class Plan(Record):
         return sorted(used, key=lambda column: (column.name.lower(), column.name))
 
     @property
+    def vectors(self) -> list[Vector]:
+        return [column for column in self.features if isinstance(column, Vector)]
+
+    @property
+    def scalars(self) -> list[Scalar]:
+        return [column for column in self.features if not isinstance(column, Vector)]
+
+    @property
+    def texts(self) -> list[str]:
+        """The columns whose words describe the clusters: embedded ones, or those beside vectors."""
+        embedded = [each.name for each in self.vectors if isinstance(each, EmbeddedText)]
+        beside = (each for each in self.columns if isinstance(each, LeftOut) and self.vectors)
+        return embedded or [each.name for each in beside if each.reason == "text"][:_MOST_TEXTS]
+
+    @property
     def used(self) -> list[str]:
         return [column.name for column in self.features]
 
     @property
     def feature_names(self) -> list[str]:
-        return [
-            name
-            for column in self.features
-            for name in (
-                [f"{column.name}={level}" for level in column.levels]
-                if isinstance(column, Category)
-                else [column.name]
-            )
-        ]
+        return [name for column in self.features for name in _feature_names(column)]
 
     @property
     def feature_slices(self) -> dict[str, slice]:
@@ -244,6 +304,14 @@ class Plan(Record):
 
         columns = [read(each) if isinstance(each, Number) else each for each in self.columns]
         return self.model_copy(update={"columns": columns})
+
+
+def _feature_names(column: Feature) -> list[str]:
+    if isinstance(column, Category):
+        return [f"{column.name}={level}" for level in column.levels]
+    if isinstance(column, Vector):
+        return [f"{column.name}[{axis}]" for axis in range(column.width)]
+    return [column.name]
 
 
 def read_plan(folder: Folder, name: str = TABLE) -> Plan:

@@ -10,11 +10,12 @@ from dendroflow.preparation.column_profiles import ColumnProfile
 from dendroflow.preparation.plan import Reason
 from dendroflow.sources.dialects import ROW_NAMES
 
-Role = Literal["number", "ordered", "category"] | Reason
+Role = Literal["number", "ordered", "category", "vector", "embedded text"] | Reason
 
 MAX_LEVELS = 20
 # A column needs values in a third of the rows, or in a tenth if those are many.
 _FILLED, _LEAST_FILLED, _MANY_VALUES = 1 / 3, 0.1, 100
+_LONG_VECTOR = 8
 _MOST_INVALID = 0.05
 _NEARLY_UNIQUE = 0.9
 _ELEMENTS = r"\s*[-+.\d][-+.\deE]*([,\s]+[-+.\d][-+.\deE]*)+\s*"
@@ -29,6 +30,10 @@ def judge(column: ColumnProfile) -> tuple[Role, str]:
     kind = column.cells.type
     if column.kind == "empty":
         return "missing", ""
+    if column.vector_length:
+        return "vector", ""
+    if len(lengths := column.list_lengths[column.list_lengths > 0]) and holds_lists(column):
+        return "nested", _ragged_warning(column.name, lengths)
     if holds_lists(column) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         return "nested", ""
     if column.name == ROW_NAMES:
@@ -54,7 +59,7 @@ def has_enough_values(values: int, rows: int) -> bool:
 
 
 def holds_lists(column: ColumnProfile) -> bool:
-    """KnownTypes lists and maps, or vectors as JSON and CSV files write them."""
+    """Typed lists and maps, or vectors as JSON and CSV files write them."""
     if pa.types.is_nested(column.cells.type):
         return True
     is_written = column.kind == "text" and column.share_matching(_VECTOR) > 0.5
@@ -81,6 +86,16 @@ def is_nearly_unique(column: ColumnProfile) -> bool:
 
 def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _ragged_warning(name: str, lengths: np.ndarray) -> str:
+    low, high = lengths.min(), lengths.max()
+    if low == high or high < _LONG_VECTOR:
+        return ""
+    return (
+        f"Column {name!r} is left out: its lists have from {low} to {high} numbers, and vectors "
+        "need one length."
+    )
 
 
 def _judge_text(column: ColumnProfile) -> tuple[Role, str]:

@@ -18,7 +18,8 @@ from dendroflow.sources.numbers import as_text
 from dendroflow.storage.inputs import part_sizes, take_rows
 
 _REASONS, _LEAST_WEIGHT = 5, 0.1
-_EXAMPLES, _PARTS_READ = 200, 6
+_EXAMPLES, _ALL_EXAMPLES, _PARTS_READ = 200, 4000, 6
+_SHOWN_LETTERS = 60
 
 
 class Membership(BaseModel):
@@ -67,7 +68,11 @@ class Explanation(BaseModel):
         if self.reasons:
             typical = (f"typical of {each}" for each in (self.cluster, self.second))
             body = [
-                [it.column, it.value, it.typical, it.typical_of_second, f"{it.weight:.0%}"]
+                [
+                    it.column,
+                    *map(_cut, (it.value, it.typical, it.typical_of_second)),
+                    f"{it.weight:.0%}",
+                ]
                 for it in self.reasons
             ]
             headers = ["what put it there", "its value", *typical, "weight"]
@@ -106,6 +111,11 @@ def explain(table: str | Result, row_id: object, nights: int = 7) -> Explanation
     return explanation
 
 
+def _cut(cell: str | None) -> str | None:
+    line = cell and " ".join(cell.split())
+    return f"{line[: _SHOWN_LETTERS - 1]}…" if line and len(line) > _SHOWN_LETTERS else line
+
+
 def _why_absent(result: Result, row_id: str) -> str:
     manifest, rejects = result.manifest, result.rejects()
     if (place := as_text(rejects["id"]).index(row_id).as_py()) >= 0:
@@ -126,6 +136,8 @@ def _add_reasons(to: Explanation, result: Result, place: int, names: dict[int, s
     second, probability, weights = attribute(model, rows, clusters[picks], row)
     to.second = Membership(id=second, name=names[second], probability=round(probability, 3))
     typical = _typical(result.profiles())
+    for column in (each for each in model.metadata.plan.vectors if each.role == "vector"):
+        typical |= {(id_, column.name): "its centre" for id_ in names}
     to.reasons = [
         Reason(
             column=name,
@@ -150,11 +162,11 @@ def _examples(clusters: Ints, parts: Ints) -> Ints:
         return values[:: -(-len(values) // count)]
 
     near = np.flatnonzero(np.isin(parts, evenly(np.arange(parts[-1] + 1), _PARTS_READ)))
-    found = []
-    for cluster in np.flatnonzero(np.bincount(clusters)):
+    found, ids = [], np.flatnonzero(np.bincount(clusters))
+    for cluster in ids:
         members = near[clusters[near] == cluster]
         members = members if len(members) else np.flatnonzero(clusters == cluster)[:_EXAMPLES]
-        found.append(evenly(members, _EXAMPLES))
+        found.append(evenly(members, min(_EXAMPLES, _ALL_EXAMPLES // len(ids) + 1)))
     return np.concatenate(found)
 
 

@@ -14,13 +14,16 @@ from dendroflow.core.choice.evaluation import GIVEN, Evaluation, TooFewRows, eva
 from dendroflow.core.choice.levels import Level, levels_around
 from dendroflow.core.choice.partitions import numbered
 from dendroflow.core.choice.previous import PreviousClusters, update_previous_clusters
+from dendroflow.core.choice.previous_vectors import update_vector_clusters
 from dendroflow.core.choice.segments import Segments, ShareBounds, find_segments
+from dendroflow.core.choice.vectors import WIDE, evaluate_vectors
 from dendroflow.core.indexes import INDEXES, score
 from dendroflow.core.models import ClusterModel
 from dendroflow.core.rows import Floats
 from dendroflow.core.runner import Threads
 from dendroflow.errors import InputError
-from dendroflow.pipelines.table.settings import Night
+from dendroflow.pipelines.table.settings import AUTO, Night
+from dendroflow.preparation.plan import Plan
 from dendroflow.storage.findings import Findings
 
 _RESAMPLES = 4
@@ -28,6 +31,8 @@ _SPLIT_KS = range(2, 7)
 _CURVE_ROWS = 3000
 _CLEAR_MARGIN = 1.5
 _SHARE_SLACK = 0.01
+_SHORT_VECTOR = 4
+_MOST_SEGMENTS = 20
 _CONTINUUM = 0.75
 """Segments whose dips are shallower than this ratio are slices of one group."""
 
@@ -49,6 +54,13 @@ class ClusterDecision(NamedTuple):
     """The level that `model` gives."""
 
 
+def for_columns(night: Night, plan: Plan) -> Night:
+    """The run, knowing whether the rule for vectors applies. Short ones count as numbers."""
+    width = sum(column.width for column in plan.vectors)
+    has_vectors = width >= WIDE or (width >= _SHORT_VECTOR and not plan.scalars)
+    return night.model_copy(update={"has_vectors": has_vectors})
+
+
 def decide(
     night: Night,
     points: Floats,
@@ -58,13 +70,17 @@ def decide(
 ) -> ClusterDecision:
     rows = np.ascontiguousarray(points[:, features])
     found = _evaluate(night, rows, night.ks, {})
-    proposed = propose(features, _near_ks(found))
+    proposed = {} if night.has_vectors and not night.mllib else propose(features, _near_ks(found))
     if given := _as_candidates(proposed, rows, night.ks):
         found = _evaluate(night, rows, night.ks, given)
     segments = _segments(night, found)
     if segments:
         found = _won_by(found, segments.fit)
-    kept = update_previous_clusters(previous, found, night.margin) if previous else None
+    kept = None
+    if previous and night.has_vectors:
+        kept = update_vector_clusters(previous, found, rows, night.margin)
+    elif previous:
+        kept = update_previous_clusters(previous, found, night.margin)
     if segments and kept and previous and previous.has_drifted:
         excess = _bounds(night).excess(kept.labels, kept.labels.max() + 1)
         kept = kept if excess <= segments.excess + _SHARE_SLACK else None
@@ -103,7 +119,7 @@ def describe(night: Night, decision: ClusterDecision) -> Findings:
     is_overruled = decision.is_kept and k != found.winner.labels.max() + 1
     curves_of, curves = _curves(found, decision.algorithm)
     # A range that someone chose is a requirement, so its edge casts no doubt.
-    is_range_chosen = night.k != Night.model_fields["k"].default
+    is_range_chosen = night.k != AUTO
     edge = f"The settings allow {night.ks[0]} to {night.ks[-1]} clusters, and {k} is at one end."
     notes = [edge] if found.is_at_edge(k) and is_range_chosen else []
     if k > 1 and decision.basis == "no structure":
@@ -127,10 +143,9 @@ def describe(night: Night, decision: ClusterDecision) -> Findings:
 def _evaluate(
     night: Night, rows: Floats, ks: range, given: dict[Hashable, np.ndarray]
 ) -> Evaluation:
+    evaluate = evaluate_vectors if night.has_vectors else evaluate_candidates
     try:
-        return evaluate_candidates(
-            rows, ks, given, sample=night.sample, seed=night.seed, runner=Threads()
-        )
+        return evaluate(rows, ks, given, sample=night.sample, seed=night.seed, runner=Threads())
     except TooFewRows:
         places = len(np.unique(rows, axis=0))
         reason = f"k is at least {ks[0]}, but the table has only {places} different rows"
@@ -146,19 +161,29 @@ def _segments(night: Night, found: Evaluation) -> Segments | None:
     (winner, basis, *_), bounds = found.selection, _bounds(night)
     if night.ks[0] <= 2 or not found.examined:
         return None
+    ks = sorted({one.k for one in found.examined})
+    if night.has_vectors:
+        # Among scores of clusters, some hold less than the default share.
+        is_bound = bounds != ShareBounds() and bounds.excess(
+            found.winner.labels, found.winner.labels.max() + 1
+        )
+        is_needed = is_bound or basis == "no structure"
+        ks = [k for k in ks if k <= _MOST_SEGMENTS] or ks[:1]
+        return find_segments(found.fitter, ks, bounds) if is_needed else None
     if winner and basis != "no structure":
         is_within = not bounds.excess(found.winner.labels, winner.k)
         is_forced = basis == "valleys" and bounds == ShareBounds()
         is_clear = rule.is_clear(winner) and found.selection.margin > _CLEAR_MARGIN
         if is_forced or (is_within and (len(night.ks) == 1 or is_clear)):
             return None
-    return find_segments(found.fitter, sorted({one.k for one in found.examined}), bounds)
+    return find_segments(found.fitter, ks, bounds)
 
 
 def _won_by(found: Evaluation, segments: Clustering) -> Evaluation:
     found = found.adding("segments", segments)
     winner = found.examined[-1]
     basis: Basis = "no structure" if winner.support.dip > _CONTINUUM else "agreement"
+    basis = basis if found.ensemble else found.selection.basis
     return replace(found, selection=KSelection(winner, basis, None, np.inf))
 
 

@@ -14,7 +14,7 @@ from dendroflow.storage.selection import SelectionRequest
 
 NO_PATH = "-"
 """For Airflow's form, which requires a path, when the source is a catalog table or a query."""
-K_FIELD = {"pattern": r"^ *\d+ *(\.\. *\d+ *)?$", "minimum": 1}
+K_FIELD = {"pattern": r"^ *(auto|\d+ *(\.\. *\d+)?) *$", "minimum": 1}
 """What lets Airflow refuse a `k` before a run starts."""
 FORM_CONNECTIONS = "dendroflow_"
 """A form may query only through connections whose IDs begin with this."""
@@ -69,6 +69,7 @@ class TableForm(_RunFields, Rules, _SourceFields):
     outcome: Some[str] = Field(
         [], description="Columns to keep out of the clustering, and to measure in each cluster."
     )
+    text: Some[str] = Field([], description="Columns of text to cluster by their meaning.")
     format: dict[str, Any] = Field(
         {}, description="A file's sheet, header, delimiter or encoding. For example, sheet: May"
     )
@@ -91,6 +92,8 @@ class TableForm(_RunFields, Rules, _SourceFields):
         values = config.model_dump(mode="json", exclude_defaults=True, exclude={"level", "split"})
         source = values.pop("source")
         reading = {key: source.pop(key) for key in {*source} & {*ReadOptions.model_fields}}
+        if text := values.get("preparation", {}).pop("text", None):
+            values["text"] = text
         return values | source | ({"format": reading} if reading else {})
 
     def as_absolute_config(self) -> TableConfig:
@@ -108,4 +111,6 @@ class TableForm(_RunFields, Rules, _SourceFields):
         shared = self.model_dump(
             include={*TableConfig.model_fields} - {*SelectionRequest.model_fields}
         )
-        return TableConfig.parse(shared | {"source": source, "id": self.id or None})
+        return TableConfig.parse(
+            shared | {"source": source, "id": self.id or None, "text": self.text}
+        )

@@ -1,5 +1,6 @@
 """`dendroflow.cluster`: a table's first night, on a frame and with its folders in memory."""
 
+import os
 import warnings
 import weakref
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from dendroflow.pipelines.table.draft import fill
 from dendroflow.pipelines.table.named_algorithm import asks_mllib
 from dendroflow.pipelines.table.night import prepare_and_cluster
 from dendroflow.pipelines.table.settings import Night, TableConfig
-from dendroflow.preparation.settings import Preparation
+from dendroflow.preparation.settings import Preparation, text_model_of
 from dendroflow.publishing.history import History
 from dendroflow.publishing.kept_rows import copy_rows
 from dendroflow.publishing.results import KEPT_ROWS, Result
@@ -59,8 +60,9 @@ class ResultInMemory(Result):
 def cluster(
     frame: Any,
     id: str | None = None,
-    k: int | range | str = range(2, 21),
+    k: int | range | str = "auto",
     outcomes: str | Sequence[str] = (),
+    text: str | Sequence[str] = (),
     **settings: Any,
 ) -> Result:
     """Cluster a table as `dendroflow cluster` does, but store nothing.
@@ -69,8 +71,10 @@ def cluster(
         frame: A pandas, Polars or Arrow table, which may hold text, categories and missing values.
         id: The column that names each row. By default a pandas index that has a name or is not of
             whole numbers, or else a column that looks like an ID, or else the rows' numbers from 1.
-        k: The numbers of clusters to try. One number pins k.
+        k: The numbers of clusters to try. One number pins k. "auto" is 2 to 20, and 2 to 200 for
+            a table with vectors or `text`.
         outcomes: Columns to keep out of the clustering, and to measure in each cluster.
+        text: Columns of text to cluster by their meaning.
         settings: A table's, such as `level`, `names` and `seed`. Those of `preparation`, such as
             `ignore`, may stand beside them. `date` is the {date} of an `aggregate` query.
 
@@ -89,6 +93,7 @@ def cluster(
         raise InputError("The input is empty: the frame has no rows")
     id = id if id is not None or settings.get("aggregate") else index_id(frame)
     given = {"source": source.uri(_FRAME), "id": id, "k": _span(k), "outcome": outcomes}
+    given["text"] = text
     night = _first_night(given, settings)
     try:
         write_tables(source, _FRAME, [table])
@@ -119,9 +124,13 @@ def _first_night(given: dict[str, Any], settings: dict[str, Any]) -> Night:
     day = settings.pop("date", None) or datetime.now(UTC).date()
     preparation = {key: settings.pop(key) for key in Preparation.model_fields if key in settings}
     preparation = {
-        key: [value] if isinstance(value, str) and key != "decimal" else value
+        key: [value] if isinstance(value, str) and key not in ("decimal", "text_model") else value
         for key, value in (dict(settings.pop("preparation", {})) | preparation).items()
     }
+    if given["text"] or preparation.get("text"):
+        preparation.setdefault("text_cache_days", 0)
+    if isinstance(model := preparation.get("text_model"), str | os.PathLike):
+        preparation["text_model"] = text_model_of(model)
     config = TableConfig.parse(given | settings | {"preparation": preparation})
     request = SelectionRequest(level=config.level, split=config.split)
     run = {"name": config.own_name(), "is_named": False, "day": day}

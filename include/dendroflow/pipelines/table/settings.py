@@ -21,6 +21,7 @@ from dendroflow.warehouse.settings import Destination
 
 EXAMPLE = "drifting_example"
 MAX_K = 200
+AUTO, USUAL_KS = "auto", "2..20"
 
 
 def _algorithms() -> list[str]:
@@ -30,7 +31,11 @@ def _algorithms() -> list[str]:
 class Rules(Settings):
     """The single values, which a file and a form spell alike."""
 
-    k: str | int = Field("2..20", description="The numbers of clusters to try. One number pins k.")
+    k: str | int = Field(
+        AUTO,
+        description="The numbers of clusters to try. One number pins k. "
+        "auto: 2..20, and 2..200 for vectors and text.",
+    )
     level: LevelChoice | None = Field(
         None,
         description="The level to publish, from 1 (the coarsest), or recommended. It lasts.",
@@ -72,6 +77,8 @@ class Rules(Settings):
     @field_validator("k", mode="before")
     @classmethod
     def _check_k(cls, k: Any) -> str:
+        if k is None or str(k).strip() == AUTO:
+            return AUTO
         found = re.fullmatch(r"(\d{1,5})(?:\.\.(\d{1,5}))?", str(k).replace(" ", ""))
         low, high = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
         if not 1 <= low <= high <= MAX_K:
@@ -84,11 +91,6 @@ class Rules(Settings):
         if name not in _algorithms():
             raise ValueError(f"{name!r} is not one of {', '.join(_algorithms())}")
         return name
-
-    @property
-    def ks(self) -> range:
-        ends = str(self.k).split("..")
-        return range(int(ends[0]), int(ends[-1]) + 1)
 
 
 class Switches(Settings):
@@ -131,7 +133,8 @@ class TableConfig(TableInput, Rules):
 
     def own_name(self) -> str:
         """The name that a source's history takes, if this run without a name is its first."""
-        settings = self.model_dump_json(include={"source", "id", "preparation", "k", "algorithm"})
+        named = self.model_copy(update={"k": USUAL_KS}) if self.k == AUTO else self
+        settings = named.model_dump_json(include={"source", "id", "preparation", "k", "algorithm"})
         place = PurePosixPath(self.source.path or self.source.table or "query").name
         stem = re.sub(r"[^A-Za-z0-9_-]+", "-", place.partition(".")[0]).strip("-_")[:40]
         return f"{stem or 'table'}.{hashlib.sha256(settings.encode()).hexdigest()[:12]}"
@@ -158,6 +161,14 @@ class Night(TableConfig, Switches):
     """`level` and `split` as they stand, after every earlier change and `requested`."""
     requested: SelectionRequest = SelectionRequest()
     """What this run is the first to ask for."""
+    has_vectors: bool = Field(False, exclude=True)
+    """Whether the rule for vectors applies. Only the prepared columns can tell."""
+
+    @property
+    def ks(self) -> range:
+        auto = f"2..{MAX_K}" if self.has_vectors else USUAL_KS
+        ends = (auto if self.k == AUTO else str(self.k)).split("..")
+        return range(int(ends[0]), int(ends[-1]) + 1)
 
     @property
     def title(self) -> str:

@@ -6,7 +6,16 @@ import pyarrow.compute as pc
 
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import coded, logged, read_levels, read_numbers, soft_clip
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Ordered, Plan
+from dendroflow.preparation.plan import (
+    MISSING_LEVEL,
+    Category,
+    Feature,
+    Number,
+    Ordered,
+    Plan,
+    Vector,
+)
+from dendroflow.preparation.vector_features import kept_shares
 
 ODD = 0.9
 """From this score, a row is counted as odd."""
@@ -14,6 +23,7 @@ ODD = 0.9
 _HALF_ODD, _UNSEEN, _RARE, _ALL_MISSING = 2.0, 3.6, 1.5, 2.0
 _DEVIATIONS_A_RADIUS = 2
 _LEAST_RADIUS = 0.5
+_LEAST_KEPT_SPREAD = 0.05
 _FARTHEST = 1e6
 
 
@@ -23,16 +33,20 @@ def in_radii(points: Floats, centres: Floats, radii: Floats, nearest: Ints) -> F
     return np.linalg.norm(points - centres[nearest], axis=1) / np.maximum(radii, least)[nearest]
 
 
-def outlier_scores(plan: Plan, rows: pa.Table, distances: Floats) -> Floats:
+def outlier_scores(plan: Plan, rows: pa.Table, points: Floats, distances: Floats) -> Floats:
     """Adds to the features' `distances` what the preparation hid: clipping, filling, new words."""
     squares = np.minimum(distances, _FARTHEST) ** 2
     for column in plan.features:
         squares += hidden_squares(plan, column, rows[column.name])
+    for vector in plan.vectors:
+        squares += _off_axes(vector, points[:, plan.feature_slices[vector.name]]) ** 2
     return (squares**2 / (squares**2 + _HALF_ODD**4)).round(4).astype(np.float32)
 
 
 def hidden_squares(plan: Plan, column: Feature, cells: pa.ChunkedArray) -> Floats:
     """What one column's cells add to the squared distance."""
+    if isinstance(column, Vector):
+        return np.zeros(len(cells))
     words, width = plan.missing_words, len(plan.features)
     if isinstance(column, Number):
         return _hidden(column, read_numbers(cells, column, words).values, width)
@@ -41,6 +55,12 @@ def hidden_squares(plan: Plan, column: Feature, cells: pa.ChunkedArray) -> Float
     if isinstance(column, Ordered):
         squares += _hidden(column.number, read_levels(cells, column, words), width)
     return squares
+
+
+def _off_axes(column: Vector, features: Floats) -> Floats:
+    """A vector unlike the fitted ones leaves their axes, and so its features seem central."""
+    spread = max(column.usual_kept - column.least_kept, _LEAST_KEPT_SPREAD)
+    return _HALF_ODD * (column.usual_kept - kept_shares(column, features)).clip(0) / spread
 
 
 def _hidden(column: Number, values: Floats, columns: int) -> Floats:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dendroflow.core.rows import Floats
 from dendroflow.preparation.apply import coded, read_numbers
-from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number
+from dendroflow.preparation.plan import MISSING_LEVEL, Feature, Number, Vector
 from dendroflow.sources.numbers import find_missing, parse_numbers
 
 _WORD_LETTERS = 100
@@ -43,7 +43,8 @@ class Reference:
         missing_words: list[str],
         known: "Reference | None" = None,
     ) -> Self:
-        """Words keep the places that they have in `known`."""
+        """Words keep the places that they have in `known`. Vectors are left out."""
+        columns = [each for each in columns if not isinstance(each, Vector)]
         places = {word: at for at, word in enumerate(known.words.tolist() if known else [])}
         values = np.empty((len(sample.rows), len(columns)))
         for at, column in enumerate(columns):

@@ -164,7 +164,7 @@ class TableModel:
         own = points[:, self.metadata.features]
         from_cluster = in_radii(own, self.bounds.centres, self.bounds.radii, labels)
         distances = np.maximum(from_cluster, self.histogram.distances(points))
-        return outlier_scores(self.metadata.plan, rows, distances)
+        return outlier_scores(self.metadata.plan, rows, points, distances)
 
     def reading(self, number_formats: dict[str, NumberFormat]) -> Self:
         """This model, for a file that writes its numbers in these ways."""

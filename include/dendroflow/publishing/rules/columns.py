@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dendroflow.core.decision_list import BINS
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import coded, read_numbers
-from dendroflow.preparation.plan import MISSING_LEVEL, Category, Feature, Number, Ordered
+from dendroflow.preparation.plan import MISSING_LEVEL, Category, Number, Ordered, Scalar
 from dendroflow.preparation.sentinels import spelled
 from dendroflow.publishing.rules import sql
 from dendroflow.publishing.rules.records import Condition, Operator
@@ -214,7 +214,7 @@ class LevelBins:
 Bins = ThresholdBins | LevelBins
 
 
-def bins_of(column: Feature, cells: pa.ChunkedArray, missing_words: Sequence[str]) -> Bins:
+def bins_of(column: Scalar, cells: pa.ChunkedArray, missing_words: Sequence[str]) -> Bins:
     if not isinstance(column, Number):
         return LevelBins(column, cells, missing_words)
     numbers = NumberBins(column, cells, missing_words)

@@ -1,7 +1,8 @@
 """Fits the rules to some rows, and measures them on others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from dendroflow.publishing.model.table_model import NOWHERE, TableModel
 from dendroflow.publishing.rules.columns import Bins, Places, bins_of
 from dendroflow.publishing.rules.records import Accuracy, ClusterRule, RuleList
 from dendroflow.publishing.rules.scale_scores import scale_scores
+from dendroflow.publishing.rules.words import WordBins, word_bins
 from dendroflow.storage.inputs import read_profile
 from dendroflow.storage.parts import Part, Parts
 
@@ -35,8 +37,8 @@ def rules_of_run(labelled: LabelledRows, model: TableModel, seed: int = 0) -> Ru
         id_: rng.choice(rows, min(max(rows * size // len(labelled), _LEAST_EACH), rows), False)
         for id_, rows in labelled.sizes_of(ids).items()
     }
-    rows, _, leaves, _ = labelled.take(ids, ranks, plan.used)
-    label = partial(ids_of_usual_rows, model)
+    rows, _, leaves, _ = labelled.take(ids, ranks, _names(plan) or plan.used)
+    label = None if plan.vectors else partial(ids_of_usual_rows, model)
     return fit_rules(rows, plan, ids[leaves], label=label, table=labelled.table, seed=seed)
 
 
@@ -68,13 +70,11 @@ def fit_rules(
     """
     ids, labels = np.unique(clusters, return_inverse=True)
     fitted, tested = _split(labels, seed)
-    columns = [bins_of(each, rows[each.name], plan.missing_words) for each in plan.features]
-    columns += scale_scores(columns, fitted)
-    for each in columns:
-        each.cut(fitted, labels)
-    codes, answers = _codes(columns, dict.fromkeys(plan.used, fitted)), labels[fitted]
-    kept = _most_telling(codes.T, answers)
-    columns, codes = [columns[at] for at in kept], codes[:, kept]
+    if not (columns := _columns_to_search(rows, plan, fitted, labels)):
+        return RuleList(
+            rules=[], default=None, clusters={}, agreement=None, fitted_rows=0, tested_rows=0
+        )
+    codes, answers = _codes(columns, dict.fromkeys(_names(plan), fitted)), labels[fitted]
     if label and len(ids) > 1 and (places := _mixed_rows(plan.used, fitted, seed)):
         mixed_ids = label(pa.table({name: rows[name].take(at) for name, at in places.items()}))
         is_known = np.isin(mixed_ids, ids)
@@ -84,8 +84,8 @@ def fit_rules(
     found, default = fit_decision_list(codes, is_ordered, answers, seed)
 
     used = [columns[at] for at in sorted({at for rule in found for at, _ in rule.conditions})]
-    _note_spellings(used, rows, table)
-    codes, truth = _codes(columns, dict.fromkeys(plan.used, tested)), labels[tested]
+    _note_spellings([each for each in used if not isinstance(each, WordBins)], rows, table)
+    codes, truth = _codes(columns, dict.fromkeys(_names(plan), tested)), labels[tested]
     rules, given = list[ClusterRule](), np.full(len(tested), default)
     for rule in reversed(found):
         meets = np.all([np.isin(codes[:, at], bins) for at, bins in rule.conditions], axis=0)
@@ -103,6 +103,23 @@ def fit_rules(
     )
 
 
+def _names(plan: Plan) -> list[str]:
+    """The columns that rules may read."""
+    return [*(each.name for each in plan.scalars), *plan.texts]
+
+
+def _columns_to_search(
+    rows: pa.Table, plan: Plan, fitted: Ints, labels: Ints
+) -> list[Bins | WordBins]:
+    columns = [bins_of(each, rows[each.name], plan.missing_words) for each in plan.scalars]
+    columns += scale_scores(columns, fitted)
+    for each in columns:
+        each.cut(fitted, labels)
+    telling = _most_telling(_codes(columns, dict.fromkeys(plan.used, fitted)).T, labels[fitted])
+    words = (word_bins(name, rows[name], fitted, labels) for name in plan.texts)
+    return [*(columns[at] for at in telling), *chain.from_iterable(words)]
+
+
 def _split(labels: Ints, seed: int) -> tuple[Ints, Ints]:
     """The rows to fit to, and those to measure on. Each cluster gives the same share to both."""
     shuffled = np.random.default_rng(seed).permutation(len(labels))
@@ -113,7 +130,7 @@ def _split(labels: Ints, seed: int) -> tuple[Ints, Ints]:
     return np.sort(order[~is_tested]), np.sort(order[is_tested])
 
 
-def _codes(columns: list[Bins], places: Places) -> Codes:
+def _codes(columns: Sequence[Bins | WordBins], places: Places) -> Codes:
     return np.array([each.bins_at(places) for each in columns], np.uint8).T
 
 

@@ -5,8 +5,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 RULES_SQL = "rules.sql"
+_NO_RULES = """\
+-- These clusters come from vectors, which no rule can read. Label new rows with dendroflow assign.
+CASE WHEN FALSE THEN 0 END
+"""
 
-Operator = Literal["≤", ">", "=", "≠", "in", "not in", "is missing", "is not missing"]
+Operator = Literal[
+    "≤", ">", "=", "≠", "in", "not in", "is missing", "is not missing", "contains", "lacks"
+]
 
 
 class Condition(BaseModel):
@@ -52,7 +58,8 @@ class RuleList(BaseModel):
     """A row takes the cluster of the first rule that it meets, or else the `default`."""
 
     rules: list[ClusterRule]
-    default: int
+    default: int | None
+    """None if the clusters come from vectors alone, which no rule can read."""
     clusters: dict[int, Accuracy]
     """How well the whole list finds each cluster."""
     agreement: float | None
@@ -68,6 +75,8 @@ class RuleList(BaseModel):
     @property
     def sql(self) -> str:
         """One expression. Its comment holds none of the table's text, which could end it."""
+        if self.default is None:
+            return _NO_RULES
         measured = "The table has too few rows to tell how often it agrees with the labels."
         if self.agreement is not None:
             measured = (

@@ -6,12 +6,15 @@ from dendroflow.pipelines.table.report.wording import Notation, figure, percent
 from dendroflow.preparation.plan import (
     MISSING_LEVEL,
     Category,
+    EmbeddedText,
     Feature,
     LeftOut,
     Number,
     Ordered,
     Plan,
     Reason,
+    Scalar,
+    Vector,
 )
 from dendroflow.preparation.sentinels import spelled
 
@@ -28,7 +31,7 @@ _REASONS: dict[Reason, str] = {
     "text": "It is free text.",
     "scattered": "It has too many different values for a category.",
     "mixed": "It mixes numbers and words.",
-    "nested": "It holds lists or bytes.",
+    "nested": "It holds bytes, or lists that are no vectors.",
 }
 
 
@@ -38,6 +41,12 @@ def decision(
     """What was done with a column, and why."""
     if isinstance(column, LeftOut):
         sentences = [_REASONS[column.reason]]
+        if column.name in plan.texts:
+            sentences.append("Its words describe the clusters, but did not form them.")
+        elif column.reason == "text":
+            sentences.append("To cluster by its meaning, name it in the setting text (--text).")
+    elif isinstance(column, Vector):
+        sentences = _of_vector(column, missing)
     else:
         sentences = (
             _of_number(column, notation) if isinstance(column, Number) else _of_words(column)
@@ -53,7 +62,23 @@ def decision(
     return " ".join(sentences)
 
 
-def _of_missing(column: Feature, plan: Plan, notation: Notation | None) -> str:
+def _of_vector(column: Vector, missing: float) -> list[str]:
+    sentences = [f"Vectors of {column.dimensions:,} numbers, compared by cosine."]
+    if isinstance(column, EmbeddedText):
+        sentences.insert(0, f"Each text's opening is embedded by {column.model.name}.")
+        if missing:
+            sentences.append("A blank one counts as the average text.")
+    if column.width < column.dimensions:
+        sentences.append(
+            f"They are reduced to {column.width} axes, which keep about "
+            f"{percent(column.usual_kept)} of a new one, so cosines are approximate."
+        )
+    if column.weight != 1:
+        sentences.append(f"Weight {column.weight:g}.")
+    return sentences
+
+
+def _of_missing(column: Scalar, plan: Plan, notation: Notation | None) -> str:
     if plan.imputes(column):
         return "Missing values are unknown: each is drawn from a similar row."
     if isinstance(column, Number):

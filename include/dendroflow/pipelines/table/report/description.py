@@ -7,6 +7,7 @@ from dendroflow.core.rows import Ints
 from dendroflow.pipelines.table.report.profiles import Profile, ProfileSample, draw_sample, profile
 from dendroflow.pipelines.table.report.strangest import StrangeRow, strangest_rows
 from dendroflow.pipelines.table.report.summaries import Phrase, summarise
+from dendroflow.pipelines.table.report.texts import TextProfile, add_traits, profile_texts
 from dendroflow.preparation.plan import read_plan
 from dendroflow.publishing.labelled_rows import LabelledRows
 from dendroflow.publishing.outcomes import OutcomeMeasure
@@ -22,6 +23,7 @@ class Description(NamedTuple):
     profiles: dict[int, Profile]
     summaries: dict[int, list[Phrase]]
     strangest: list[StrangeRow]
+    texts: dict[int, list[TextProfile]]
     rules: RuleList | None = None
     outcomes: Outcomes | None = None
     """The last are tonight's."""
@@ -31,6 +33,10 @@ def describe(labelled: LabelledRows, ids: Ints) -> Description:
     """`ids` has that of each leaf's published cluster."""
     plan = read_plan(labelled.table.folder)
     sample = draw_sample(labelled, ids, plan)
-    profiles, strangest = profile(sample, plan), strangest_rows(labelled, ids, plan, sample)
-    summaries = summarise(sample, profiles)
-    return Description(labelled.sizes_of(ids), sample, profiles, summaries, strangest)
+    profiles = profile(sample, plan.model_copy(update={"columns": plan.scalars}))
+    summaries, texts = summarise(sample, profiles), profile_texts(labelled.table, sample, plan)
+    for cluster, own in texts.items():
+        add_traits(profiles[cluster], own)
+        summaries[cluster][:0] = [each.phrase for each in own if each.words]
+    strangest = strangest_rows(labelled, ids, plan, sample)
+    return Description(labelled.sizes_of(ids), sample, profiles, summaries, strangest, texts)

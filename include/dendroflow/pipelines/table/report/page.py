@@ -23,6 +23,7 @@ from dendroflow.pipelines.table.report.profiles import (
 )
 from dendroflow.pipelines.table.report.projection import project
 from dendroflow.pipelines.table.report.summaries import Phrase, gist, telling
+from dendroflow.pipelines.table.report.texts import by_centrality
 from dendroflow.pipelines.table.report.tree import lay_out
 from dendroflow.pipelines.table.report.verdict import reasons, steadiness
 from dendroflow.preparation.plan import LeftOut, Plan, read_plan
@@ -51,7 +52,7 @@ def render(folder: RunFolder, findings: Findings, run_id: str, described: Descri
     sizes = Counter(described.sizes)
     clusters = sorted(findings.clusters, key=lambda cluster: (-sizes[cluster.id], cluster.id))
     colours = _colours([cluster.id for cluster in clusters])
-    traits = {cluster: _shown(found, summaries[cluster]) for cluster, found in profiles.items()}
+    traits = {each: _shown(found, summaries[each], plan.texts) for each, found in profiles.items()}
     compared = _most_telling(profiles, plan)
     notations = {
         name: trait.notation for found in profiles.values() for name, trait in found.traits.items()
@@ -76,6 +77,7 @@ def render(folder: RunFolder, findings: Findings, run_id: str, described: Descri
         profiles=profiles,
         traits=traits,
         summaries=summaries,
+        texts=described.texts,
         gist_of=gist,
         rules=described.rules,
         outcomes=lay_out_outcomes(described.outcomes or {}),
@@ -109,18 +111,20 @@ def _colours(ids: list[int]) -> dict[int, str]:
     return colours
 
 
-def _shown(found: Profile, summary: list[Phrase]) -> list[Trait]:
+def _shown(found: Profile, summary: list[Phrase], texts: list[str]) -> list[Trait]:
     """Those that the summary names, and the strongest others."""
     named = {phrase.column for phrase in summary}
-    chosen = sorted(telling(found), key=lambda trait: trait.column not in named)[:_TRAITS]
+    others = (trait for trait in telling(found) if trait.column not in texts)
+    chosen = sorted(others, key=lambda trait: trait.column not in named)[:_TRAITS]
     return sorted(chosen, key=lambda trait: -abs(trait.contrast))
 
 
 def _most_telling(profiles: dict[int, Profile], plan: Plan) -> list[str]:
     """The columns in which the clusters differ most."""
-    totals = dict.fromkeys(plan.used, 0.0)
+    totals = {column.name: 0.0 for column in plan.scalars}
     for trait in chain.from_iterable(found.traits.values() for found in profiles.values()):
-        totals[trait.column] += trait.contrast**2
+        if trait.column in totals:
+            totals[trait.column] += trait.contrast**2
     return sorted(totals, key=lambda name: -totals[name])[:_COMPARED_COLUMNS]
 
 
@@ -134,6 +138,8 @@ def _typical(
 ) -> dict[str, list[Any]]:
     """The cells of a cluster's typical rows, by column."""
     chosen = typical_rows(sample, cluster)
+    if plan.vectors:
+        chosen = by_centrality(sample, plan, cluster)[: len(chosen)]
     shown = list(dict.fromkeys([*(trait.column for trait in traits), *compared]))[:_TYPICAL_COLUMNS]
     if plan.id_column:
         cells = {plan.id_column: as_text(sample.rows[plan.id_column].take(chosen)).to_pylist()}
