@@ -6,6 +6,8 @@ import shutil
 import struct
 import zlib
 from datetime import UTC, date, datetime
+from urllib.parse import quote
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -64,24 +66,30 @@ def test_an_overwrite_a_delete_and_a_compaction_give_the_current_rows(lake):  # 
         ids(version=99)
 
 
-def test_a_deletion_vector_holds_across_splits(tmp_path, folder, monkeypatch):
+def test_deletion_vectors_hold_across_splits_and_among_files_of_one_name(
+    tmp_path, folder, monkeypatch
+):
     monkeypatch.setattr("dendroflow.sources.row_groups.SPLIT_ROWS", 4)
-    table, settings = tmp_path / "t", {"delta.enableDeletionVectors": "true"}
-    write_deltalake(table, numbered(range(12)), configuration=settings)
-    add = actions(table, 0)["add"]
-    pq.write_table(numbered(range(12)), table / add["path"], row_group_size=2)
-    add["size"] = (table / add["path"]).stat().st_size
-    bitmap = struct.pack("<iqi", 1681511377, 1, 0) + BitMap([0, 5, 6, 9]).serialize()
-    framed = struct.pack(">i", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
-    (table / "deletion_vector_00000000-0000-0000-0000-000000000000.bin").write_bytes(b"\1" + framed)
-    vector = {"storageType": "u", "pathOrInlineDv": "0" * 20, "offset": 1}
-    vector |= {"sizeInBytes": len(bitmap), "cardinality": 4}
-    remove = {"path": add["path"], "dataChange": True}
-    commit(table, 1, remove=remove, add=add | {"deletionVector": vector})
-    scan = open_source(Source(path=str(table)), folder)
-    assert len(scan.splits) == 3
-    assert rows_of(scan) == numbered([1, 2, 3, 4, 7, 8, 10, 11])
-    assert rows_of(scan) == pa.table(DeltaTable(table).scan()).sort_by("id")
+    table, settings = tmp_path / "the table #1", {"delta.enableDeletionVectors": "true"}
+    write_deltalake(table.as_uri(), numbered([99]), configuration=settings)
+    first = actions(table, 0)["add"]
+    commit(table, 1, remove={"path": first["path"], "dataChange": True})
+    for number, deleted in enumerate([[0, 5, 6, 9], [1, 2, 3, 11]]):
+        (file := table / f"a%2F {number}/part-0.parquet").parent.mkdir()
+        pq.write_table(numbered(range(12 * number, 12 * number + 12)), file, row_group_size=2)
+        bitmap = struct.pack("<iqi", 1681511377, 1, 0) + BitMap(deleted).serialize()
+        framed = struct.pack(">i", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+        (table / f"deletion_vector_{UUID(int=number)}.bin").write_bytes(b"\1" + framed)
+        vector = {"storageType": "u", "pathOrInlineDv": f"{number:020d}", "offset": 1}
+        vector |= {"sizeInBytes": len(bitmap), "cardinality": 4}
+        add = {"path": quote(str(file.relative_to(table))), "size": file.stat().st_size}
+        add |= {"stats": '{"numRecords": 12}', "deletionVector": vector}
+        commit(table, 2 + number, add=first | add)
+    (link := tmp_path / "link").symlink_to(table)
+    scan = open_source(Source(path=str(link)), folder)
+    assert len(scan.splits) == 6
+    assert rows_of(scan) == numbered([1, 2, 3, 4, 7, 8, 10, 11, 12, *range(16, 23)])
+    assert rows_of(scan) == pa.table(DeltaTable(table.as_uri()).scan()).sort_by("id")
 
 
 @pytest.mark.parametrize("mode", ["name", "id"])

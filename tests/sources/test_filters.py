@@ -65,6 +65,8 @@ def test_a_filter_gives_duckdbs_rows(tmp_path, hive, text):
         ('day = "2024-01-01"', "single quotes"),
         ("day = '2024", "single quotes"),
         ("(" * 500, "nested"),
+        ("\"the place\" < '2024-01-01'", "holds text such as"),
+        ("price < 1e99", "cannot be compared"),
         ("m = 1", "no column 'm'"),
         ("n = 'one'", "'n' is of type int64"),
         ('"the place" > 3', "more than plain numbers"),

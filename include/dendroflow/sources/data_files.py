@@ -11,11 +11,12 @@ import fsspec
 from dendroflow.errors import InputError
 from dendroflow.home import ANYWHERE, base_folder, data_folders
 from dendroflow.sources import FORMATS, TABLE_FORMATS
-from dendroflow.sources.lakes import table_format
+from dendroflow.sources.lakes import ICEBERG_CATALOG, table_format
 from dendroflow.sources.listing import ListedPath, entries, is_hidden
 
 MOST_FILES = 300
 _MOST_FOLDERS = 100
+_LOGS = ("_delta_log", "metadata")
 
 
 def data_files(*, local_only: bool = False) -> list[ListedPath]:
@@ -24,7 +25,7 @@ def data_files(*, local_only: bool = False) -> list[ListedPath]:
     return [
         file._replace(path=short_path(file.path))
         for folder in folders
-        if not (local_only and "://" in folder)
+        if not (local_only and "://" in folder) and not folder.startswith(ICEBERG_CATALOG)
         for file in islice(files_below(folder), MOST_FILES)
     ]
 
@@ -48,9 +49,17 @@ def files_below(folder: str) -> Iterator[ListedPath]:
         if not waiting:
             return
         with suppress(InputError, OSError):
-            for each in entries(fs, waiting.popleft(), lambda name: not is_hidden(name)):
-                is_lake = each.is_folder and table_format(fs, each.path) in TABLE_FORMATS
-                if is_lake or (not each.is_folder and is_table_file(each.name)):
-                    yield each._replace(path=folder.rstrip("/") + each.path.removeprefix(root))
-                elif each.is_folder and not each.is_link:
+            listed = entries(fs, inner := waiting.popleft(), _is_shown)
+            has_log = any(each.name in _LOGS for each in listed)
+            if has_log and table_format(fs, inner) in TABLE_FORMATS:
+                yield ListedPath(folder.rstrip("/") + inner.removeprefix(root), is_folder=True)
+                continue
+            for each in listed:
+                if each.is_folder and not each.is_link:
                     waiting.append(each.path)
+                elif not each.is_folder and is_table_file(each.name):
+                    yield each._replace(path=folder.rstrip("/") + each.path.removeprefix(root))
+
+
+def _is_shown(name: str) -> bool:
+    return name in _LOGS or not is_hidden(name)

@@ -1,5 +1,6 @@
 """A Delta table. delta-rs replays its log, and its data files are read like any others."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ from dendroflow.sources.lake_splits import (
     inner_fields,
     nested_type,
 )
-from dendroflow.sources.listing import StorageError
+from dendroflow.sources.listing import StorageError, real_path
 from dendroflow.sources.row_groups import RowGroups
 from dendroflow.storage.table_versions import TableVersion
 
@@ -56,7 +57,8 @@ def delta_errors(failure: str, fault: type[OSError] = StorageError) -> Iterator[
     except Exception as error:
         if not isinstance(error, DeltaError | OSError) and type(error) is not Exception:
             raise
-        reason = " ".join(str(error).split())
+        # S3's answer may repeat the key or the token.
+        reason = re.sub(r"<(\?xml|Error).*?<Code>(\w+).*", r"\2", " ".join(str(error).split()))
         is_storage = isinstance(error, OSError) or "object store" in reason.lower()
         raise (fault if is_storage else InputError)(f"{failure}: {reason}") from None
 
@@ -71,15 +73,16 @@ def snapshot_of(table: DeltaTable, folder: File, condition: Condition | None) ->
     adds = pa.table(table.get_add_actions())
     adds = adds.sort_by([("modification_time", "ascending"), ("path", "ascending")])
     if condition and len(adds):
-        condition, values = bound(condition, column_names(fields)), _partitions(adds)
+        condition, values = bound(condition, column_names(fields)), _by_column(adds, "partition")
         adds = adds.filter(may_match(condition, len(adds), values, _bounds(adds, fields)))
     wanted = {"path", "num_records", "partition", "deletion_vector"} & {*adds.column_names}
     listed = adds.select([*wanted]).to_pylist()
-    vectors = _deletion_vectors(table) if any(it.get("deletion_vector") for it in listed) else {}
+    has_vectors = any(add.get("deletion_vector") for add in listed)
+    vectors = _deletion_vectors(table, folder) if has_vectors else {}
     files = []
     for add in listed:
         file = file_of_table(folder, unquote(add["path"]))
-        deleted = vectors.get(file.name)
+        deleted = vectors.get(real_path(*file)) if has_vectors else None
         if (vector := add.get("deletion_vector")) and (
             not deleted or len(deleted()) != vector["cardinality"]
         ):
@@ -99,7 +102,7 @@ def _field(field: pa.Field, mapping: str) -> LakeField:
     return LakeField(field.name, kind, id_ and int(id_), [name], children)
 
 
-def _partitions(adds: pa.Table, column: str = "partition") -> dict[str, Cells]:
+def _by_column(adds: pa.Table, column: str) -> dict[str, Cells]:
     if column not in adds.column_names:
         return {}
     return dict(zip(adds[column].type.names, adds[column].flatten(), strict=True))
@@ -107,7 +110,7 @@ def _partitions(adds: pa.Table, column: str = "partition") -> dict[str, Cells]:
 
 def _bounds(adds: pa.Table, fields: Sequence[LakeField]) -> dict[str, tuple[Cells, Cells]]:
     """Not of fractions, whose statistics pass over NaN or are rounded."""
-    lows, highs, bounds = _partitions(adds, "min"), _partitions(adds, "max"), {}
+    lows, highs, bounds = _by_column(adds, "min"), _by_column(adds, "max"), {}
     for field in fields:
         name, kind = field.stored_names[0], field.type
         if name not in lows or name not in highs:
@@ -119,13 +122,14 @@ def _bounds(adds: pa.Table, fields: Sequence[LakeField]) -> dict[str, tuple[Cell
     return bounds
 
 
-def _deletion_vectors(table: DeltaTable) -> dict[str, Callable[[], np.ndarray]]:
-    """By the name of the data file. Each is packed, since it goes to a task."""
+def _deletion_vectors(table: DeltaTable, folder: File) -> dict[str, Callable[[], np.ndarray]]:
+    """By the real path of the data file. Each is packed, since it goes to a task."""
     vectors: dict[str, Callable[[], np.ndarray]] = {}
     for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors()):
         for path, is_kept in zip(batch["filepath"], batch["selection_vector"], strict=True):
             packed = zlib.compress(np.packbits(~np.asarray(is_kept.values, bool)).tobytes(), 1)
-            vectors[unquote(path.as_py().rpartition("/")[2])] = partial(_places, packed)
+            file = file_of_table(folder, unquote(path.as_py()))
+            vectors[real_path(*file)] = partial(_places, packed)
     return vectors
 
 

@@ -1,5 +1,6 @@
 """Applies a filter to rows, and to what is known of files before they are read."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -24,6 +25,7 @@ _COMPARISONS = {
     ">": pc.greater,
     ">=": pc.greater_equal,
 }
+_ISO_DATE = r"^\d{4}-\d\d-\d\d"
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 
@@ -158,11 +160,26 @@ def _passes(test: ColumnTest, cells: Cells, if_null: bool = False) -> np.ndarray
         return np.full(len(cells), if_null)
     if pa.types.is_string(cells.type) and isinstance(test.value, Decimal):
         cells = _numbers(test, cells)
+    elif pa.types.is_string(cells.type) and _orders_dates(test):
+        cells = _dates(test, cells)
     try:
         passed = _COMPARISONS[test.operator](cells, typed_value(test, cells.type))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
         raise _mismatch(test, f"is of type {cells.type}") from None
     return np.asarray(passed.fill_null(if_null), bool)
+
+
+def _orders_dates(test: ColumnTest) -> bool:
+    return test.operator not in ("=", "!=") and bool(re.match(_ISO_DATE, str(test.value)))
+
+
+def _dates(test: ColumnTest, text: Cells) -> Cells:
+    """Only one spelling of dates has their order."""
+    text = pc.if_else(find_missing(text, []), None, text)
+    others = text.filter(pc.invert(pc.match_substring_regex(text, _ISO_DATE)))
+    if len(others):
+        raise _mismatch(test, f"holds text such as {others[0].as_py()[:40]!r}")
+    return text
 
 
 def _numbers(test: ColumnTest, text: Cells) -> Cells:
