@@ -28,9 +28,6 @@ from dendroflow.core.rows import Floats
 
 CHEBYSHEV, ARC, GOWER, HAMMING, JACCARD = range(5)
 
-MISSING = -2.0
-"""Stands for a missing value under GOWER, where all others are -1 or more."""
-
 _WHOLE = 2.0**52  # See `add_set_bits`.
 # The series of asin(x) / x in x², highest power first. Up to x = 1/2 it is exact to the last bit.
 _ARCSINE = tuple(math.comb(2 * n, n) / 4**n / (2 * n + 1) for n in reversed(range(24)))
@@ -40,14 +37,14 @@ class Formula(NamedTuple):
     """
     CHEBYSHEV: the greatest difference.
     ARC: the angle between two points of the unit sphere.
-    GOWER: the mean of min(|difference|, 1) over the columns that both points have.
+    GOWER: the mean of min(|difference|, 1) over those of the first `size` columns that both
+        points have. If any may be missing, the rest say which are there, in JACCARD's form.
     HAMMING: how many codes differ. A run of `size` words holds a bit of each code in each word.
     JACCARD: the share of the set bits that differ. The last column counts a point's set bits.
     """
 
     kind: int
     size: int = 0
-    """Under GOWER, only columns from this one on may be missing."""
 
 
 def arcs(chords: Floats) -> Floats:
@@ -89,9 +86,8 @@ def distances(panel: Floats, point: Floats, norm: Formula) -> Any:
     if norm.kind == HAMMING:
         return _differing_codes(panel, point, norm.size, zero)
     if norm.kind == JACCARD:
-        last = len(point) - 1
-        differing = _differing_codes(panel, point[:last], 1, zero)
-        return 2.0 * differing / maximum(_column(panel, last) + point[last] + differing, 1.0)
+        differing, sizes = _compare_sets(panel, point, zero)
+        return 2.0 * differing / maximum(sizes + differing, 1.0)
     sums = zero
     for column in range(len(point)):
         sums = accumulate(sums, _column(panel, column) - point[column], norm)
@@ -106,16 +102,23 @@ def _column(panel: Floats, column: int) -> Any:
 
 
 @inlined
-def _gower(panel: Floats, point: Floats, complete: int, zero: Any) -> Any:
-    sums, counts = zero, zero + complete
-    for column in range(complete):
+def _gower(panel: Floats, point: Floats, size: int, zero: Any) -> Any:
+    sums = zero
+    for column in range(size):
         sums += minimum(absolute(_column(panel, column) - point[column]), 1.0)
-    for column in range(np.uintp(complete), np.uintp(len(point))):
-        values, value = _column(panel, column), point[column]
-        is_shared = where_below(MISSING, minimum(values, value), 1.0, 0.0)
-        sums += minimum(absolute(values - value), is_shared)
-        counts += is_shared
-    return where_below(0.0, counts, sums / counts, 1.0)
+    if size == len(point):
+        return sums * (1 / size)
+    # A missing value lies far from all others, so it has added 1 where only one point has it.
+    unmatched, sizes = _compare_sets(panel[size:], point[size:], zero)
+    shared = (sizes - unmatched) * 0.5
+    return where_below(0.0, shared, (sums - unmatched) / shared, 1.0)
+
+
+@inlined
+def _compare_sets(panel: Floats, point: Floats, zero: Any) -> tuple[Any, Any]:
+    """How many bits differ, and how many are set in the two together."""
+    last = len(point) - 1
+    return _differing_codes(panel, point[:last], 1, zero), _column(panel, last) + point[last]
 
 
 @inlined

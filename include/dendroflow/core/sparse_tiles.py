@@ -41,28 +41,25 @@ _CANCELLED = 2.0**-10
 """A distance below this share of the rows' sizes has lost ten bits or more."""
 
 
+class Scratch(NamedTuple):
+    """The last panel, and the last single row, laid out so that a column is quick to look up."""
+
+    lines: Floats
+    """A line for each column that the panel uses. Line 0, and all not in use, are zeros."""
+    line_of: NDArray[np.uint32]
+    panel: Floats
+    """Its rows' START and STOP."""
+    row_values: Floats
+    row: Floats
+
+
 class SparseNorm(NamedTuple):
     kind: int
     columns: NDArray[np.uint32]
-    """Each entry's, ascending within a row, and numbered among the columns in use."""
+    """Each entry's, ascending within a row."""
     values: Floats
     mean_length: int
-    lines: Floats
-    """Scratch: the last panel's values, a line for each column that it uses. Line 0 is zeros."""
-    line_of: NDArray[np.uint32]
-    """Scratch: each column's line."""
-    spread: Floats
-    """Scratch: the starts and stops of that panel's rows."""
-
-
-def sparse_norm(
-    kind: int, columns: NDArray[np.uint32], values: Floats, points: Floats
-) -> SparseNorm:
-    width = int(columns.max(initial=0)) + 1
-    lengths = (points[:, STOP] - points[:, START]).astype(np.int64)
-    longest, mean = int(lengths.max()), len(columns) // len(np.unique(points[:, STOP]))
-    lines, line_of = np.zeros((min(LANES * longest, width) + 1, LANES)), np.zeros(width, np.uint32)
-    return SparseNorm(kind, columns, values, mean, lines, line_of, np.zeros((2, LANES)))
+    scratch: Scratch
 
 
 @inlined
@@ -74,11 +71,11 @@ def has_bounds(norm: SparseNorm) -> bool:
 def fill_tile(
     panel: Floats, points: Floats, start: int, stop: int, norm: SparseNorm, tile: Floats
 ) -> None:
-    _spread(panel, norm)
+    _lay_out_panel(panel, norm)
     for row in range(stop - start):
         point = points[start + row]
         sizes = load(panel, SIZE * LANES) + point[SIZE]
-        sums = sizes - _shared(point, norm)
+        sums = sizes - _shared(point, norm, norm.scratch.lines, splat(0.0))
         store(tile, row * LANES, sums)
         doubtful = 2**LANES - 1 if norm.kind == GREATEST else below(sums, sizes * _CANCELLED)
         while doubtful:
@@ -89,9 +86,21 @@ def fill_tile(
         store(tile, row * LANES, _finish(load(tile, row * LANES), sizes, means, norm.kind))
 
 
-@inlined
+@routine
 def row_distance(a: Floats, b: Floats, norm: SparseNorm) -> Any:
-    return _finish(_of_differences(a, b, norm), a[SIZE] + b[SIZE], a[MEAN] - b[MEAN], norm.kind)
+    """Quickest where `b` is that of the call before."""
+    values, last = norm.scratch.row_values, norm.scratch.row
+    if last[START] != b[START] or last[STOP] != b[STOP]:
+        for entry in _entries(last):
+            values[norm.columns[entry]] = 0.0
+        for entry in _entries(b):
+            values[norm.columns[entry]] = norm.values[entry]
+        last[START], last[STOP] = b[START], b[STOP]
+    sizes = a[SIZE] + b[SIZE]
+    sums = sizes - _shared(a, norm, values, 0.0)
+    if norm.kind == GREATEST or sums < sizes * _CANCELLED:
+        sums = _of_differences(a, b, norm)
+    return _finish(sums, sizes, a[MEAN] - b[MEAN], norm.kind)
 
 
 @inlined
@@ -100,47 +109,52 @@ def _entries(point: Floats) -> range:
 
 
 @inlined
-def _spread(panel: Floats, norm: SparseNorm) -> None:
-    """Lays the panel's rows out in lines, unless they are there already."""
-    changes = absolute(load(panel, 0) - load(norm.spread, 0))
-    if not below(0.0, changes + absolute(load(panel, LANES) - load(norm.spread, LANES))):
+def _lay_out_panel(panel: Floats, norm: SparseNorm) -> None:
+    lines, line_of, last, _, _ = norm.scratch
+    changes = absolute(load(panel, START * LANES) - load(last, START * LANES))
+    if not below(0.0, changes + absolute(load(panel, STOP * LANES) - load(last, STOP * LANES))):
         return
+    used = np.uint32(0)
     for lane in range(LANES):
-        for entry in _entries(norm.spread[:, lane]):
-            norm.line_of[norm.columns[entry]] = 0
-        norm.spread[START, lane], norm.spread[STOP, lane] = panel[START, lane], panel[STOP, lane]
-    used = 0
+        for entry in _entries(last[:, lane]):
+            used = max(used, line_of[norm.columns[entry]])
+            line_of[norm.columns[entry]] = 0
+        last[START, lane], last[STOP, lane] = panel[START, lane], panel[STOP, lane]
+    for line in range(used + 1):
+        store(lines, line * LANES, splat(0.0))
+    fresh = np.uintp(1)
     for lane in range(LANES):
         for entry in _entries(panel[:, lane]):
             column = norm.columns[entry]
-            if not norm.line_of[column]:
-                used = norm.line_of[column] = used + 1
-                store(norm.lines, used * LANES, splat(0.0))
-            norm.lines[norm.line_of[column], lane] = norm.values[entry]
+            is_new = np.uintp(line_of[column] == 0)  # Too hard to predict for a branch.
+            line_of[column] = own = line_of[column] + is_new * fresh
+            lines[own, lane] = norm.values[entry]
+            fresh += is_new
 
 
 @inlined
-def _shared(point: Floats, norm: SparseNorm) -> Any:
-    """What the columns that a lane shares with the point take off the sum of their sizes."""
-    sums = splat(0.0)
+def _shared(point: Floats, norm: SparseNorm, laid_out: Floats, sums: Any) -> Any:
+    """What the columns that the point shares with a row take off the sum of their sizes."""
     if norm.kind == MANHATTAN:
         for entry in _entries(point):
-            values, value = _line(norm, entry), norm.values[entry]
+            values, value = _look_up(laid_out, norm, entry), norm.values[entry]
             sums += minimum(maximum(values * np.sign(value), 0.0), abs(value))
     elif norm.kind == DIFFERING:
         for entry in _entries(point):
-            values, value = _line(norm, entry), norm.values[entry]
+            values, value = _look_up(laid_out, norm, entry), norm.values[entry]
             unless_equal = where_below(0.0, absolute(values), 0.5, 0.0)
             sums += where_below(0.0, absolute(values - value), unless_equal, 1.0)
     elif norm.kind != GREATEST:
         for entry in _entries(point):
-            sums = multiply_add(_line(norm, entry), norm.values[entry], sums)
+            sums = multiply_add(_look_up(laid_out, norm, entry), norm.values[entry], sums)
     return 2.0 * sums
 
 
 @inlined
-def _line(norm: SparseNorm, entry: int) -> Any:
-    return load(norm.lines, norm.line_of[norm.columns[entry]] * LANES)
+def _look_up(laid_out: Floats, norm: SparseNorm, entry: int) -> Any:
+    if laid_out.ndim == 1:
+        return laid_out[norm.columns[entry]]
+    return load(laid_out, norm.scratch.line_of[norm.columns[entry]] * LANES)
 
 
 @routine

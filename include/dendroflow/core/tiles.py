@@ -75,8 +75,12 @@ def for_one_thread(norm: Norm) -> Norm:
     """A sparse norm holds scratch space, so each task needs its own."""
     if not isinstance(norm, SparseNorm):
         return norm
-    lines, spread = lane_buffer(len(norm.lines)), lane_buffer(len(norm.spread))
-    return norm._replace(lines=lines, line_of=np.zeros_like(norm.line_of), spread=spread)
+    return norm._replace(scratch=sparse_scratch(*map(len, norm.scratch[:2])))
+
+
+def sparse_scratch(lines: int, width: int) -> sparse_tiles.Scratch:
+    panel = lane_buffer(lines), np.zeros(width, np.uint32), lane_buffer(2)
+    return sparse_tiles.Scratch(*panel, np.zeros(width), np.zeros(2))
 
 
 def work_columns(norm: Norm, points: Floats) -> int:

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dendroflow.core.lanes import LANES
 from dendroflow.core.metrics.coordinates import correlation as dense_correlation
 from dendroflow.core.metrics.coordinates import refuse_constant_rows
 from dendroflow.core.metrics.embedding import Embedding
 from dendroflow.core.rows import MANHATTAN, SQUARED, Floats, as_floats, power_of_two
-from dendroflow.core.sparse_tiles import DIFFERING, SHARE_DIFFERING, sparse_norm
+from dendroflow.core.sparse_tiles import DIFFERING, SHARE_DIFFERING, SparseNorm
+from dendroflow.core.tiles import sparse_scratch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -101,7 +103,10 @@ def _embedding(
     means = np.zeros(len(sizes)) if means is None else means
     points = np.column_stack([bounds[inverse], bounds[inverse + 1], sizes, means])
     columns, values = entries["column"].astype(np.uint32), entries["value"].astype(np.float64)
-    return Embedding(points, sparse_norm(kind, columns, values, points), unit)
+    width = int(columns.max(initial=0)) + 1
+    scratch = sparse_scratch(min(LANES * int(np.diff(bounds).max()), width) + 1, width)
+    norm = SparseNorm(kind, columns, values, len(columns) // len(distinct), scratch)
+    return Embedding(points, norm, unit)
 
 
 def _ranks(columns: Any) -> Any:
