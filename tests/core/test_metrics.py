@@ -10,13 +10,14 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import calinski_harabasz_score
 
-from benchmarks.metric_cases import gower_distances, mixed_table, reference_distances
+from benchmarks.metric_cases import documents, gower_distances, mixed_table, reference_distances
 from benchmarks.tree_check import first_wrong_merge
 from dendroflow import Clusterer, choose_k, linkage, score
 from dendroflow.core.metrics import METRICS
 from dendroflow.core.runner import Threads
-from dendroflow.core.trees import Checkpoints, build_tree
+from dendroflow.core.trees import Checkpoints, build_tree, plan
 from dendroflow.core.trees.methods import METHODS
+from dendroflow.spark.runner import SparkRunner
 from tests.core.trees.cases import assert_same_tree, blobs, lattice
 from tests.core.trees.conftest import all_pairs, either_path, short_lists  # noqa: F401
 
@@ -115,6 +116,23 @@ def test_row_order_threads_stopping_and_resuming_change_nothing(case):
     resumed = build_tree(rows, metric=metric, checkpoints=Checkpoints(Memory(store.saved[1])))
     assert resumed.resumed_merges
     np.testing.assert_array_equal(resumed.matrix, tree)
+
+
+@pytest.mark.parametrize("method", ["ward", "average"])
+def test_sparse_rows_give_the_dense_tree_over_several_passes(method, monkeypatch):
+    monkeypatch.setattr(plan, "MOST_FOR_MATRIX", 400)
+    rows = documents(2500, 300, words=12).multiply(np.random.default_rng(0).random((2500, 1)) + 1)
+    tree = build_tree(rows, method)
+    assert tree.passes > 2
+    assert_same_tree(tree.matrix, hierarchy.linkage(rows.toarray(), method))
+
+
+@pytest.mark.parametrize("case", ["gower with gaps", "sparse cosine"])
+def test_spark_gives_the_same_bits(case, spark):
+    metric, make = CASES[case]
+    rows = make(200)
+    tree = linkage(rows, metric=metric, runner=SparkRunner(spark))
+    np.testing.assert_array_equal(tree, linkage(rows, metric=metric))
 
 
 def test_a_checkpoint_of_other_sparse_rows_is_ignored():

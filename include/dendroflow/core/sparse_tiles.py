@@ -20,6 +20,7 @@ from dendroflow.core.lanes import (
     maximum,
     minimum,
     multiply_add,
+    prefetch,
     routine,
     splat,
     sqrt,
@@ -74,6 +75,7 @@ def fill_tile(
     _lay_out_panel(panel, norm)
     for row in range(stop - start):
         point = points[start + row]
+        _fetch(points[min(start + row + 2, len(points) - 1)], norm)
         sizes = load(panel, SIZE * LANES) + point[SIZE]
         sums = sizes - _shared(point, norm, norm.scratch.lines, splat(0.0))
         store(tile, row * LANES, sums)
@@ -91,9 +93,9 @@ def row_distance(a: Floats, b: Floats, norm: SparseNorm) -> Any:
     """Quickest where `b` is that of the call before."""
     values, last = norm.scratch.row_values, norm.scratch.row
     if last[START] != b[START] or last[STOP] != b[STOP]:
-        for entry in _entries(last):
+        for entry in entries(last):
             values[norm.columns[entry]] = 0.0
-        for entry in _entries(b):
+        for entry in entries(b):
             values[norm.columns[entry]] = norm.values[entry]
         last[START], last[STOP] = b[START], b[STOP]
     sizes = a[SIZE] + b[SIZE]
@@ -104,8 +106,16 @@ def row_distance(a: Floats, b: Floats, norm: SparseNorm) -> Any:
 
 
 @inlined
-def _entries(point: Floats) -> range:
+def entries(point: Floats) -> range:
     return range(np.uintp(point[START]), np.uintp(point[STOP]))
+
+
+@inlined
+def _fetch(point: Floats, norm: SparseNorm) -> None:
+    """Rows come in no order of memory."""
+    for entry in range(np.int64(point[START]), np.int64(point[STOP]), 8):
+        prefetch(norm.columns, entry)
+        prefetch(norm.values, entry)
 
 
 @inlined
@@ -116,7 +126,7 @@ def _lay_out_panel(panel: Floats, norm: SparseNorm) -> None:
         return
     used = np.uint32(0)
     for lane in range(LANES):
-        for entry in _entries(last[:, lane]):
+        for entry in entries(last[:, lane]):
             used = max(used, line_of[norm.columns[entry]])
             line_of[norm.columns[entry]] = 0
         last[START, lane], last[STOP, lane] = panel[START, lane], panel[STOP, lane]
@@ -124,7 +134,7 @@ def _lay_out_panel(panel: Floats, norm: SparseNorm) -> None:
         store(lines, line * LANES, splat(0.0))
     fresh = np.uintp(1)
     for lane in range(LANES):
-        for entry in _entries(panel[:, lane]):
+        for entry in entries(panel[:, lane]):
             column = norm.columns[entry]
             is_new = np.uintp(line_of[column] == 0)  # Too hard to predict for a branch.
             line_of[column] = own = line_of[column] + is_new * fresh
@@ -136,16 +146,16 @@ def _lay_out_panel(panel: Floats, norm: SparseNorm) -> None:
 def _shared(point: Floats, norm: SparseNorm, laid_out: Floats, sums: Any) -> Any:
     """What the columns that the point shares with a row take off the sum of their sizes."""
     if norm.kind == MANHATTAN:
-        for entry in _entries(point):
+        for entry in entries(point):
             values, value = _look_up(laid_out, norm, entry), norm.values[entry]
             sums += minimum(maximum(values * np.sign(value), 0.0), abs(value))
     elif norm.kind == DIFFERING:
-        for entry in _entries(point):
+        for entry in entries(point):
             values, value = _look_up(laid_out, norm, entry), norm.values[entry]
             unless_equal = where_below(0.0, absolute(values), 0.5, 0.0)
             sums += where_below(0.0, absolute(values - value), unless_equal, 1.0)
     elif norm.kind != GREATEST:
-        for entry in _entries(point):
+        for entry in entries(point):
             sums = multiply_add(_look_up(laid_out, norm, entry), norm.values[entry], sums)
     return 2.0 * sums
 

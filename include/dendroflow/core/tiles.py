@@ -75,7 +75,7 @@ def for_one_thread(norm: Norm) -> Norm:
     """A sparse norm holds scratch space, so each task needs its own."""
     if not isinstance(norm, SparseNorm):
         return norm
-    return norm._replace(scratch=sparse_scratch(*map(len, norm.scratch[:2])))
+    return norm._replace(scratch=sparse_scratch(len(norm.scratch.lines), len(norm.scratch.line_of)))
 
 
 def sparse_scratch(lines: int, width: int) -> sparse_tiles.Scratch:
@@ -85,7 +85,9 @@ def sparse_scratch(lines: int, width: int) -> sparse_tiles.Scratch:
 
 def work_columns(norm: Norm, points: Floats) -> int:
     """How many columns of squared differences cost as much as one of these distances."""
-    return 4 * norm.mean_length if isinstance(norm, SparseNorm) else points.shape[1]
+    if isinstance(norm, SparseNorm):
+        return 6 * norm.mean_length
+    return int(points.shape[1]) * (3 if isinstance(norm, Formula) else 1)
 
 
 @specialised({Formula: formulas.has_bounds, SparseNorm: sparse_tiles.has_bounds})

@@ -43,6 +43,11 @@ def scaled(kind: int, rows: "csr_array") -> Embedding:
     return _embedding(kind, rows, rows.data / scale, scale * scale if kind == SQUARED else scale)
 
 
+def scaled_as_given(rows: "csr_array") -> Embedding:
+    """For squared distances between rows that are in scale already."""
+    return _embedding(SQUARED, rows, rows.data, 1.0)
+
+
 def cosine(rows: "csr_array") -> Embedding:
     if not (lengths := np.diff(rows.indptr)).all():
         raise ValueError(f"row {lengths.argmin()} is all zeros, so it has no cosine distance")

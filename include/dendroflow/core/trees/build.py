@@ -193,7 +193,7 @@ def _of_rows(
     if rule.needs_matrix and len(points) > MAX_PRECOMPUTED_ROWS:
         raise ValueError(
             f"{method} linkage of sparse rows needs a matrix of all distances, so it takes at most "
-            f"{MAX_PRECOMPUTED_ROWS:,} distinct rows, not {len(points):,}: use average linkage"
+            f"{MAX_PRECOMPUTED_ROWS:,} distinct rows, not {len(points):,}: use ward or average"
         )
     wanted = len(points) - stop_at
     run = start(

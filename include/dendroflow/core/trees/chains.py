@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dendroflow.core.lanes import LANES, inlined, kernel
+from dendroflow.core.lanes import LANES, inlined, kernel, specialised
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.core.tiles import row_distance
+from dendroflow.core.sparse_tiles import SparseNorm
+from dendroflow.core.tiles import Norm, row_distance
+from dendroflow.core.trees import sparse_centroids
 from dendroflow.core.trees.clusters import Clusters
 from dendroflow.core.trees.graph import (
     BUDGET,
@@ -113,7 +115,9 @@ def _nearest(
         if entry.exact == nodes[entry.node].members:
             return entry.node, distance
         if len(graph.centres):
-            entry.distance = _between_centres(rule, graph, top, entry.node)
+            entry.distance = _between_centres(
+                rule.method, rule.norm, clusters, graph, top, entry.node
+            )
         else:
             pairs = np.int64(nodes[top].points) * nodes[entry.node].points
             if pairs > _ALWAYS_MEASURED_PAIRS:
@@ -126,11 +130,14 @@ def _nearest(
         entry.exact = nodes[entry.node].members
 
 
+@specialised({SparseNorm: sparse_centroids.between_centres})
 @inlined
-def _between_centres(rule: Rule, graph: Graph, first: int, second: int) -> float:
+def _between_centres(
+    method: int, norm: Norm, clusters: Clusters, graph: Graph, first: int, second: int
+) -> float:
     a, b = graph.nodes[first], graph.nodes[second]
-    squares = row_distance(graph.centres[a.tail], graph.centres[b.tail], rule.norm)
-    return from_centres(rule.method, squares, a.term + b.term)
+    squares = row_distance(graph.centres[a.tail], graph.centres[b.tail], norm)
+    return from_centres(method, squares, a.term + b.term)
 
 
 @inlined

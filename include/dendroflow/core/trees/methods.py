@@ -31,8 +31,8 @@ class Rule(NamedTuple):
 
     @property
     def needs_matrix(self) -> bool:
-        """Whether it is defined by centres, which sparse rows do not have."""
-        return self.method >= WARD and isinstance(self.norm, SparseNorm)
+        """Whether it moves centres at every merge, which only dense rows can afford."""
+        return not self.is_reducible and isinstance(self.norm, SparseNorm)
 
     @property
     def is_mean(self) -> bool:

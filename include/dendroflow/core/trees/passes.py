@@ -7,6 +7,7 @@ import numpy as np
 from dendroflow.core.lanes import LANES
 from dendroflow.core.rows import EUCLIDEAN, SQUARED, Floats, Ints
 from dendroflow.core.screen import Screened, screen_centre, screen_rows
+from dendroflow.core.tiles import work_columns
 from dendroflow.core.trees import all_pairs, plan
 from dendroflow.core.trees.clusters import Clusters
 from dendroflow.core.trees.dense import padded
@@ -25,7 +26,7 @@ def find_lists(run: TreeBuild, search: Search, ahead: WorkAhead) -> Lists:
     slots, clusters = search.slots[search.bounds], search.clusters
     size = int(slots[-1])
     lists = run.keep("round.lists", Lists, lambda: Lists(np.zeros(size, np.int32), np.zeros(size)))
-    points, columns = clusters.points.shape
+    points, columns = len(clusters.points), work_columns(search.rule.norm, clusters.points)
     pairs = np.diff(clusters.starts[search.bounds]) * float(points)
     seconds = pairs * plan.pair_seconds(columns) + np.diff(slots) * 3e-8
     for blocks, found in run.sweep(list_neighbours, search, seconds, 12 * np.diff(slots), ahead):
@@ -50,7 +51,8 @@ def by_tree(
 
 
 def over_all_pairs(run: TreeBuild, rule: Rule, clusters: Clusters, lengths: Ints) -> Neighbourhoods:
-    count, (points, columns) = len(clusters.rows), clusters.points.shape
+    count, points = len(clusters.rows), len(clusters.points)
+    columns = work_columns(rule.norm, clusters.points)
     ahead, is_screened = plan.work_ahead(rule, clusters), plan.suits_screen(rule, clusters)
     if is_screened:
         rows = screen_rows(clusters.points, screen_centre(clusters.points))

@@ -10,6 +10,7 @@ import numpy as np
 
 from dendroflow.core import screen
 from dendroflow.core.rows import EUCLIDEAN, SQUARED, Ints
+from dendroflow.core.tiles import work_columns
 from dendroflow.core.trees.clusters import Clusters
 from dendroflow.core.trees.kdtree import KdTree, in_space_order
 from dendroflow.core.trees.links import block_bounds
@@ -43,7 +44,8 @@ def pair_seconds(columns: int) -> float:
 def suits_plain_centres(rule: Rule, clusters: Clusters) -> bool:
     """Whether searching among the centres, with no pass at all, is quickest."""
     count, columns = clusters.centres.shape
-    return not rule.needs_points and columns <= 5 and count * columns**2 <= 25_000
+    has_centres = rule.norm == SQUARED and not rule.needs_points
+    return has_centres and columns <= 5 and count * columns**2 <= 25_000
 
 
 def spans_on_matrix(clusters: Clusters) -> bool:
@@ -59,7 +61,7 @@ def suits_series(rule: Rule, clusters: Clusters) -> bool:
 
 def suits_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
     """Whether one more round on lists would cost more than it takes off the matrix."""
-    count, columns = clusters.centres.shape
+    count, columns = len(clusters.rows), work_columns(rule.norm, clusters.points)
     if not FEWEST_FOR_LISTS < count <= MOST_FOR_MATRIX:
         return count <= FEWEST_FOR_LISTS
     if suits_series(rule, clusters):
@@ -104,7 +106,7 @@ def all_pairs_cost(rule: Rule, clusters: Clusters) -> float:
 
 
 def _is_worth_all_pairs(rule: Rule, clusters: Clusters) -> bool:
-    points, columns = clusters.points.shape
+    points, columns = len(clusters.points), work_columns(rule.norm, clusters.points)
     is_prunable = columns <= _FEW_COLUMNS and isinstance(rule.norm, int)
     seconds = points**2 * pair_seconds(columns)
     return rule.is_reducible and not is_prunable and seconds >= FEWEST_SECONDS_FOR_ALL_PAIRS
@@ -138,7 +140,8 @@ def affordable_length(pairs_per_cluster: float, columns: int) -> int:
 
 
 def affordable_by_tree(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> int:
-    count, (points, columns) = len(clusters.rows), clusters.points.shape
+    count, points = len(clusters.rows), len(clusters.points)
+    columns = work_columns(rule.norm, clusters.points)
     if affordable_length(points**2 / count, columns) <= SHORTEST_LIST:
         return 0
     return affordable_length(trial_pairs(rule, clusters, tree, bounds), columns)

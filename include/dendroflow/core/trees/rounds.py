@@ -8,6 +8,7 @@ import numpy as np
 
 from dendroflow.core.lanes import LANES
 from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.tiles import work_columns
 from dendroflow.core.trees import (
     all_pairs,
     centroids,
@@ -19,6 +20,7 @@ from dendroflow.core.trees import (
     plan,
     prim,
     spanning,
+    sparse_centroids,
 )
 from dendroflow.core.trees.clusters import Clusters, clusters_after
 from dendroflow.core.trees.kdtree import KdTree, in_space_order
@@ -47,8 +49,9 @@ def merge_points(run: TreeBuild, rule: Rule, points: Floats, weights: Floats, wa
             _span_points(run, rule, singles)
         return
     last = len(points) - 1 if rule.is_reducible else wanted
+    round_after = partial(sparse_centroids.round_after, rule, points, weights)
     while (settled := int(run.tally["settled"])) < last:
-        clusters = clusters_after(rule, points, weights, run.merges.pairs[:settled])
+        rule, clusters = round_after(run.merges.pairs[:settled])
         if rule.needs_matrix:
             _matrix_round(run, rule, clusters)
         elif plan.suits_plain_centres(rule, clusters):
@@ -89,7 +92,7 @@ def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, wanted: int) ->
     if _takes_all_pairs(run, rule, clusters):
         clusters, find = all_pairs.by_size(clusters), passes.over_all_pairs
         pairs = len(clusters.points) ** 2 / len(clusters.rows) * plan.all_pairs_cost(rule, clusters)
-        affordable = plan.affordable_length(pairs, clusters.points.shape[1])
+        affordable = plan.affordable_length(pairs, work_columns(rule.norm, clusters.points))
     else:
         tree, clusters = in_space_order(clusters)
         bounds = block_bounds(clusters.starts)
@@ -146,7 +149,7 @@ def _matrix_round(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
     arrange = plan.order_by_size if run.holds("round.matrix") else plan.matrix_order
     (order,) = run.keep("round.order", _Order, lambda: _Order(arrange(clusters)))
     clusters = clusters.reordered(order)
-    count, columns = clusters.centres.shape
+    count, columns = len(clusters.rows), work_columns(rule.norm, clusters.points)
     if plan.suits_series(rule, clusters):
         members = clusters.points, clusters.shares, clusters.starts
         clusters = clusters._replace(series=mean_distance_series(*members, clusters.centres))
