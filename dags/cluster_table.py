@@ -27,7 +27,7 @@ path = {
 with dendroflow_dag(
     "cluster_table",
     TableForm.parse({}),
-    basic=["path", "id", "k", "name", "outcome"],
+    basic=["path", "id", "k", "name", "outcome", "text"],
     fields={"path": path, "k": K_FIELD},
     priority=100,  # Someone waits for it.
     description="Clusters the table that you name in the form",

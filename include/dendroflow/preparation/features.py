@@ -11,7 +11,8 @@ import pyarrow as pa
 from dendroflow.core.thread_map import thread_map
 from dendroflow.errors import InputError
 from dendroflow.preparation.apply import Prepared, apply_plan
-from dendroflow.preparation.plan import LeftOut, Plan, read_plan
+from dendroflow.preparation.fit import why_unusable
+from dendroflow.preparation.plan import Plan, read_plan
 from dendroflow.sources.blocks import regrouped
 from dendroflow.storage import inputs as stored
 from dendroflow.storage.arrays import (
@@ -59,7 +60,8 @@ class Preparer(NamedTuple):
 
     @classmethod
     def of(cls, plan: Plan, profile: InputProfile) -> "Preparer":
-        _check_has_columns(plan)
+        if not plan.used:
+            raise InputError(why_unusable(plan))
         plan = plan.reading(profile.number_formats)
         plan = plan.model_copy(update={"id_column": profile.id_column})
         return cls(plan, profile.rows - 1 if profile.ends_in_totals else None)
@@ -148,15 +150,3 @@ def _store(folder: Folder, name: str, number: int, part: PreparedPart) -> int:
     if len(features := part.features()):
         write_part(folder, name, number, features)
     return len(features)
-
-
-def _check_has_columns(plan: Plan) -> None:
-    if plan.used:
-        return
-    left_out = [each for each in plan.columns if isinstance(each, LeftOut)]
-    listed = ", ".join(f"{each.name[:40]!r}: {each.reason}" for each in left_out[:10])
-    advice = "Check source.delimiter, or name columns in preparation.use"
-    if any(each.reason == "nested" for each in left_out):
-        advice = "Lists cannot be clustered: give each of their elements a column of its own"
-    warnings = " ".join(plan.warnings[:3])
-    raise InputError(f"No column is left to cluster ({listed}). {advice}. {warnings}".strip())

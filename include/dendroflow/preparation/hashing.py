@@ -15,6 +15,7 @@ import pyarrow as pa
 from pandas.util import hash_array
 
 from dendroflow.sources.numbers import as_text
+from dendroflow.sources.vectors import is_list
 
 # By process, and not by thread: a fork would close the other threads' connections, and crash.
 _idle_databases: dict[int, list[duckdb.DuckDBPyConnection]] = {}
@@ -80,4 +81,5 @@ def _hashable(block: pa.Table) -> pa.Table:
 
 
 def _is_native(kind: pa.DataType) -> bool:
+    kind = kind.value_type if is_list(kind) else kind  # As text, vectors take minutes.
     return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())

@@ -109,6 +109,6 @@ def _could_name_rows(column: ColumnProfile) -> bool:
     is_filled = lacks_id(column.cells).mean() <= _MOST_FAULTS
     return (
         bool(is_filled)
-        and judge(column)[0] not in ("nested", "number")
+        and judge(column)[0] not in ("nested", "number", "vector")
         and is_nearly_unique(column)
     )

@@ -19,7 +19,8 @@ def cluster_table(clusters: list[Share], summaries: dict[int, str]) -> pa.Table:
 def rule_table(rules: RuleList) -> pa.Table:
     """The last row is for the rows that meet no rule."""
     rows = [(each.cluster, each.text, each.precision, each.coverage) for each in rules.rules]
-    rows.append((rules.default, "otherwise", None, None))
+    if rules.default is not None:
+        rows.append((rules.default, "otherwise", None, None))
     return _table(rows, rule="string", precision="double", coverage="double")
 
 

@@ -117,7 +117,7 @@ class Findings(Record, ClusterTree):
     is_carried_on: bool = False  # The last result's clusters stood against the new fit.
     clusters: list[Cluster]
     algorithm: str = ""
-    basis: Literal["valleys", "mixture", "agreement", "no structure", ""] = ""
+    basis: Literal["valleys", "mixture", "agreement", "neighbours", "no structure", ""] = ""
     # Kept: the last result's k stays, since no other won by a clear margin.
     k_rule: Literal["chosen", "pinned", "kept"] = "chosen"
     at_edge: bool = False

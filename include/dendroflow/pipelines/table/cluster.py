@@ -14,7 +14,7 @@ from dendroflow.core.models import ClusterModel
 from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Floats
 from dendroflow.pipelines.table import left_draft
-from dendroflow.pipelines.table.choice import ClusterDecision, decide, describe
+from dendroflow.pipelines.table.choice import ClusterDecision, decide, describe, for_columns
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.pipelines.table.levels import Earlier, from_earlier, from_levels, has_same_clusters
@@ -60,6 +60,7 @@ class _Fitted(NamedTuple):
 
 def run(night: Night, folder: RunFolder) -> Outcome:
     (dataset,), check, started = folder.datasets(), InputCheck.read(folder), time.perf_counter()
+    night = for_columns(night, read_plan(folder))
     before = Result(night.baseline) if night.baseline else None
     earlier = before.model if before and check.drift is not None else None
     stands = before is not None and earlier is not None and _fits_settings(night, before)
@@ -134,7 +135,8 @@ def _fits_settings(night: Night, before: Result) -> bool:
     """Whether tonight's settings ask for the earlier model. Pinning its own k is no change."""
     defaults = {key: Night.model_fields[key].default for key in ("min_share", "max_share")}
     asked, now = defaults | before.manifest.config, night.result_settings()
-    is_same_k = asked["k"] == now["k"] or list(night.ks) == [before.model.selected.k]
+    earlier_ks = night.model_copy(update={"k": asked["k"]}).ks
+    is_same_k = earlier_ks == night.ks or list(night.ks) == [before.model.selected.k]
     is_same_way = all(
         asked.get(key) == now[key]
         for key in ("algorithm", "tree", "mllib", "sample", "seed", *defaults)

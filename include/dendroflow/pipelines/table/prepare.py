@@ -8,6 +8,7 @@ from dendroflow.core.rows import Floats
 from dendroflow.pipelines.table.gates import checks
 from dendroflow.pipelines.table.gates.comparison import Comparison
 from dendroflow.pipelines.table.gates.sample import sample_rows
+from dendroflow.pipelines.table.gates.vectors import length_changes
 from dendroflow.pipelines.table.records import InputCheck, write_reference
 from dendroflow.pipelines.table.sample import write_sample
 from dendroflow.pipelines.table.settings import Night
@@ -41,6 +42,7 @@ def run(night: Night, folder: RunFolder) -> Outcome:
             before, sample, profile, plan, (night.day - before.manifest.day).days
         )
         changes = checks.schema_changes(night, before.manifest, profile)
+        changes += length_changes(before.model.metadata.plan, plan)
     check = InputCheck()
     if comparison and not _is_same_table(night, comparison, changes):
         comparison, check = None, InputCheck(is_another_table=True)

@@ -8,7 +8,7 @@ from dendroflow.pipelines.table.gates.comparison import Comparison
 from dendroflow.pipelines.table.gates.sample import sample_rows
 from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.pipelines.table.gates.statistics import standard_error
-from dendroflow.pipelines.table.settings import Night
+from dendroflow.pipelines.table.settings import AUTO, USUAL_KS, Night
 from dendroflow.preparation.plan import Plan
 from dendroflow.publishing.results import Manifest, Result
 from dendroflow.storage.folder import Folder
@@ -128,8 +128,10 @@ def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None
 
 
 def has_same(night: Night, before: Manifest, *settings: str) -> bool:
-    result_settings = night.result_settings()
-    return all(result_settings.get(key) == before.config.get(key) for key in settings)
+    now, then = night.result_settings(), before.config
+    if before.format == 1 and (then["k"], now["k"]) == (USUAL_KS, AUTO):  # Its default.
+        then = then | {"k": AUTO}
+    return all(now.get(key) == then.get(key) for key in settings)
 
 
 def _has_jumped(limit: float | None, then: float, now: float, *rows: int) -> bool:

@@ -16,8 +16,9 @@ from dendroflow.pipelines.table.gates.settings import Gates
 from dendroflow.pipelines.table.gates.spikes import Spikes
 from dendroflow.pipelines.table.gates.statistics import share
 from dendroflow.pipelines.table.gates.summaries import Summaries
+from dendroflow.pipelines.table.gates.vectors import vector_faults
 from dendroflow.preparation.apply import Prepared, apply_plan
-from dendroflow.preparation.plan import Feature, LeftOut, Plan, Words
+from dendroflow.preparation.plan import Feature, LeftOut, Plan, Vector, Words
 from dendroflow.publishing.model.outliers import ODD
 from dendroflow.publishing.model.reference import Reference, RowSample
 from dendroflow.publishing.model.table_model import TableModel
@@ -41,6 +42,9 @@ class Comparison:
 
     def faults(self, limits: Gates) -> list[Fault]:
         """A column is held to the first gate that describes it, so that one switch passes it."""
+        earlier, prepared = self._model.metadata.plan, self.prepared
+        if prepared and (found := [*vector_faults(earlier, self.plan, prepared.points, limits)]):
+            return found
         found, blamed = [], set[str]()
         for fault, has_failed in self._diagnoses(limits):
             if has_failed and not blamed.intersection(fault.columns):
@@ -135,7 +139,7 @@ class Comparison:
         if is_shuffled or self.profile.id_column != self.before.manifest.id_column:
             places = [each[:0] for each in places]
         words, changes = now.words.tolist(), []
-        for column in self.columns:
+        for column in (each for each in self.columns if not isinstance(each, Vector)):
             earlier, later = then.without(column, missing_words), now.column(column.name)
             its_words = words if isinstance(column, Words) else ()
             changes.append(Change(column.name, earlier, later, (places[0], places[1]), its_words))

@@ -33,7 +33,7 @@ class Summaries:
 
     def faults(self, limits: Gates) -> Iterator[Fault]:
         """Each column's first fault. All of `limits` must be on."""
-        columns = [each for each in self.plan.features if each.name in self.now.names]
+        columns = [each for each in self.plan.scalars if each.name in self.now.names]
         columns = [each for each in columns if len(self._values(each))]
         numbers = [each for each in columns if isinstance(each, Number)]
         yield from self._swaps(numbers)
