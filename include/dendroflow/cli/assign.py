@@ -1,13 +1,13 @@
 """`dendroflow assign`."""
 
 from argparse import ArgumentParser, Namespace
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from dendroflow.cli.options import add_aggregate, described_by, place_of
 from dendroflow.errors import InputError
 from dendroflow.preparation.settings import TableInput
-from dendroflow.sources.settings import Source
+from dendroflow.sources.settings import Source, dated
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -17,6 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", default="assigned", help="Default: assigned.")
     add("--sheet")
     add("--encoding", default="utf-8")
+    add("--filter", metavar="CONDITION")
     add_aggregate(parser.add_argument)
     add("--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="Default: today, in UTC.")
     add("--accept", action="store_true", help="Label the rows even if a gate finds them broken.")
@@ -34,6 +35,8 @@ def run(options: Namespace) -> int:
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a result, whose labels would be lost: change --out")
     source = {"path": place_of(options.file), "sheet": options.sheet, "encoding": options.encoding}
+    day = options.date or datetime.now(UTC).date()
+    source["filter"] = options.filter and dated(options.filter, day)
     preparation = result.manifest.config["preparation"]
     given_input = {"source": source, "preparation": preparation, "aggregate": options.aggregate}
     config = TableInput.parse(given_input)

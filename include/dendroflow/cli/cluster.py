@@ -53,6 +53,8 @@ def add_options(parser: ArgumentParser) -> None:
     add = described_by(Source, group.add_argument)
     add("--sheet")
     add("--encoding")
+    add("--filter", metavar="CONDITION")
+    add("--source-version", dest="version", type=int, metavar="N")
     add_aggregate(group.add_argument)
     add = described_by(TableForm, parser.add_argument_group("from run to run").add_argument)
     add("--name")
@@ -125,7 +127,7 @@ def _config(options: Namespace) -> tuple[TableConfig, str | None]:
 
     values |= given("id", "outcome", "aggregate", "algorithm", "seed", "destination")
     values |= given("min_share", "max_share")
-    values["source"] |= given("sheet", "encoding")
+    values["source"] |= given("sheet", "encoding", "filter", "version")
     values["preparation"] = values.get("preparation", {}) | given("use", "ignore", "decimal")
     values["preparation"] |= given("text", "text_model")
     if options.k:

@@ -48,8 +48,8 @@ def add_destination(parser: ArgumentParser) -> None:
         "--destination",
         type=_destination,
         metavar="URL|FILE",
-        help="Where the labels are loaded: a postgresql:// URL, a .duckdb file, or duckdb for one "
-        "in the home. Default: that of the table's YAML file.",
+        help="Where the labels are loaded: a postgresql:// URL, a .duckdb file, duckdb for one "
+        "in the home, or delta:FOLDER. Default: that of the table's YAML file.",
     )
 
 

@@ -14,6 +14,7 @@ from dendroflow.preparation.features import featurize
 from dendroflow.preparation.fit import fit_plan, true_name
 from dendroflow.preparation.hashing import content_hash
 from dendroflow.preparation.ids import Ids, count_ids, find_ids
+from dendroflow.preparation.needed_columns import needed_columns
 from dendroflow.preparation.outcome_columns import (
     outcome_names,
     profile_outcomes,
@@ -55,7 +56,8 @@ def ingest(
     folder.start_over()
     source, settings = config.source, config.preparation
     title = source.path or source.table or source.query or ""
-    scan = open_source(source, folder, keeps_gaps)
+    title += f" where {source.filter}" if source.filter else ""
+    scan = open_source(source, folder, keeps_gaps, needed_columns(config))
     has_nulls, files = scan.has_nulls, scan.files
     if config.aggregate:
         from dendroflow.preparation.aggregation import aggregated  # Arrow's datasets load slowly.

@@ -30,6 +30,7 @@ from dendroflow.storage.folder import Folder
 from dendroflow.storage.inputs import NumberFormat
 from dendroflow.storage.records import Record
 from dendroflow.storage.runs import REPORT
+from dendroflow.storage.table_versions import TableVersion
 
 if TYPE_CHECKING:
     from dendroflow.publishing.explanation import Explanation
@@ -103,6 +104,8 @@ class Manifest(PublishedTree, Record):
     next_cluster: int = 0
     """The lowest ID that the table had never used."""
     content_hash: str = ""
+    source_version: TableVersion | None = Field(default=None, exclude_if=lambda it: it is None)
+    """That of a Delta or Iceberg table."""
     stale_since: date | None = None
     """Set if the input has not changed since an earlier date."""
     summaries: dict[int, str] = Field(default={})

@@ -10,6 +10,7 @@ from dendroflow.errors import InputError
 from dendroflow.home import runs_uri
 from dendroflow.storage.folder import Folder
 from dendroflow.storage.records import Attempt, DataSet, Record, StageResult
+from dendroflow.storage.table_versions import VERSION_FILE
 
 REPORT = "report.html"
 HITS = "hits.csv"
@@ -92,6 +93,8 @@ class RunFolder(Folder):
     def refuse(self, stage: str, reason: str) -> None:
         """Tell the task that the input is at fault, which spark-submit's exit code cannot."""
         self.write_text(f"refusals/{stage}.txt", reason)
+        if stage in _FIRST_STAGES:  # Whoever mends the source and tries again means the mended one.
+            self.remove(VERSION_FILE)
 
     def refusal(self, stage: str) -> str | None:
         name = f"refusals/{stage}.txt"

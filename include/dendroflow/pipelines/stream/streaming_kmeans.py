@@ -21,8 +21,9 @@ from dendroflow.pipelines.stream.settings import StreamConfig
 from dendroflow.pipelines.stream.state import StreamFolder, Update, labels_file
 from dendroflow.pipelines.stream.update import updated
 from dendroflow.preparation.plain_scaling import PlainScaling
+from dendroflow.sources.file_splits import is_empty_part
 from dendroflow.sources.files import locate, tables_below
-from dendroflow.sources.tables import is_empty_part, read_table
+from dendroflow.sources.tables import read_table
 from dendroflow.spark.mllib.kmeans import summary_centres
 from dendroflow.spark.session import get_spark
 from dendroflow.storage.arrays import write_columns

@@ -128,6 +128,7 @@ def fill(
         rules=rules,
         outcomes=outcomes.get(night.day, []),
         number_formats=profile.number_formats,
+        source_version=profile.version,
         **findings.model_dump(include=_FROM_FINDINGS),
         **profile.model_dump(include=_FROM_PROFILE),
         **run,

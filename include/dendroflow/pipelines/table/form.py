@@ -33,6 +33,7 @@ class _SourceFields(Settings):
     connection: str | None = Field(
         None, description=f"The query's Airflow connection. Its ID begins with {FORM_CONNECTIONS}"
     )
+    filter: str | None = Field(None, description=ReadOptions.model_fields["filter"].description)
     id: str | None = Field(
         None, description="The column that names each row. Empty: one that looks like an ID."
     )
@@ -91,7 +92,8 @@ class TableForm(_RunFields, Rules, _SourceFields):
         config = TableConfig.parse({key: result_settings[key] for key in (*shared, "source")})
         values = config.model_dump(mode="json", exclude_defaults=True, exclude={"level", "split"})
         source = values.pop("source")
-        reading = {key: source.pop(key) for key in {*source} & {*ReadOptions.model_fields}}
+        keys = {*source} & {*ReadOptions.model_fields} - {"filter"}
+        reading = {key: source.pop(key) for key in keys}
         if text := values.get("preparation", {}).pop("text", None):
             values["text"] = text
         return values | source | ({"format": reading} if reading else {})
@@ -108,6 +110,7 @@ class TableForm(_RunFields, Rules, _SourceFields):
         places = {key: getattr(self, key) or None for key in ("path", "table", "query")}
         places["path"] = None if self.path == NO_PATH else places["path"]
         source = self.format | places | {"connection": self.connection or None}
+        source |= {"filter": self.filter} if self.filter else {}
         shared = self.model_dump(
             include={*TableConfig.model_fields} - {*SelectionRequest.model_fields}
         )

@@ -15,7 +15,7 @@ from dendroflow.pipelines.table.settings import free_name
 from dendroflow.reporting.table import reading
 from dendroflow.sources import FORMATS
 from dendroflow.sources.data_files import MOST_FILES, data_files, is_table_file, short_path
-from dendroflow.sources.files import find_files
+from dendroflow.sources.files import check_found
 from dendroflow.storage.uploads import open_to_forms, store_upload, upload_megabytes
 from dendroflow.web.requests import (
     FORM_BYTES,
@@ -108,7 +108,7 @@ def _checked(viewer: Viewer, values: dict[str, Any]) -> dict[str, Any]:
     if source.query and not source.connection:
         raise InputError("connection: a query needs one")
     if source.path:
-        find_files(open_to_forms(source.path))
+        check_found(open_to_forms(source.path))
     return form.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -124,7 +124,10 @@ def _table_of(viewer: Viewer, conf: dict[str, Any]) -> str:
 
 
 def _form_page(typed: dict[str, str], error: str = "") -> Response:
-    files = {each.path: each.size for each in islice(data_files(), MOST_FILES)}
+    files = {
+        each.path: None if each.is_folder else each.size
+        for each in islice(data_files(), MOST_FILES)
+    }
     path = typed.get("path", "")
     picked = "" if path == NO_PATH else short_path(path)
     return page(
