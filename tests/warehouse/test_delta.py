@@ -17,11 +17,13 @@ def rows(path, where=None, options=None):
 
 def load(store, number, ids):
     before = {when: each._replace(is_current=False) for when, each in store.nights().items()}
-    store.replace(day(number), pa.table({"id": ids, "cluster": [0] * len(ids)}))
+    store.replace(day(number), [pa.table({"id": ids, "cluster": [0] * len(ids)})])
     store.set_nights(before | {day(number): LoadedNight(f"result-{number}", True)})
 
 
-def test_it_follows_the_history_with_one_commit_a_change(night, tmp_path):
+def test_it_follows_the_history_with_one_commit_a_change(night, tmp_path, monkeypatch):
+    monkeypatch.setattr("dendroflow.warehouse.sync._LOADED_ROWS", 100)
+
     def current():
         return {each["id"]: each["cluster"] for each in rows(path, "is_current")}
 
@@ -72,7 +74,7 @@ def test_a_load_that_fails_midway_changes_nothing(tmp_path):
         load(store, 1, [8])
         load(store, 2, [9])
         store.set_nights({day(1): LoadedNight("a", False), day(2): LoadedNight("b", True)})
-        (store._spool / str(day(2))).write_text("damaged")
+        next(store._spool.glob(f"{day(2)}*")).write_text("damaged")
     assert [(each["id"], each["is_current"]) for each in rows(path)] == [(7, True)]
 
 

@@ -14,6 +14,9 @@ from dendroflow.warehouse.settings import Destination
         ("warehouse", {"connection": "warehouse"}),
         ({"connection": "dw", "schema": "crm"}, {"connection": "dw", "schema": "crm"}),
         ("postgresql+psycopg://me@db:5432/dw", {"url": "postgresql://me@db:5432/dw"}),
+        ("delta:labels", {"delta": "labels"}),
+        ("delta:////data/labels", {"delta": "/data/labels"}),
+        ("labels.delta", {"delta": "labels.delta"}),
         ("postgres://me:s3cret@db/dw", {"url": "postgresql://me@db/dw"}),
         ("postgres://me:s3@cr/e?t@db/dw", {"url": "postgresql://me@db/dw"}),
         ("postgres://me@corp:s3cret@db/dw", {"url": "postgresql://me@corp@db/dw"}),
@@ -32,6 +35,8 @@ def test_what_is_stored_or_shown_has_no_password(given, stored):
     "given",
     [
         "mysql://me:s3cret@db/dw",
+        "s3://me:s3cret@lake/labels",
+        {"delta": "labels", "prefix": "t"},
         "host=db password=s3cret",
         {"connection": "postgresql://me:s3cret@db/dw"},
         {"url": "postgresql://me:s3cret@db/dw", "path": "a.duckdb"},

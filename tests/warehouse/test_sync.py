@@ -68,7 +68,8 @@ def days(place):
     return dict(query(place, "SELECT date, count(*) FROM t_labels GROUP BY 1"))
 
 
-def test_it_follows_the_history_through_reruns_renames_and_withdrawals(night, place):
+def test_it_follows_the_history_through_reruns_renames_and_withdrawals(night, place, monkeypatch):
+    monkeypatch.setattr("dendroflow.warehouse.sync._LOADED_ROWS", 100)
     first = night(groups(), 0)
     assert sync("t", place) == ("t_current", [day(0)], [])
     assert sync("t", place).loaded == []
@@ -155,7 +156,7 @@ def test_integer_ids_stay_integers_until_text_arrives(place):
     def load(number, ids):
         with _open(Destination.parse(place)) as database:
             rows = {"id": ids, "cluster": [1] * len(ids), "level_2": [4] * len(ids)}
-            LabelTables(database, "t", "t").replace(day(number), pa.table(rows))
+            LabelTables(database, "t", "t").replace(day(number), [pa.table(rows)])
         return [each for (each,) in query(place, "SELECT id FROM t_labels WHERE level_2 = 4")]
 
     assert load(0, [2**62]) == [2**62]

@@ -11,7 +11,6 @@ from dendroflow.extras import naming_extras
 from dendroflow.sources import DATABASES, TABLE_FORMATS
 from dendroflow.sources.blocks import plain
 from dendroflow.sources.file_splits import DEFAULT_OPTIONS, file_splits, format_of
-from dendroflow.sources.file_splits import is_empty_part as is_empty_part
 from dendroflow.sources.files import File, Location, find_files, table_format_at
 from dendroflow.sources.filtering import narrowed
 from dendroflow.sources.header import check_names

@@ -1,7 +1,7 @@
 """A Delta table. No commit spans several, so one holds the labels, their names and the nights."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -56,9 +56,10 @@ class DeltaLabels:
         found = (each.constants for each in self._files)
         return {each["date"]: LoadedNight(each["result"], each["is_current"]) for each in found}
 
-    def replace(self, day: date, labels: pa.Table) -> None:
-        self._replaced[day] = id_type_of(labels)
-        pq.write_table(labels, self._spool / str(day))
+    def replace(self, day: date, blocks: Iterable[pa.Table]) -> None:
+        for number, labels in enumerate(blocks):
+            self._replaced[day] = id_type_of(labels)
+            pq.write_table(labels, self._spool / f"{day}-{number:08d}")
 
     def create_missing(self) -> None:
         """The first commit does."""
@@ -127,7 +128,7 @@ class DeltaLabels:
             pa.array(self._names.values(), pa.string()),
         )
         if day in self._replaced:
-            blocks = map(pa.table, pq.ParquetFile(self._spool / str(day)).iter_batches())
+            blocks = map(pq.read_table, sorted(self._spool.glob(f"{day}-*")))
         else:
             blocks = self._stored(day, ["id", *_LABELS])  # type: ignore[assignment]
         for block in blocks:

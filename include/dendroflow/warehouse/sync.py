@@ -16,12 +16,15 @@ from dendroflow.home import home
 from dendroflow.publishing import registry
 from dendroflow.publishing.history import History, HistoryEntry
 from dendroflow.publishing.results import DamagedResult
+from dendroflow.sources.blocks import regrouped
 from dendroflow.storage.table_names import is_table_name
 from dendroflow.warehouse.database import Database
 from dendroflow.warehouse.settings import DESTINATION_URL, Destination, checked_url
 from dendroflow.warehouse.tables import LabelStore, LabelTables, LoadedNight
 
 log = logging.getLogger(__name__)
+
+_LOADED_ROWS = 2**20
 
 
 class Synced(NamedTuple):
@@ -118,10 +121,10 @@ def _holds(history: History, loaded: LoadedNight | None, entry: HistoryEntry) ->
     return found is not None and found.original == entry.original
 
 
-def _labels(history: History, entry: HistoryEntry) -> pa.Table | None:
+def _labels(history: History, entry: HistoryEntry) -> Iterator[pa.Table] | None:
     """An old result that is damaged must not hold up all later nights."""
     try:
-        return history.result(entry).labels()
+        return regrouped(history.result(entry).label_batches(), _LOADED_ROWS)
     except DamagedResult as error:
         if entry is history.current:
             raise

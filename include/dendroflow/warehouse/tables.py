@@ -1,5 +1,6 @@
 """The three tables and the view that a destination holds for one of ours."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple, Protocol
@@ -43,7 +44,7 @@ class LabelStore(Protocol):
 
     def remove(self, day: date) -> None: ...
 
-    def replace(self, day: date, labels: pa.Table) -> None: ...
+    def replace(self, day: date, blocks: Iterable[pa.Table]) -> None: ...
 
     def set_nights(self, nights: dict[date, LoadedNight]) -> None: ...
 
@@ -94,19 +95,11 @@ class LabelTables:
     def remove(self, day: date) -> None:
         self.database.run(f"DELETE FROM {self.prefix}_labels WHERE date = $1", [day])
 
-    def replace(self, day: date, labels: pa.Table) -> None:
-        self.create_missing(id_type := id_type_of(labels))
-        self.remove(day)
-        found = self.database.find(f"{self.prefix}_labels")
-        holds_integers = found is not None and found.id_type == "bigint"
-        if holds_integers and id_type == "text":
-            self.database.run(f"DROP VIEW {self.prefix}_current")
-            self.database.run(f"ALTER TABLE {self.prefix}_labels ALTER id TYPE text")
-            self._create_view()
-        ids = labels["id"] if id_type == "bigint" else as_text(labels["id"])
-        given = {name: labels[name] for name in LABEL_COLUMNS if name in labels.column_names}
-        rows = pa.table({"date": pa.repeat(day, len(labels)), "id": ids} | given)
-        self.database.append(f"{self.prefix}_labels", rows)
+    def replace(self, day: date, blocks: Iterable[pa.Table]) -> None:
+        for number, labels in enumerate(blocks):
+            if not number:
+                self._make_room(day, id_type_of(labels))
+            self._append(day, labels)
 
     def set_nights(self, nights: dict[date, LoadedNight]) -> None:
         rows = [(day, *night) for day, night in nights.items()]
@@ -114,6 +107,22 @@ class LabelTables:
 
     def set_names(self, names: dict[int, str | None]) -> None:
         self._set_rows("names", ["cluster", "name"], list(names.items()))
+
+    def _make_room(self, day: date, id_type: str) -> None:
+        self.create_missing(id_type)
+        self.remove(day)
+        found = self.database.find(f"{self.prefix}_labels")
+        holds_integers = found is not None and found.id_type == "bigint"
+        if holds_integers and id_type == "text":
+            self.database.run(f"DROP VIEW {self.prefix}_current")
+            self.database.run(f"ALTER TABLE {self.prefix}_labels ALTER id TYPE text")
+            self._create_view()
+
+    def _append(self, day: date, labels: pa.Table) -> None:
+        ids = labels["id"] if id_type_of(labels) == "bigint" else as_text(labels["id"])
+        given = {name: labels[name] for name in LABEL_COLUMNS if name in labels.column_names}
+        rows = pa.table({"date": pa.repeat(day, len(labels)), "id": ids} | given)
+        self.database.append(f"{self.prefix}_labels", rows)
 
     def _create(self, kind: str, suffix: str, definition: str) -> bool:
         if is_missing := not self.database.find(name := f"{self.prefix}_{suffix}"):
