@@ -19,6 +19,7 @@ from dendroflow.sources.vectors import read_vectors
             for text in ["[3,-4]", " [ 3e-9\n -4.e-9 ] ", "{3, -4}", "(+3, -4,)"]
         ),
         ("[0,3; -0,4]", pa.string()),
+        ('["3", "-4"]', pa.string()),
     ],
 )
 def test_each_spelling_gives_the_unit_vector(cell, kind):

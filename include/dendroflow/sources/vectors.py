@@ -84,6 +84,7 @@ def _elements(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     try:
         values = elements.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
+        elements = pc.ascii_trim(elements, "\"'")
         is_number = pc.match_substring_regex(elements, NUMBER)
         values = pc.if_else(is_number, elements, None).cast(pa.float64())
     return np.asarray(pc.list_value_length(lists).fill_null(0), np.int64), values.to_numpy()

@@ -44,6 +44,14 @@ def test_one_cloud_is_one_cluster(rows, shape):
     assert (choice.k, choice.basis) == (1, "no structure")
 
 
+def test_a_far_group_does_not_hide_the_clusters_of_the_rest():
+    vectors, truth = topics(400, 8, noise=1.8)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    far = np.random.default_rng(1).normal(1, 0.3, size=(60, 64))
+    choice = chosen(np.vstack([vectors, far]))
+    assert adjusted_rand_score([*truth, *[8] * 60], choice.labels) > 0.8
+
+
 def test_a_pinned_k_cuts_noise_without_confidence():
     choice = chosen(np.random.default_rng(0).normal(size=(300, 32)), 5)
     assert (choice.k, choice.basis) == (5, "no structure") and choice.confidence < 0.4

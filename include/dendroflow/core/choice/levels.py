@@ -13,6 +13,7 @@ from dendroflow.core.choice.density_rule import Candidate
 from dendroflow.core.choice.evaluation import Evaluation
 from dendroflow.core.choice.partitions import contingency, numbered
 from dendroflow.core.choice.rule import most_clusters
+from dendroflow.core.choice.vectors import agreement_with_kmeans
 from dendroflow.core.indexes.rand import rand_indexes
 from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.rows import Floats, Ints
@@ -26,7 +27,7 @@ _MIXTURE_AGREEMENT = 0.7
 """With this much, the best mixture needs no dips: clusters of unequal spread have none."""
 _SOME_DIP, _CLEAR_DIP = 0.95, 0.75
 """The bar for the ratio of a level's new boundaries, and that inside clusters with valleys."""
-_TRIALS = 4
+_TRIALS, _VECTOR_TRIALS, _LEVEL_FACTOR = 4, 2, 2
 _FINER_THAN_CLASSES = 2.5
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.005
 
@@ -59,6 +60,29 @@ def levels_around(
         if not (level := next(filter(None, measured), None)):
             break
         levels = sorted([*levels, level], key=lambda each: each.labels.max())
+    return levels, next(at for at, each in enumerate(levels) if each is chosen)
+
+
+def vector_levels_around(
+    found: Evaluation, chosen: Level, resamples: Resamples
+) -> tuple[list[Level], int]:
+    """For wide vectors: the best much coarser and much finer candidate, if they come back."""
+    levels, k = [chosen], chosen.labels.max() + 1
+    coarser = [one for one in found.examined if 1 < one.k <= k / _LEVEL_FACTOR]
+    finer = [one for one in found.examined if one.k >= k * _LEVEL_FACTOR]
+    for candidates in (coarser, finer) if found.selection.basis == "neighbours" and k > 1 else ():
+        for one in sorted(candidates, key=lambda one: -one.support.score)[:_VECTOR_TRIALS]:
+            fit = found.fits[one.name]
+            labels = _nested(fit.labels, [chosen.labels], found.rows)
+            is_new = rand_indexes(labels[None], chosen.labels[None]).item() < _TOO_ALIKE
+            if not (is_new and labels.any() and labels.max() + 1 in found.ks):
+                continue
+            support = one.support._replace(agreement=agreement_with_kmeans(found.fitter, labels))
+            option = _Option(Clustering(fit.algorithm, labels), one.k, support, support.score)
+            if level := _if_stable(option, chosen.labels, resamples):
+                levels.append(level)
+                break
+    levels.sort(key=lambda each: each.labels.max())
     return levels, next(at for at, each in enumerate(levels) if each is chosen)
 
 

@@ -37,6 +37,7 @@ _LEAST_ROWS, _LEAST_ROWS_AT_JUMP = 10, 3
 """Of a cluster, on average."""
 _STRAY_COST = 0.001
 """Of a cluster of a row or two, which would otherwise cost nothing."""
+_MOST = 2 / 3
 _APART = 0.98
 """If centres reproduce them so well, the clusters lie wholly apart,."""
 
@@ -53,10 +54,12 @@ class VectorEvaluation(Evaluation):
             return against_rival(-margin if winner else margin, 0)
         choice = 1.0
         if is_chosen and len(self.ks) > 1 and basis != "no structure":
-            rivals = np.array([self.fits[one.name].labels for one in self.examined])
-            scores = np.array([one.support.score for one in self.examined])
-            choice = among_scores(scores, rand_indexes(fit.labels[None], rivals)[0], SCORE_ERROR)
-        return confidence(recurrence, choice, _agreement_with_kmeans(self.fitter, fit.labels))
+            is_divided = winner and winner.largest_share <= _MOST
+            rivals = [one for one in self.examined if one.largest_share <= _MOST or not is_divided]
+            labels = np.array([self.fits[one.name].labels for one in rivals])
+            scores = np.array([one.support.score for one in rivals])
+            choice = among_scores(scores, rand_indexes(fit.labels[None], labels)[0], SCORE_ERROR)
+        return confidence(recurrence, choice, agreement_with_kmeans(self.fitter, fit.labels))
 
 
 def evaluate_vectors(
@@ -148,14 +151,15 @@ def _ks_between(
 def _decide(
     fitter: Fitter, fits: Mapping[Hashable, Clustering], examined: list[Candidate], is_pinned: bool
 ) -> KSelection:
-    """Of several that score alike, the one most like the others wins."""
-    scores = np.array([one.support.score for one in examined])
-    near = [one for one in examined if one.support.score > scores.max() - 5 * SCORE_ERROR]
-    best = examined[scores.argmax()]
-    if best.support.agreement < _APART:
-        labels = np.array([fits[one.name].labels for one in near])
-        chances = softmax([one.support.score / SCORE_ERROR for one in near])
-        best = near[(rand_indexes(labels, labels) @ chances).argmax()]
+    best = _best(fits, examined)
+    dividing = [one for one in examined if one.largest_share <= _MOST]
+    if best.largest_share > _MOST and dividing:
+        # One subject that stands far apart must not hide the clusters of the rest.
+        labels, finer = fits[best.name].labels, _best(fits, dividing)
+        rest = fitter.points[labels == np.bincount(labels).argmax()]
+        parts = min(max(finer.k - best.k + 1, 2), len(rest))
+        if cut_lead(Fitter(rest, fitter.seed, fitter.runner), parts) > 0:
+            best, examined = finer, dividing
     others = (one for one in examined if one.k != best.k)
     runner_up = max(others, key=lambda one: one.support.score, default=None)
     lead = best.support.score - runner_up.support.score if runner_up else np.inf
@@ -168,6 +172,18 @@ def _decide(
     return KSelection(
         best, "neighbours", runner_up if margin < structure else None, min(margin, structure)
     )
+
+
+def _best(fits: Mapping[Hashable, Clustering], examined: list[Candidate]) -> Candidate:
+    """Of several that score alike, the one most like the others."""
+    scores = np.array([one.support.score for one in examined])
+    near = [one for one in examined if one.support.score > scores.max() - 5 * SCORE_ERROR]
+    best = examined[scores.argmax()]
+    if best.support.agreement < _APART:
+        labels = np.array([fits[one.name].labels for one in near])
+        chances = softmax([one.support.score / SCORE_ERROR for one in near])
+        best = near[(rand_indexes(labels, labels) @ chances).argmax()]
+    return best
 
 
 def _by_other_rows(rows: np.ndarray, labels: Ints) -> Ints:
@@ -193,7 +209,7 @@ def _silhouette(rows: np.ndarray, labels: Ints) -> float:
     return float(((other - own) / np.maximum(own, other)).mean())
 
 
-def _agreement_with_kmeans(fitter: Fitter, labels: Ints) -> float:
+def agreement_with_kmeans(fitter: Fitter, labels: Ints) -> float:
     """The ARI with another method, which smooths nothing and starts elsewhere."""
     rng, k = np.random.default_rng(fitter.seed), labels.max() + 1
     picks = rng.permutation(len(labels))[: enough_rows(k)]

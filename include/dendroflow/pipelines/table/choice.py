@@ -11,7 +11,7 @@ from dendroflow.core.choice import rule
 from dendroflow.core.choice.confidence import Recurrence, Resamples
 from dendroflow.core.choice.density_rule import Basis, KSelection
 from dendroflow.core.choice.evaluation import GIVEN, Evaluation, TooFewRows, evaluate_candidates
-from dendroflow.core.choice.levels import Level, levels_around
+from dendroflow.core.choice.levels import Level, levels_around, vector_levels_around
 from dendroflow.core.choice.partitions import numbered
 from dendroflow.core.choice.previous import PreviousClusters, update_previous_clusters
 from dendroflow.core.choice.previous_vectors import update_vector_clusters
@@ -100,7 +100,8 @@ def decide(
     else:
         recurrence = resamples.recurrence(fit.labels, algorithm, model.k)
     figure = found.confidence(fit, recurrence, is_chosen=not segments)
-    levels = levels_around(found, Level(fit.labels, figure, recurrence.stability), resamples)
+    around = vector_levels_around if night.has_vectors else levels_around
+    levels = around(found, Level(fit.labels, figure, recurrence.stability), resamples)
     return ClusterDecision(features, model, algorithm, basis, kept is not None, found, *levels)
 
 

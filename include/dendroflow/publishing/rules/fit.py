@@ -24,6 +24,7 @@ from dendroflow.storage.parts import Part, Parts
 _FITTED_ROWS, _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000, 2_000_000
 _TESTED_ONE_IN, _LEAST_EACH = 5, 50
 _MAX_COLUMNS = 40
+_LEAST_WORD_COVERAGE, _LEAST_WORD_ROWS = 0.08, 3
 _MIXED_CELLS, _SWAPPED_SHARE = 300_000, 0.2
 
 
@@ -82,6 +83,9 @@ def fit_rules(
         answers = np.append(answers, np.searchsorted(ids, mixed_ids[is_known]))
     is_ordered = np.array([each.is_ordered for each in columns])
     found, default = fit_decision_list(codes, is_ordered, answers, seed)
+    if plan.texts:  # Among so many words, some fit a few rows by chance.
+        least = np.maximum(_LEAST_WORD_COVERAGE * np.bincount(answers), _LEAST_WORD_ROWS)
+        found = [it for it in found if (answers[it.meets] == it.label).sum() >= least[it.label]]
 
     used = [columns[at] for at in sorted({at for rule in found for at, _ in rule.conditions})]
     _note_spellings([each for each in used if not isinstance(each, WordBins)], rows, table)

@@ -28,6 +28,7 @@ class Condition(BaseModel):
     @property
     def text(self) -> str:
         listed = ", ".join(f'"{each}"' if "," in each else each for each in self.values)
+        listed = f'"{listed}"' if self.operator in ("contains", "lacks") else listed
         value = f"({listed})" if self.operator in ("in", "not in") else listed
         text = f"{self.column} {self.operator} {value}".rstrip()
         return f"({text} or missing)" if self.or_missing and self.values else text

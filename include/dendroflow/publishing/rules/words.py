@@ -12,17 +12,22 @@ from dendroflow.publishing.rules.records import Condition
 from dendroflow.sources.numbers import as_text
 
 _LACKS, _CONTAINS = 1, 2
-_MOST_WORDS, _MOST_EACH = 250, 8
+_MOST_WORDS, _MOST_EACH, _SHORT = 250, 8, 3
 
 
 class WordBins:
-    """Whether a text contains one word, even as a part of a longer one."""
+    """Whether a text has one word, or, unless that is short, a word that begins with it."""
 
     is_ordered = False
 
     def __init__(self, name: str, word: str, lowered: pa.ChunkedArray) -> None:
         self.name, self._word = name, word
-        self._bins = np.where(pc.match_substring(lowered, word), _CONTAINS, _LACKS)
+        ending = "([^a-z].*)?" if len(word) <= _SHORT else ".*"
+        # Words hold only letters. DuckDB matches the whole text, and PostgreSQL any part.
+        self._pattern = f"(?s)^(.*[^a-z])?{word}{ending}$"
+        is_found = np.asarray(pc.match_substring(lowered, word)).copy()
+        is_found[is_found] = pc.match_substring_regex(lowered.filter(is_found), self._pattern)
+        self._bins = np.where(is_found, _CONTAINS, _LACKS)
 
     def bins_at(self, places: Places) -> Ints:
         return self._bins[places[self.name]]
@@ -35,7 +40,7 @@ class WordBins:
             operator="contains" if contains else "lacks",
             values=[self._word],
             or_missing=False,
-            sql=f"strpos({text}, {sql.literal(self._word)}) {'>' if contains else '='} 0",
+            sql=f"{text} {'~' if contains else '!~'} {sql.literal(self._pattern)}",
         )
 
 

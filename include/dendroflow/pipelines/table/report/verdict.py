@@ -10,7 +10,7 @@ _BASES = {
     "valleys": "Few rows lie between one cluster and the next.",
     "mixture": "The clusters overlap, so a row near a border could belong to either side.",
     "agreement": "Of all partitions, different methods agree most on this one.",
-    "neighbours": "Far more of a row's nearest neighbours share its cluster than in one cloud.",
+    "neighbours": "Similar rows share a cluster more often than chance would have it.",
 }
 _PROMISES = {
     "high": "Expect the same answer from other rows, seeds and methods",
