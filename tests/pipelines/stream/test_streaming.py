@@ -130,7 +130,7 @@ def test_the_stream_takes_what_any_source_folder_would_give(take, inbox, tmp_pat
 
 @pytest.mark.slow
 def test_a_sigkill_mid_batch_leaves_the_centres_of_an_unbroken_run(take, inbox, tmp_path):
-    arrive(inbox, range(32))  # With more, Spark lists them in a job that has a task for each.
+    arrive(inbox, range(32))
     config, state = StreamConfig(folder=str(inbox), k=3, name="s"), StreamFolder("s")
     command = ["spark-submit", "--master=local[2]"]
     command += [f"--conf={key}={value}" for key, value in spark_settings("local").items()]

@@ -70,7 +70,10 @@ def _on_new_files(source: str, checkpoint: str, take: Callable[[list[str]], None
         "ignoreMissingFiles": "true",
         "maxFileAge": "36500d",  # By default, a file a week older than the newest is passed over.
     }
-    files = get_spark().readStream.format("binaryFile").schema(_FILES).options(**options)
+    spark = get_spark()
+    # Past 32 files, Spark would look each one up in a task of its own, which takes 40 ms.
+    spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.threshold", str(2**31 - 1))
+    files = spark.readStream.format("binaryFile").schema(_FILES).options(**options)
     literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", f"file://{source}")  # Hadoop takes it as a glob.
     writer = files.load(literal).drop("content").writeStream.foreachBatch(on_batch)
     query = writer.option("checkpointLocation", checkpoint).trigger(availableNow=True).start()
