@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from functools import partial
@@ -10,6 +11,7 @@ from dendroflow.pipelines.table.choice import decide
 from dendroflow.storage.arrays import write_part
 from dendroflow.storage.records import DataSet
 from dendroflow.storage.runs import RunFolder
+from tests.class_archive import archive_options
 from tests.databases import database, postgres  # noqa: F401
 from tests.pipelines.table.support import blank_page, no_rules, run
 from tests.support import ROOT, SHARED_DATA, missing
@@ -46,6 +48,19 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
+def pytest_collection_finish():
+    """The collector need not visit the imported modules again, nor run as often."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Before any fixture, since those of a module may start Spark."""
+    if "spark" in item.fixturenames or item.get_closest_marker("slow"):
+        os.environ["SPARK_SUBMIT_OPTS"] = archive_options()
+
+
 @pytest.fixture(autouse=True)
 def dendroflow_home(tmp_path, monkeypatch):
     """No test touches the state of the person who runs it."""
@@ -70,13 +85,14 @@ def shared_data() -> Path:
 
 
 @pytest.fixture(scope="session")
-def spark():
+def spark(tmp_path_factory):
     from dendroflow.spark.session import local_spark
 
     # Airflow turns on INFO, and Py4J would then log at exit to a stream that pytest has closed.
     logging.getLogger("py4j").setLevel(logging.WARNING)
     settings = {
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         "spark.python.daemon.module": "tests.spark_daemon",
         "spark.executorEnv.PYTHONPATH": str(ROOT),
     }

@@ -31,10 +31,12 @@ def missing(reason):
 
 
 def wait_for(condition, seconds, what):
-    deadline = time.monotonic() + seconds
+    """Asks as often as a twentieth of a core allows, up to 20 times a second."""
+    deadline, spent = time.monotonic() + seconds, time.thread_time()
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.05)
+        time.sleep(min(max(20 * (time.thread_time() - spent), 0.05), 0.5))
+        spent = time.thread_time()
     return value
 
 
