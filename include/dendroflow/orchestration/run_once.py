@@ -1,5 +1,6 @@
 """The child process of `EmbeddedRun`: migrates Airflow's database and runs one DAG to its end."""
 
+import gc
 import json
 import sys
 from datetime import datetime
@@ -20,10 +21,15 @@ def main(dag_id: str, moment: str, config: str, parent: str) -> int:
         except TimeoutError:
             upgradedb()
     now = datetime.fromisoformat(moment)
-    dag = get_bagged_dag(bundle_names=None, dag_id=dag_id)
+    # With no bundle named, it would store every DAG, which `test` does again.
+    dag = get_bagged_dag(bundle_names=["dags-folder"], dag_id=dag_id)
     run = dag.test(run_after=now, logical_date=now, run_conf=json.loads(config))
     return 0 if run.state == "success" else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    # Airflow makes a million lasting objects. Collecting among them took a quarter of the time.
+    gc.set_threshold(50_000)
+    code = main(*sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
