@@ -15,6 +15,10 @@ up: setup
 	@exec $(BIN)/dendroflow up $(ARGS)
 
 # Three workers suit two cores, since many tests wait for a server. tests/conftest.py sets the order.
+# Idle threads of BLAS and OpenMP would spin on cores that the other workers need.
+test: export OPENBLAS_THREAD_TIMEOUT := 4
+test: export OMP_WAIT_POLICY := passive
+test: export PYTHONDONTWRITEBYTECODE :=
 test: setup
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations=25 $(ARGS)
 
@@ -50,8 +54,10 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Dendroflow needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
+# pip would byte-compile on one core, with the packages' tests. A few of their files never compile.
 $(VENV)/.installed: requirements.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e '.[service]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -e '.[service]'
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ $(VENV)/lib include || true
 	@touch $@
 
 clean:
