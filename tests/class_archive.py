@@ -6,6 +6,7 @@ It is the JVM's class data sharing. A JVM that the archive does not suit loads t
 import os
 import subprocess
 from functools import cache
+from pathlib import Path
 
 import pyspark
 from filelock import FileLock
@@ -26,6 +27,17 @@ def archive_options():
                 return ""
             unfinished.rename(_ARCHIVE)
     return f'-XX:SharedArchiveFile="{_ARCHIVE}" -Xlog:cds*=off'
+
+
+def cluster_jvm_options():
+    """A cluster's short-lived JVMs would not repay the optimising compiler."""
+    return f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC {archive_options()}"
+
+
+def archived_class_path():
+    """A JVM's class path must begin so. Spark would put a folder of settings first."""
+    jars = Path(pyspark.__file__).with_name("jars")
+    return os.pathsep.join(map(str, [*jars.glob("slf4j-api-*.jar"), jars / "*"]))
 
 
 def _make(file):

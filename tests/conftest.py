@@ -43,15 +43,17 @@ LONGEST = [
 ]
 
 
+def pytest_configure():
+    gc.set_threshold(20_000)
+
+
 def pytest_collection_modifyitems(items):
     places = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST)}
     items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 def pytest_collection_finish():
-    """The collector need not visit the imported modules again, nor run as often."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # The collector need not visit the imported modules again.
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -74,6 +76,7 @@ def _own_settings():
         for name in list(os.environ):
             if name.startswith(("DENDROFLOW_", "AIRFLOW_")):
                 patch.delenv(name)
+        patch.setenv("PYTHONPATH", str(ROOT / "tests/startup"), prepend=os.pathsep)
         yield
 
 

@@ -4,13 +4,8 @@ Jobs that the tests submit run under the plain one.
 """
 
 import gc
-import sys
 
 if __name__ == "__main__":
-    # Before each task a worker lists every archive on its path again. PySpark is installed too.
-    sys.path[:] = [each for each in sys.path if not each.endswith((".zip", ".jar"))]
-    sys.path_importer_cache.clear()
-
     from pyspark.daemon import manager
 
     def freeze_survivors(phase, about):

@@ -7,6 +7,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
@@ -14,8 +15,6 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared/data"
 BIN = Path(sys.executable).parent
-# A cluster's short-lived JVMs would spend most of their time in the optimising compiler.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 READER_DAG = """
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset
@@ -90,7 +89,9 @@ def run_stages(spark, config, folder, names=("generate", "ahc", "mllib", "evalua
     from dendroflow.pipelines.harness import run_stage
 
     stages = {"generate": generate.run, "evaluate": evaluate.run}
-    for name in names:
-        stage = stages.get(name, partial(study_fit.run, name))
-        result = run_stage(name, stage, config, folder)
+    # Bisecting takes all its steps even once it has converged. test_paper.py has the usual 20.
+    with mock.patch("dendroflow.pipelines.experiment.partitions.ITERATIONS", 4):
+        for name in names:
+            stage = stages.get(name, partial(study_fit.run, name))
+            result = run_stage(name, stage, config, folder)
     return result

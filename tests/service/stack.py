@@ -17,10 +17,11 @@ import pyspark
 
 from dendroflow.home import shipped
 from dendroflow.spark.settings import java_environment
+from tests.class_archive import archived_class_path, cluster_jvm_options
 from tests.service.support import PATIENCE, program
-from tests.support import BIN, QUICK_JVM, ROOT, free_port, kill_tree, missing, wait_for
+from tests.support import BIN, ROOT, free_port, kill_tree, missing, wait_for
 
-_KEPT = ("NUMBA_CACHE_DIR", "OPENBLAS", "PYTHONPATH")
+_KEPT = ("NUMBA_CACHE_DIR", "OMP_", "OPENBLAS", "PYTHONPATH")
 
 
 def compose(*arguments):
@@ -71,7 +72,8 @@ class Stack:
         # Two cores hold this whole stack, and cannot spare one for parsing DAGs again.
         thrift = {
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
-            "JAVA_TOOL_OPTIONS": QUICK_JVM,
+            "JAVA_TOOL_OPTIONS": cluster_jvm_options(),
+            "SPARK_DAEMON_CLASSPATH": archived_class_path(),
         }
         own = self._local(self.file["services"][name]["environment"])
         return image | machine | java_environment() | network | thrift | own
@@ -107,6 +109,14 @@ class Stack:
                 return not self.run(name, "sh", "-c", command).returncode or time.sleep(1)
 
             wait_for(is_healthy, PATIENCE, f"{name} to be healthy")
+
+    def use_class_archive(self):
+        """Add to the settings that first-setup wrote, so that jobs' JVMs start sooner too."""
+        self.await_ready("first-setup")
+        folder = Path(self.variables("spark-master")["SPARK_CONF_DIR"])
+        with (folder / "spark-defaults.conf").open("a") as file:
+            for role in ("driver", "executor"):
+                print(f"spark.{role}.extraClassPath", archived_class_path(), file=file)
 
     def run(self, name, *command):
         """As `docker compose exec`."""

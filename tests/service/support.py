@@ -14,6 +14,16 @@ from tests.support import ROOT, missing, wait_for
 
 SCRIPT = "<script>alert(1)</script>"
 PATIENCE = 900
+_CHROMIUM_OPTIONS = [
+    # No other host can be reached. Playwright's routes would turn the browser's cache off.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-quic",
+    # A page does not live long enough to repay its scripts' compilation.
+    "--js-flags=--max-lazy --no-opt --no-maglev",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+]
 
 
 def program(name):
@@ -66,16 +76,17 @@ def logged_in_browser(api):
         missing("Chromium is not installed")
     surprises = []
 
-    def stop(route):
-        surprises.append(route.request.url)
-        route.abort()
+    def note_other_host(request):
+        if not request.url.removeprefix("blob:").startswith(f"{api.url}/"):
+            surprises.append(request.url)
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-        page = browser.new_page(base_url=api.url, viewport={"width": 1400, "height": 1000})
+        browser = playwright.chromium.launch(executable_path=chromium, args=_CHROMIUM_OPTIONS)
+        size = {"width": 1400, "height": 1000}
+        page = browser.new_page(base_url=api.url, viewport=size, reduced_motion="reduce")
         page.set_default_timeout(60_000)
         expect.set_options(timeout=60_000)
-        page.route(lambda url: not url.startswith(f"{api.url}/"), stop)
+        page.on("request", note_other_host)
         page.on("dialog", lambda dialog: (surprises.append(dialog.message), dialog.dismiss()))
         page.goto("/")
         log_in(page, api)

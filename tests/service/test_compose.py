@@ -80,6 +80,7 @@ def test_a_scheduled_run_outlives_its_scheduler_and_the_reporting_database(stack
     (tmp_path / "dags/reader.py").write_text(READER_DAG.format("other"))
     for name in ("first-setup", "spark-master", "airflow-api", "airflow-dags", "spark-worker"):
         stack.start(name)
+    stack.use_class_archive()
     stack.await_ready("airflow-api")
     stack.await_ready("airflow-dags")
     api = Api(f"http://127.0.0.1:{stack.ports['8080']}", stack.secrets["ADMIN_PASSWORD"])

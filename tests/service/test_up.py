@@ -64,7 +64,7 @@ def up(tmp_path_factory):
         os.utime(old, (0, 0))
         command = [BIN / "dendroflow", "up", "--port", str(port)]
         variables = os.environ | {"DENDROFLOW_HOME": str(home)}
-        variables["PYTHONPATH"] = os.pathsep.join([str(ROOT / "include"), str(ROOT)])
+        variables["PYTHONPATH"] = os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT)])
         process = subprocess.Popen(command, env=variables, stdout=file, stderr=file)
         try:
             watch = Watch(process.pid)

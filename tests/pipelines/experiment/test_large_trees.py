@@ -25,7 +25,8 @@ from dendroflow.storage.arrays import (
 )
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.runs import RunFolder
-from tests.support import QUICK_JVM, python_driver, run_stages, wait_for
+from tests.class_archive import cluster_jvm_options
+from tests.support import python_driver, run_stages, wait_for
 
 DATA = {"true_ks": [7], "dimensions": [20], "points_per_cluster": 12_000, "seed": 1}
 
@@ -53,7 +54,7 @@ def test_past_the_budget_every_row_is_labelled_from_a_summary(spark, dendroflow_
 def test_a_cluster_that_loses_its_driver_and_a_worker_gives_the_same_tree(
     spark, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", cluster_jvm_options())
     # Enough rows that several passes follow the first checkpoint.
     config = StudyConfig(**DATA | {"points_per_cluster": 6000}, distributed=True)
     folder = RunFolder(tmp_path / "run")
