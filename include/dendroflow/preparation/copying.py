@@ -24,7 +24,7 @@ from dendroflow.sources.numbers import find_missing
 from dendroflow.sources.scans import Split
 from dendroflow.storage import inputs as stored
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.parts import run_pass
+from dendroflow.storage.parts import run_in_batches
 
 log = logging.getLogger(__name__)
 GROUP_ROWS = 500_000
@@ -79,7 +79,7 @@ def copy_splits(
     if len(groups) == 1:
         return copy_rows(folder, _blocks(splits), missing_words)
     try:
-        summaries = run_pass(runner, partial(_read_source, folder, missing_words), groups)
+        summaries = run_in_batches(runner, partial(_read_source, folder, missing_words), groups)
         copied = reduce(CopySummary.then, summaries)
     except Exception as error:
         if isinstance(runner, Threads):

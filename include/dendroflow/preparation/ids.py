@@ -15,7 +15,7 @@ from dendroflow.preparation.roles import is_named_id, is_nearly_unique, judge
 from dendroflow.sources.dialects import ROW_NAMES
 from dendroflow.sources.numbers import as_text
 from dendroflow.storage.buckets import KEY, Buckets, temporary_buckets
-from dendroflow.storage.parts import Part, Parts, run_pass
+from dendroflow.storage.parts import Part, Parts
 
 # A counter under such a name numbers the file's lines, and means another row tomorrow.
 _LINE_NUMBER = re.compile(r"(?i)column_\d+|unnamed: \d+|_*index.*|row.?(n[a-z]*)?|line|#")
@@ -53,10 +53,10 @@ def count_ids(table: Parts, name: str) -> Ids:
     with temporary_buckets(table) as buckets:
         every = range(buckets.size)
         given = sum(table.map_batches(partial(_hash_ids, buckets, name)))
-        if not sum(run_pass(table.runner, partial(_count_equal_hashes, buckets), every)):
+        if not sum(table.map(partial(_count_equal_hashes, buckets), every)):
             return Ids(name, given)
         list(table.map_batches(partial(_spread_ids, buckets, name)))
-        found = list(run_pass(table.runner, partial(_count_equal_ids, buckets), every))
+        found = list(table.map(partial(_count_equal_ids, buckets), every))
     examples = sorted(example for _, own in found for example in own)[:_EXAMPLES]
     return Ids(name, given, sum(count for count, _ in found), tuple(id_ for _, id_ in examples))
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pandas.util import hash_array
 
 from dendroflow.storage.buckets import KEY, Buckets
-from dendroflow.storage.parts import Parts, run_pass
+from dendroflow.storage.parts import Parts
 
 _SIDE = "sample"
 _RANKED_AT_ONCE = 2**20
@@ -57,7 +57,7 @@ def sampled_places(table: Parts, buckets: Buckets, rows: int, size: int, seed: i
     # Chance does not leave fewer than `size` rows below this share of all ranks.
     share = (size + 10 * size**0.5 + 100) / rows
     work = partial(_draw_sample, buckets, size, seed, min(int(share * 2**64), 2**64 - 1))
-    return lowest(run_pass(table.runner, work, range(buckets.size)), size).places
+    return lowest(table.map(work, range(buckets.size)), size).places
 
 
 def _draw_sample(buckets: Buckets, size: int, seed: int, highest: int, bucket: int) -> Ranked:

@@ -1,6 +1,7 @@
 """Decides where the passes over a table's rows run: on threads, or as a cluster's tasks."""
 
 import logging
+import os
 from functools import lru_cache
 
 from dendroflow.core.runner import Runner, Threads
@@ -39,6 +40,7 @@ def _is_shared(uri: str, application: str) -> bool:
 
 def _is_seen(uri: str, _: int) -> bool:
     try:
-        return Folder(uri).exists("")
+        folder = Folder(uri)
+        return os.access(folder.path(), os.R_OK | os.W_OK) if folder.is_local else folder.exists("")
     except (OSError, ValueError, ImportError):  # No right to it, or no reader for its protocol.
         return False

@@ -59,23 +59,15 @@ class Parts:
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
 
-    def batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
-        """Runs of neighbouring items, one for each part. No result may depend on their borders."""
-        at_once = _BATCHES_PER_SLOT * self.runner.slots
-        count = min(at_once * -(-len(items) // (at_once * _MOST_PARTS_A_BATCH)), len(items))
-        ends = np.linspace(0, len(items), count + 1).astype(int)
-        return [items[start:end] for start, end in pairwise(ends)]
-
     def map(
         self, work: Callable[[Any], Result], items: Sequence[Any] | None = None
     ) -> Iterator[Result]:
-        """`work` on each part in order, or on each of these items, which stand for parts."""
-        batches = self.batches(self.parts if items is None else items)
-        return chain.from_iterable(run_pass(self.runner, partial(_each, work), batches))
+        """`work` on each part in order, or on each of these items."""
+        return run_in_batches(self.runner, work, self.parts if items is None else items)
 
     def map_batches(self, work: Callable[[Sequence[Part]], Result]) -> Iterator[Result]:
         """For work that merges the summaries of its parts, or writes one file for them all."""
-        return run_pass(self.runner, work, self.batches(self.parts))
+        return run_pass(self.runner, work, _batches(self.runner, self.parts))
 
     def take(self, places: np.ndarray, columns: list[str] | None = None) -> pa.Table:
         """The rows at ascending places."""
@@ -100,6 +92,21 @@ def run_pass(
     if len(items) > 1:
         elapsed = time.perf_counter() - started
         log.info("Pass %s took %.2f s, for %.2f s of work", _name(work), elapsed, worked)
+
+
+def run_in_batches(
+    runner: "Runner", work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    """The same with few tasks, for work whose results are small."""
+    return chain.from_iterable(run_pass(runner, partial(_each, work), _batches(runner, items)))
+
+
+def _batches(runner: "Runner", items: Sequence[Item]) -> list[Sequence[Item]]:
+    """Equal runs of neighbouring items. No result may depend on their borders."""
+    at_once = _BATCHES_PER_SLOT * runner.slots
+    count = min(at_once * -(-len(items) // (at_once * _MOST_PARTS_A_BATCH)), len(items))
+    ends = np.linspace(0, len(items), count + 1).astype(int)
+    return [items[start:end] for start, end in pairwise(ends)]
 
 
 def _attempt(work: Callable[[Item], Result], item: Item) -> tuple[Result | InputError, float]:

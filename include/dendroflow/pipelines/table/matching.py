@@ -30,7 +30,7 @@ def shared_rows(labelled: LabelledRows, result: Result, column: str, sizes: dict
         work = partial(_spread_earlier_labels, buckets, column, list(sizes))
         list(run_pass(runner_for(rows, table.folder, result), work, pieces))
         list(table.map_batches(partial(_spread_labels, buckets, name)))
-        cells = run_pass(table.runner, partial(_match, buckets, shape), range(buckets.size))
+        cells = table.map(partial(_match, buckets, shape), range(buckets.size))
         return sum(cells, np.zeros(shape, np.int64))
 
 
