@@ -1,6 +1,6 @@
 """The spark-submit entry point of a table's cluster stage."""
 
-from dendroflow.pipelines.table import cluster_job
+from dendroflow.pipelines.table import jobs
 
 if __name__ == "__main__":
-    cluster_job.main()
+    jobs.cluster_job()

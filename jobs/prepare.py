@@ -1,6 +1,6 @@
 """The spark-submit entry point of a table's prepare stage."""
 
-from dendroflow.pipelines.table import small_table
+from dendroflow.pipelines.table import jobs
 
 if __name__ == "__main__":
-    small_table.main()
+    jobs.prepare_job()

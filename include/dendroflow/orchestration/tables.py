@@ -88,8 +88,8 @@ class DendroflowPrepareOperator(DendroflowStageOperator):
         tidy_runs_beside(run_folder(context), night.keep_working_days)
         head_start.drop(run_folder(context))
         # A local job reaches the reporting database, as its task does.
-        if is_local(self.target().master):
-            self.arguments = [head_start.OPTION, context["ti"].dag_id, context["run_id"]]
+        option = head_start.OPTION if is_local(self.target().master) else head_start.DRAFT_OPTION
+        self.arguments = [option, context["ti"].dag_id, context["run_id"]]
         with source_connection(night.source):
             super().execute(context)
 
@@ -115,7 +115,7 @@ class DendroflowClusterOperator(DendroflowStageOperator):
                 self.arguments = [head_start.DRAFT_OPTION, context["ti"].dag_id, context["run_id"]]
             super().execute(context)
         else:
-            self.log.info("The table is small, so the job of prepare has clustered it")
+            self.log.info("The job of prepare has clustered the table")
 
 
 class DendroflowPublishOperator(BaseOperator):

@@ -1,7 +1,4 @@
-"""What the `prepare` job of a small table did for the later tasks, which then need not start.
-
-Starting a job takes longer than clustering a few thousand rows.
-"""
+"""What the `prepare` job did for the later tasks, which then need not start a job of their own."""
 
 import json
 from typing import TYPE_CHECKING, Any
@@ -14,7 +11,7 @@ if TYPE_CHECKING:
 OPTION = "--finish-small-table"
 """The job's first argument, followed by the DAG's ID and the run's."""
 DRAFT_OPTION = "--draft-result"
-"""The same for the `cluster` job, which then writes a large table's result too."""
+"""The same on a cluster, where a job goes on until a large table's result is written."""
 _FOLDER = "head_start"
 
 
