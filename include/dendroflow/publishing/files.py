@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from dendroflow.core.models.rare_groups import usual_division
 from dendroflow.core.runner import Threads
 from dendroflow.preparation.features import Preparer
 from dendroflow.publishing.labelled_rows import LabelledRows, PartLabels, ids_of
@@ -37,7 +38,7 @@ def write_labels(
         files = list(checksums) or [LABELS]
         labels = pa.concat_tables(read_columns(result, each, ["id", "cluster"]) for each in files)
         write_labels_csv(result, labels["id"], labels["cluster"].to_numpy(), names)
-    if not model.hierarchy.division.borders:
+    if not usual_division(model.hierarchy.division).borders:
         preparer, model = Preparer.of_run(table.folder), model.reading(profile.number_formats)
         checksums |= _write(result, PROBABILITIES, table, partial(_probabilities, preparer, model))
     return checksums

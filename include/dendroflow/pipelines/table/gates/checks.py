@@ -17,6 +17,8 @@ from dendroflow.storage.inputs import InputProfile, stored_rows
 LEAST_BATCH = 20
 _NAMED = 5
 _CLEAR_RISE = 0.1
+_RARE = 0.001
+"""Groups with a smaller share of the rows may come and go."""
 _STANDARD_ERRORS = 4
 
 
@@ -119,7 +121,10 @@ def check_batch(
 def check_collapse(night: Night, before: Manifest, sizes: Sequence[int]) -> None:
     limit, earlier = night.gates.largest_share, [cluster.rows for cluster in before.clusters]
     then, now = max(earlier) / sum(earlier), max(sizes) / sum(sizes)
-    has_collapsed = len(sizes) == 1 < len(earlier) or now - then > _CLEAR_RISE
+    common = sum(each > _RARE * sum(earlier) for each in earlier)
+    has_collapsed = (
+        sum(each > _RARE * sum(sizes) for each in sizes) == 1 < common or now - then > _CLEAR_RISE
+    )
     settings = "k", "algorithm", "tree", "id", "preparation", "outcome"
     has_same_settings = has_same(night, before, *settings)
     if limit and now >= limit and has_collapsed and has_same_settings:
