@@ -54,7 +54,8 @@ def test_graph_under_airflow_finds_two_cliques(command):
     cliques = [pair for nodes in ("abcdef", "uvwx") for pair in combinations(nodes, 2)]
     edges = pd.DataFrame([*cliques, ("a", "u")], columns=["source", "target"])
     edges.to_csv("edges.csv", index=False)
-    code, said = command("graph --edges edges.csv --k 2 --out found")
+    Path("graph.yaml").write_text("iterations: 6")
+    code, said = command("graph --edges edges.csv --k 2 --config graph.yaml --out found")
     assert code == 0, said
     assert "2 clusters, of sizes 6, 4" in said
     assert said.endswith(f"Report: {Path.cwd()}/found/report.html\n")

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from dendroflow.storage.folder import Folder
 from tests.core.trees.cases import lattice
 from tests.support import wait_for
 
+# Each try is a fork, since loading the kernels takes longer than it runs. The last is not killed.
 PROGRAM = """
-import sys, numpy as np
+import multiprocessing, sys, numpy as np
 from dendroflow.core.trees import Checkpoints, linkage
 from dendroflow.storage.checkpoints import CheckpointFile
 from dendroflow.storage.folder import Folder
@@ -22,9 +24,20 @@ from dendroflow.storage.folder import Folder
 folder, method = sys.argv[1:]
 rows = np.load(f"{folder}/rows.npy")
 linkage(rows[:5000], method)
-print("loaded", flush=True)
-checkpoints = Checkpoints(CheckpointFile(Folder(folder), "state"), every_seconds=0.01)
-np.save(f"{folder}/tree.npy", linkage(rows, method, checkpoints=checkpoints))
+
+def build():
+    checkpoints = Checkpoints(CheckpointFile(Folder(folder), "state"), every_seconds=0.01)
+    np.save(f"{folder}/tree.npy", linkage(rows, method, checkpoints=checkpoints))
+
+while sys.stdin.readline() == "start\\n":
+    process = multiprocessing.get_context("fork").Process(target=build)
+    process.start()
+    print("started", flush=True)
+    sys.stdin.readline()
+    process.kill()
+    process.join()
+    print("killed", flush=True)
+build()
 """
 
 
@@ -37,15 +50,20 @@ def test_the_tree_is_the_same_after_many_kills(tmp_path, method):
     pauses = np.random.default_rng(0).uniform(0, 0.2, 5) * min(time.monotonic() - started, 1.5)
     store, saved = CheckpointFile(Folder(tmp_path), "state"), []
     command = [sys.executable, "-c", PROGRAM, tmp_path, method]
-    for pause in pauses:
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            assert process.stdout.readline() == b"loaded\n"
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as program:
+
+        def tell(order):
+            print(order, file=program.stdin, flush=True)
+            return program.stdout.readline().strip()
+
+        for pause in pauses:
+            assert tell("start") == "started"
             wait_for(store.load, 60, "a first checkpoint")
             time.sleep(pause)
-            process.kill()
-        state = store.load()
-        swept = state.get("round.swept", [0])[0]
-        saved.append((state["tally"]["passes"][0], swept, state["merges.made"][0]))
+            assert tell("kill") == "killed"
+            state = store.load()
+            swept = state.get("round.swept", [0])[0]
+            saved.append((state["tally"]["passes"][0], swept, state["merges.made"][0]))
     assert saved == sorted(saved)
-    subprocess.run(command, check=True)
+    assert program.returncode == 0
     np.testing.assert_array_equal(np.load(tmp_path / "tree.npy"), expected)
