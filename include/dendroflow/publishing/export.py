@@ -32,12 +32,17 @@ def cluster_rows(result: Result, cluster: int) -> Iterator[pa.Table]:
     names, finest = [_unused(name, taken) for name in shown], f"level_{len(manifest.levels)}"
     batches, places = result.label_batches([*shown, finest]), labelled_places(result)
 
+    # Of such a table, the columns that the settings left out were never read.
+    has_unread = manifest.source_version or manifest.config["source"].get("table")
+
     def members() -> Iterator[pa.Table]:
         table, start = stored_rows(result.rows_folder), 0
         for labels in batches:
             is_member = np.isin(labels[finest], manifest.under(cluster))
             if is_member.any():
                 rows = table.take(places[start : start + len(labels)][is_member])
+                unread = [it.name for it in rows.schema if has_unread and it.type == pa.null()]
+                rows = rows.drop_columns(unread)
                 columns = [*rows.columns, *labels.select(shown).filter(is_member).columns]
                 yield pa.table(columns, names=[*rows.column_names, *names])
             start += len(labels)
