@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ from dendroflow.pipelines.table.records import (
     read_reference,
 )
 from dendroflow.pipelines.table.sample import Sample
+from dendroflow.pipelines.table.second_look import rare_groups, with_groups, without_groups
 from dendroflow.pipelines.table.selection import level_of, with_splits
 from dendroflow.pipelines.table.settings import Night
 from dendroflow.preparation.apply import apply_plan
@@ -55,6 +56,8 @@ from dendroflow.storage.selection import Selection
 class _Fitted(NamedTuple):
     model: TableModel
     findings: Findings
+    sample: Floats = np.empty(0)
+    """The features that it was fitted on tonight, if it was."""
     micro_clusters: int | None = None
 
 
@@ -65,14 +68,15 @@ def run(night: Night, folder: RunFolder) -> Outcome:
     earlier = before.model if before and check.drift is not None else None
     stands = before is not None and earlier is not None and _fits_settings(night, before)
     selection = Selection().after(night.requested) if check.is_another_table else night.selection
-    table = rows_of_run(folder)
     left_draft.discard(folder)
     with repeatably():
         if before and earlier and stands and _needs_no_fit(night, folder, before):
             fitted = _saved(night, earlier)
         else:
-            fitted = _fit(night, folder, Sample(folder), earlier, stands)
-        model, labelled = _label(night, table, fitted.model, selection)
+            fitted = _fit(
+                night, folder, Sample(folder), earlier and without_groups(earlier), stands
+            )
+        model, labelled = _label(night, rows_of_run(folder), fitted, selection)
     findings, hierarchy = fitted.findings, model.hierarchy
     if before and check.is_gated and before.manifest.selection == selection:
         sizes = np.bincount(hierarchy.published, labelled.sizes)
@@ -99,27 +103,43 @@ def run(night: Night, folder: RunFolder) -> Outcome:
 
 
 def _label(
-    night: Night, table: Parts, model: TableModel, selection: Selection
+    night: Night, table: Parts, fitted: _Fitted, selection: Selection
 ) -> tuple[TableModel, LabelledRows]:
     """The model as it is published, in which every cluster has rows, and its labels."""
 
-    labelled = lru_cache(1)(partial(label_rows, table))
-
     def published(model: TableModel) -> TableModel:
-        level = level_of(night, selection, model.hierarchy)
-        return replace(model, hierarchy=model.hierarchy.publishing(level))
+        hierarchy = model.hierarchy.publishing(level_of(night, selection, model.hierarchy))
+        return replace(model, hierarchy=hierarchy if selection.split else hierarchy.trimmed())
 
-    while True:
-        model = published(model)
-        if not selection.split:
-            model = replace(model, hierarchy=model.hierarchy.trimmed())
-        sizes = labelled(model).sizes
-        if sizes.all():
-            break
-        model = model.keeping(sizes > 0)
+    labelled = label_rows(table, model := published(fitted.model))
+    sample, room = fitted.sample, _room_for_rare_groups(night, model.selected.k)
+    if (
+        room
+        and 0 < len(sample) < len(labelled)
+        and (balls := rare_groups(labelled, model, sample, room))
+    ):
+        labelled = label_rows(table, model := with_groups(model, balls), balls)
+        fitted.findings.notes.append(_rare_note(labelled.sizes[-len(balls) :].tolist()))
+    while not labelled.sizes.all():
+        labelled = label_rows(table, model := published(model.keeping(labelled.sizes > 0)))
     if selection.split:
-        model = with_splits(night, model, selection.split, labelled)
-    return model, labelled(model)
+        return with_splits(night, labelled, model, selection.split)
+    return model, labelled
+
+
+def _room_for_rare_groups(night: Night, k: int) -> int:
+    """A pinned k, a range of segments and a named algorithm get what they ask for.
+
+    Among wide vectors no row lies far from all others.
+    """
+    is_free = night.algorithm == "auto" and night.ks[0] <= 2 and len(night.ks) > 1
+    return max(night.ks[-1] - k, 0) if is_free and not night.has_vectors else 0
+
+
+def _rare_note(sizes: list[int]) -> str:
+    listed = ", ".join(f"{each:,}" for each in sizes)
+    found = f"the clusters of {listed} rows" if sizes[1:] else f"the cluster of {listed} rows"
+    return f"A second look at the rows that fit no cluster of the sample found {found}."
 
 
 def _needs_no_fit(night: Night, folder: RunFolder, before: Result) -> bool:
@@ -145,6 +165,7 @@ def _fits_settings(night: Night, before: Result) -> bool:
 
 
 def _saved(night: Night, model: TableModel) -> _Fitted:
+    model = model if _room_for_rare_groups(night, model.selected.k) else without_groups(model)
     findings = Findings(
         table=night.title,
         refitted=False,
@@ -185,7 +206,7 @@ def _fit(
         hierarchy, findings.algorithm = named.hierarchy, named.algorithm
         findings.notes.append(named.note)
     predictor = hierarchy.division.model
-    findings.notes += _notes(len(sample.points), dataset, decision)
+    findings.notes += _notes(night, len(sample.points), dataset, decision)
     histogram, drift_since_scaling = _histogram(sample, earlier, check)
     metadata = ModelMetadata(
         plan=plan,
@@ -199,7 +220,7 @@ def _fit(
     )
     bounds = ClusterBounds.of(points, predictor.predict(points), predictor.k)
     model = TableModel(metadata, hierarchy, selected, bounds, histogram)
-    return _Fitted(model, findings, named.micro_clusters if named else None)
+    return _Fitted(model, findings, sample.points, named.micro_clusters if named else None)
 
 
 def _mllib_candidates(
@@ -259,11 +280,15 @@ def _histogram(
     )
 
 
-def _notes(sampled: int, dataset: DataSet, decision: ClusterDecision) -> list[str]:
+def _notes(night: Night, sampled: int, dataset: DataSet, decision: ClusterDecision) -> list[str]:
     is_partial = len(decision.features) < len(dataset.columns)
+    unless = ", unless it lies far from all others" * bool(
+        _room_for_rare_groups(night, decision.model.k)
+    )
     notes = {
         f"The number of clusters was judged on a sample of {sampled:,} of the {dataset.rows:,} "
-        "rows. A group rarer than about 1 row in 1,000 may be missed.": sampled < dataset.rows,
+        f"rows. A group rarer than about 1 row in 1,000 may be missed{unless}.": sampled
+        < dataset.rows,
         "The measurements alone form these clusters. Categories and flags describe them, but did "
         "not form them.": is_partial,
     }

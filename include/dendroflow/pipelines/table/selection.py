@@ -1,6 +1,5 @@
 """Applies a user's choice of a level, and of clusters to split, to a night's hierarchy."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from dendroflow.core.models.hierarchy import Hierarchy
 from dendroflow.core.rows import Floats
 from dendroflow.errors import InputError
 from dendroflow.pipelines.table.choice import split
+from dendroflow.pipelines.table.labelling import label_rows
 from dendroflow.pipelines.table.lineage import RunLabels
 from dendroflow.pipelines.table.planning import baseline_of
 from dendroflow.pipelines.table.records import InputCheck
@@ -40,13 +40,9 @@ def level_of(night: Night, selection: Selection, hierarchy: Hierarchy) -> int | 
 
 
 def with_splits(
-    night: Night,
-    model: TableModel,
-    wanted: list[int],
-    label: Callable[[TableModel], LabelledRows],
-) -> TableModel:
+    night: Night, labelled: LabelledRows, model: TableModel, wanted: list[int]
+) -> tuple[TableModel, LabelledRows]:
     """The model with the clusters of these IDs split, in turn: one may be a part of another."""
-    labelled = label(model)
     history = _history(night, labelled.table.folder)
     baseline = baseline_of(history, night.day, may_skip_damaged=True)
 
@@ -68,12 +64,13 @@ def with_splits(
         rows = sample_of_leaf(labelled, leaf, night.sample, night.seed)[:, model.metadata.features]
         if part := _division(night, np.ascontiguousarray(rows)):
             model = replace(model, hierarchy=model.hierarchy.dividing(leaf, part))
-            labelled = label(model)
+            labelled = label_rows(labelled.table, model)
             ids = traced()
         elif is_new:
             raise InputError(f"split: the rows of cluster {id_} are too few or too alike to split")
     hierarchy = model.hierarchy.splitting([ids.index(each) for each in wanted if each in ids])
-    return replace(model, hierarchy=hierarchy.trimmed())
+    model = replace(model, hierarchy=hierarchy.trimmed())
+    return model, label_rows(labelled.table, model)
 
 
 def _history(night: Night, folder: Folder) -> History:

@@ -12,6 +12,7 @@ from dendroflow.core.models import KINDS, ClusterModel, Nearest, from_arrays, to
 from dendroflow.core.models.borders import Borders
 from dendroflow.core.models.division import Division
 from dendroflow.core.models.hierarchy import Hierarchy, Levels
+from dendroflow.core.models.rare_groups import Balls, WithRareGroups, usual_division
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.preparation.apply import apply_plan, read_scores
 from dendroflow.preparation.column_profiles import number_formats_in
@@ -65,6 +66,7 @@ _KINDS = {
     "reference": Reference,
     "borders": Borders,
     "levels": Levels,
+    "balls": Balls,
 }
 _STORED_AS = {
     "selected": "guide",
@@ -227,16 +229,22 @@ class TableModel:
 
 def _parts_of(division: Division, name: str) -> dict[str, Any]:
     """The model that divides label 2 of `name` is stored as `name-2`."""
-    parts = {name: division.model, f"{name}-borders": division.borders}
+    usual = usual_division(division)
+    parts: dict[str, Any] = {name: usual.model, f"{name}-borders": usual.borders}
+    if isinstance(division.model, WithRareGroups):
+        parts[f"{name}-rare"] = division.model.balls
     for label, part in division.parts.items():
         parts |= _parts_of(part, f"{name}-{label}")
     return {key: part for key, part in parts.items() if part}
 
 
 def _division_of(parts: dict[str, Any], name: str) -> Division:
-    names = {label: f"{name}-{label}" for label in range(parts[name].k)}
+    model, borders = parts[name], parts.get(f"{name}-borders")
+    if balls := parts.get(f"{name}-rare"):
+        model, borders = WithRareGroups(model, borders, balls), None
+    names = {label: f"{name}-{label}" for label in range(model.k)}
     finer = {label: _division_of(parts, key) for label, key in names.items() if key in parts}
-    return Division(parts[name], parts.get(f"{name}-borders"), finer)
+    return Division(model, borders, finer)
 
 
 def _of_one_level(model: ClusterModel, bounds: ClusterBounds) -> Hierarchy:
