@@ -70,7 +70,8 @@ def decide(
 ) -> ClusterDecision:
     rows = np.ascontiguousarray(points[:, features])
     found = _evaluate(night, rows, night.ks, {})
-    proposed = {} if night.has_vectors and not night.mllib else propose(features, _near_ks(found))
+    is_settled = not night.mllib and (night.has_vectors or _is_clear(found.selection))
+    proposed = {} if is_settled else propose(features, _near_ks(found))
     if given := _as_candidates(proposed, rows, night.ks):
         found = _evaluate(night, rows, night.ks, given)
     segments = _segments(night, found)
@@ -174,10 +175,15 @@ def _segments(night: Night, found: Evaluation) -> Segments | None:
     if winner and basis != "no structure":
         is_within = not bounds.excess(found.winner.labels, winner.k)
         is_forced = basis == "valleys" and bounds == ShareBounds()
-        is_clear = rule.is_clear(winner) and found.selection.margin > _CLEAR_MARGIN
-        if is_forced or (is_within and (len(night.ks) == 1 or is_clear)):
+        if is_forced or (is_within and (len(night.ks) == 1 or _is_clear(found.selection))):
             return None
     return find_segments(found.fitter, ks, bounds)
+
+
+def _is_clear(selection: KSelection) -> bool:
+    """Whether nearly every family of methods finds the winner, and by a clear margin."""
+    winner = selection.winner
+    return bool(winner and rule.is_clear(winner) and selection.margin > _CLEAR_MARGIN)
 
 
 def _won_by(found: Evaluation, segments: Clustering) -> Evaluation:
