@@ -38,6 +38,15 @@ def is_split_by_spaces(header: str) -> bool:
     return bool(_QUOTED_WORDS.fullmatch(header))
 
 
+def delimiter_around_commas(lines: list[str]) -> str | None:
+    """The header's, if it has no comma. Those of vectors or texts below may outnumber it."""
+    if "," in lines[0] or not any("," in line for line in lines):
+        return None
+    filled = [line for line in lines if line.strip()]
+    is_steady = (each for each in "\t;|" if len({line.count(each) for line in filled}) == 1)
+    return next((each for each in is_steady if each in lines[0]), None)
+
+
 def has_empty_last_cells(lines: list[str]) -> bool:
     return any(re.search(r'[,;\t|]("")?$', line[-4:]) for line in lines)
 

@@ -49,6 +49,7 @@ def delimited_cells(text: IO[str], options: ReadOptions) -> Iterator[pa.Table]:
             opening[0], delimiter = f"{dialects.ROW_NAMES}{found}{opening[0]}", found
         elif dialects.is_split_by_spaces(opening[0]):
             delimiter = delimiter or " "
+        delimiter = delimiter or dialects.delimiter_around_commas(opening)
     with _copied(_within_limit(chain(opening, _pieces(text)))) as (database, copy):
 
         def read(delimiter: str | None, null: str = "") -> duckdb.DuckDBPyRelation:

@@ -45,12 +45,13 @@ def test_every_source_gives_the_same_clusters(tmp_path, blank_reports, postgres,
     pq.write_table(pa.table({"id": table.id, "embedding": fixed}), tmp_path / "fixed.parquet")
     table.to_json(tmp_path / "lines.jsonl", orient="records", lines=True)
     table.assign(embedding=table.embedding.map(np.array)).to_csv(tmp_path / "a.csv", index=False)
+    table.to_csv(tmp_path / "b.csv", sep=";", index=False)
     url = postgres.replace("+psycopg", "") + "/postgres"
     with psycopg.connect(url) as database:
         database.execute("CREATE TABLE embedded (id text, embedding real[])")
         database.cursor().executemany("INSERT INTO embedded VALUES (%s, %s)", table.values.tolist())
     monkeypatch.setenv(SOURCE_URL, url)
-    files = [str(tmp_path / name) for name in ("fixed.parquet", "lines.jsonl", "a.csv")]
+    files = [str(tmp_path / name) for name in ("fixed.parquet", "lines.jsonl", "a.csv", "b.csv")]
     for source in [*files, {"query": "SELECT * FROM embedded"}]:
         assert ari(from_source(source)) == 1
 
@@ -87,6 +88,16 @@ def test_unrelated_columns_do_not_drown_it_and_a_telling_one_counts(night):
     assert ari(night(table, 0, k="auto")) == 1
     table = table.drop(columns="spend").assign(age=table.age + 12 * (np.arange(240) % 2))
     assert len(night(table, 0, name="other", k="auto").manifest.clusters) == 6
+
+
+def test_subjects_of_topics_give_two_levels():
+    table, rng = table_of("abcdefghi", rows=20), np.random.default_rng(0)
+    subjects = np.arange(180) // 60
+    vectors = np.array(table.embedding.tolist())
+    vectors = vectors / vectors.std(axis=1, keepdims=True) + rng.normal(size=(3, 150))[subjects]
+    found = dendroflow.cluster(table.assign(embedding=list(vectors))).labels()
+    assert adjusted_rand_score(subjects, found["level_1"]) > 0.8
+    assert adjusted_rand_score(table.id.str[0], found["level_2"]) == 1
 
 
 def test_ids_last_and_a_new_group_is_born(night):
