@@ -110,10 +110,10 @@ def agreement(tree, heights, distances, metric):
     return "closest pairs"
 
 
-def compare(name, make, recipe, count):
-    """A trial picks the quickest way to the distances, and the quicker tree of those."""
+def compare(name, make, recipe, count, peers):
+    """A trial picks the quickest way to the distances. Returns the quickest of `peers` on those."""
     metric, rows, trial = name.split("-")[0], make(count), make(TRIAL_ROWS)
-    linkage(rows[:100], metric=metric), linkage(trial, metric=metric)
+    linkage(rows, metric=metric)  # Compiles.
     seconds, tree = timed(partial(linkage, rows, metric=metric), budget=2, most=5)
 
     ways = {recipe.__name__.split("_by_")[1]: recipe} if recipe else {}
@@ -121,20 +121,16 @@ def compare(name, make, recipe, count):
         ways["pdist"] = partial(pdist, metric=metric)
     way = min(ways, key=lambda way: timed(partial(ways[way], trial), budget=0.3)[0])
     before, distances = timed(partial(ways[way], rows), most=1)
-    trees = {
-        "fastcluster": timed(partial(fastcluster.linkage, distances, "average"), most=1),
-        "scipy": timed(partial(hierarchy.linkage, distances, "average"), most=1),
-    }
+    trees = {peer: timed(partial(peers[peer], distances, "average"), most=1) for peer in peers}
     peer = min(trees, key=lambda peer: trees[peer][0])
-    theirs, check = (
-        before + trees[peer][0],
-        agreement(tree, trees[peer][1][:, 2], distances, metric),
-    )
+    theirs = before + trees[peer][0]
+    check = agreement(tree, trees[peer][1][:, 2], distances, metric)
     print(
         f"{name:18}{count:7,}{seconds:8.3f} s  {way + ', ' + peer:28}{theirs:8.3f} s"
         f"{theirs / seconds:7.1f}×  heights: {check}",
         flush=True,
     )
+    return {peer: peers[peer]}
 
 
 def large_sparse(count):
@@ -167,9 +163,11 @@ def main():
     arguments = parser.parse_args()
     count = arguments.rows or sizes[arguments.part]
     if arguments.part in ("dense", "sparse"):
+        # Their time depends on the size of the matrix, so only the first case tries both.
+        peers = {"fastcluster": fastcluster.linkage, "scipy": hierarchy.linkage}
         for name, case in (DENSE if arguments.part == "dense" else SPARSE).items():
             if name in (arguments.only or [name]):
-                compare(name, *case, count)
+                peers = compare(name, *case, count, peers)
     else:
         (ordering if arguments.part == "ordering" else large_sparse)(count)
 

@@ -257,6 +257,14 @@ def test_the_estimator_labels_new_rows_by_their_nearest(metric, make):
         assert model.score(take(rows, fitted)) == pytest.approx(-within)
 
 
+@pytest.mark.parametrize("metric", ["hamming", "jaccard", "euclidean"])
+def test_new_rows_may_be_dense_or_sparse_whichever_were_fitted(metric):
+    rows = bits(40, 30)
+    for fitted, new in itertools.permutations([rows.tolist(), sparse.csr_array(rows)]):
+        model = Clusterer(4, metric=metric).fit(fitted)
+        np.testing.assert_array_equal(model.predict(new), model.labels_)
+
+
 def test_gower_reads_new_rows_as_it_read_the_fitted():
     table = pd.DataFrame({"pay": [0, 1, 9, 10], "town": pd.Categorical(list("aabb"))})
     model = Clusterer(2, metric="gower").fit(table)

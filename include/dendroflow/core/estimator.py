@@ -34,7 +34,7 @@ from dendroflow.core.metrics import (
 from dendroflow.core.metrics.column_codes import as_frame
 from dendroflow.core.models.nearest import fill_unlabelled
 from dendroflow.core.precomputed import PRECOMPUTED, is_precomputed
-from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.rows import Floats, Ints, as_rows
 from dendroflow.core.trees import cut, linkage
 from dendroflow.core.trees.constrained import constrained_linkage
 
@@ -174,7 +174,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         given = self._validated(X, self._metric, reset=False)
         if is_sparse(given) != self._is_sparse:
-            given = csr_array(given) if self._is_sparse else given.toarray()
+            given = csr_array(as_rows(given)) if self._is_sparse else given.toarray()
         return self._read(given)
 
     def _check_parameters(self, rows: int, has_centres: bool) -> None:

@@ -77,7 +77,7 @@ def reader(X: Any, metric: str) -> Callable[[Any], Rows]:
         if not METRICS[metric].of_sparse:
             raise TypeError(f"{metric} distance takes no sparse matrix: pass X.toarray()")
         return as_sparse_rows
-    if metric == "gower" or (metric == "hamming" and np.asarray(X[:1]).dtype.kind in "OSUT"):
+    if metric == "gower" or (metric == "hamming" and _may_hold_words(X)):
         from dendroflow.core.metrics.column_codes import ColumnCodes  # Imports pandas.
 
         codes = ColumnCodes(X, has_ranges=metric == "gower")
@@ -88,6 +88,10 @@ def reader(X: Any, metric: str) -> Callable[[Any], Rows]:
 def embed(rows: Rows, metric: str) -> Embedding:
     chosen = METRICS[metric_name(metric)]
     return (chosen.of_sparse if chosen.of_sparse and is_sparse(rows) else chosen.of_dense)(rows)
+
+
+def _may_hold_words(X: Any) -> bool:
+    return np.asarray(X).dtype.kind in "OSUT"
 
 
 def _complete_codes(codes: Callable[[Any], Rows], X: Any) -> Rows:
