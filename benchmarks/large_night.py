@@ -8,6 +8,7 @@ nights      Two nights on two one-core workers: seconds, the driver's memory, th
 one-worker  The first night on one worker
 peer        A plain PySpark job on two workers: scale, one KMeans at the right k, write the labels
 process     The first night in one process, and whether its labels equal the cluster's
+killed      The first night on two workers, of which one is killed while labelling
 """
 
 import argparse
@@ -21,6 +22,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import psutil
@@ -29,7 +31,7 @@ import pyarrow.compute as pc
 from deltalake import DeltaTable, write_deltalake
 from tabulate import tabulate
 
-from benchmarks.local_cluster import SETTINGS, local_cluster
+from benchmarks.local_cluster import SETTINGS, kill_family, local_cluster
 from dendroflow.pipelines.table import head_start
 from dendroflow.pipelines.table.planning import plan_night
 from dendroflow.pipelines.table.settings import Switches, TableConfig
@@ -38,7 +40,7 @@ from dendroflow.spark.settings import spark_settings
 from dendroflow.storage.runs import RunFolder
 
 ROOT = Path(__file__).parent.parent
-PARTS = ("nights", "one-worker", "peer", "process")
+PARTS = ("nights", "one-worker", "peer", "process", "killed")
 K, COLUMNS, FILE_ROWS, PLANTED_ONE_IN, LEAST_PLANTED = 6, 10, 500_000, 100_000, 50
 CENTRES = np.random.default_rng(0).uniform(-8, 8, (K + 1, COLUMNS))
 DAG, FIRST_DAY = "large_night", date(2026, 1, 1)
@@ -154,6 +156,12 @@ def run_night(master, night, logs):
     return tasks[-1][1]
 
 
+def kill_while_labelling(cluster, night):
+    while not RunFolder.of(DAG, f"{night.name}-{night.day}").exists("labelled"):
+        time.sleep(0.01)
+    kill_family(cluster.workers[0])
+
+
 def describe(result):
     planted = Counter()
     for labels in result.label_batches(["id", "cluster"]):
@@ -188,6 +196,11 @@ def main():
     def night(name, number=0):
         return planned(table, name, number, options.settings)
 
+    def compare(name):
+        if "process" in options.parts:
+            is_same = current("process").labels().equals(current(name).labels())
+            print(f"The labels equal the single process's: {is_same}")
+
     if "process" in options.parts:
         command = [sys.executable, "-c", PROCESS, night("process").model_dump_json()]
         seconds["process"], *_, peak = watched(command, work / "process.log")
@@ -195,7 +208,7 @@ def main():
     if "one-worker" in options.parts:
         with local_cluster(work, workers=1) as cluster:
             seconds["one worker"] = run_night(cluster.url, night("one-worker"), work)
-    if {"nights", "peer"} & {*options.parts}:
+    if {"nights", "peer", "killed"} & {*options.parts}:
         with local_cluster(work, workers=2) as cluster:
             if "peer" in options.parts:
                 (script := work / "peer.py").write_text(PEER)
@@ -207,9 +220,14 @@ def main():
                 seconds[f"two workers, night {number + 1}"] = run_night(
                     cluster.url, night("two-workers", number), work
                 )
-                if "process" in options.parts and not number:
-                    is_same = current("process").labels().equals(current("two-workers").labels())
-                    print(f"The labels equal the single process's: {is_same}")
+                if not number:
+                    compare("two-workers")
+            if "killed" in options.parts:
+                killed = night("killed")
+                Thread(target=kill_while_labelling, args=(cluster, killed), daemon=True).start()
+                run_night(cluster.url, killed, work)
+                print(f"A worker was killed: {cluster.workers[0].poll() is not None}")
+                compare("killed")
     two = seconds.get("two workers, night 1", np.nan)
     rows = [[name, each, each / two] for name, each in seconds.items()]
     print(f"\n{tabulate(rows, ['', 'seconds', 'against two workers'], floatfmt='.2f')}")

@@ -59,7 +59,9 @@ def test_the_driver_reads_a_source_that_the_executors_cannot(tmp_path, folder, m
     for at in range(3):
         pq.write_table(pa.table({"x": [at, at]}), data / f"{at}.parquet")
     monkeypatch.setattr(copying, "GROUP_ROWS", 1)
-    splits = open_source(Source.parse({"path": str(data)}), folder, True).splits
-    copying.copy_splits(folder, splits, [], Unreaching())
+    scan = open_source(Source.parse({"path": str(data)}), folder, True)
+    copying.copy_splits(folder, scan.splits, [], Unreaching())
+    tables = stored_rows(folder, Unreaching()), stored_rows(folder)
+    assert len({raw_rows.fingerprint(each, scan.files) for each in tables}) == 1
     assert stored_rows(folder).take(np.arange(6))["x"].to_pylist() == [0, 0, 1, 1, 2, 2]
     assert "on another disk" in caplog.text

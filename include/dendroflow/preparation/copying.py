@@ -1,7 +1,7 @@
 """Copies a source's rows into a run's folder, in parts. It is the run's only copy of them."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from dendroflow.sources.numbers import find_missing
 from dendroflow.sources.scans import Split
 from dendroflow.storage import inputs as stored
 from dendroflow.storage.folder import Folder
-from dendroflow.storage.parts import run_in_batches
+from dendroflow.storage.parts import Item, Result, run_in_batches
 
 log = logging.getLogger(__name__)
 GROUP_ROWS = 500_000
@@ -78,17 +78,23 @@ def copy_splits(
     groups = list(enumerate(_grouped(splits)))
     if len(groups) == 1:
         return copy_rows(folder, _blocks(splits), missing_words)
-    try:
-        summaries = run_in_batches(runner, partial(_read_source, folder, missing_words), groups)
-        copied = reduce(CopySummary.then, summaries)
-    except Exception as error:
-        if isinstance(runner, Threads):
-            raise
-        # The source may be on the driver's own disk, or need credentials that only it has.
-        log.warning("The executors could not read the source, so the driver tries: %.500s", error)
-        return copy_splits(folder, splits, missing_words, Threads())
-    stored.list_parts(folder, copied.sizes)
+    summaries = over_source(runner, partial(_read_source, folder, missing_words), groups)
+    stored.list_parts(folder, (copied := reduce(CopySummary.then, summaries)).sizes)
     return copied
+
+
+def over_source(
+    runner: Runner, work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """A source may be on the driver's own disk, or need credentials that only the driver has."""
+    if len(items) > 1 and not isinstance(runner, Threads):
+        try:
+            return list(run_in_batches(runner, work, items))
+        except Exception as error:
+            log.warning(
+                "The executors could not read the source, so the driver tries: %.2000s", error
+            )
+    return list(run_in_batches(Threads(), work, items))
 
 
 def _grouped(splits: Sequence[Split]) -> list[list[Split]]:

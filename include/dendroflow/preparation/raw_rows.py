@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dendroflow.preparation.column_profiles import ColumnProfile
-from dendroflow.preparation.copying import CopySummary
+from dendroflow.preparation.copying import CopySummary, over_source
 from dendroflow.preparation.hashing import hash_rows
 from dendroflow.preparation.plan import Plan
 from dendroflow.preparation.sampling import Ranked, sampled_places, write_keys
@@ -54,7 +54,7 @@ def _count_missing(words: dict[str, tuple[list[str], Sequence[str]]], part: Part
 def fingerprint(table: Parts, files: Sequence[File]) -> str:
     """One file's SHA-256, or that of all the files' digests. Copied rows stand for a query's."""
     files = files or [File(part.folder.fs, part.folder.path(part.name)) for part in table.parts]
-    digests = list(table.map(File.sha256, files))
+    digests = over_source(table.runner, File.sha256, files)
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256("".join(digests).encode()).hexdigest()
