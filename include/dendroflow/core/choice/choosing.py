@@ -85,7 +85,7 @@ def choose_k(
     *,
     metric: str = "euclidean",
     sample: int = 8000,
-    resamples: int = 8,
+    resamples: int | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Choice:
@@ -101,7 +101,7 @@ def choose_k(
         metric: The metric of the indexes' votes. Under cosine, rows are first given length 1,
             and those of 16 columns or more are judged by the rule for vectors.
         sample: Candidates are fitted and judged on at most this many rows. All get a label.
-        resamples: The number of refits behind `stability`.
+        resamples: The number of refits behind `stability`. By default 8, and 4 for vectors.
         seed: The same rows and seed give the same partition, in any order of rows.
         threads: By default, every core.
 
@@ -118,6 +118,7 @@ def choose_k(
     are_vectors = metric == "cosine" and rows.shape[1] >= WIDE
     default = VECTOR_KS[: max(sample - 1, 1)] if are_vectors else range(2, 21)
     ks = _as_ks(default if k is None else k)
+    resamples = (4 if are_vectors else 8) if resamples is None else resamples
     if not ks[-1] <= sample <= MAX_SAMPLE:
         raise ValueError(f"sample is {sample}: it must be from the largest k to {MAX_SAMPLE:,}")
     if not METRICS[metric].has_centroids:
