@@ -1,6 +1,6 @@
 import pytest
 
-from dendroflow.core.trees import plan
+from dendroflow.core.trees import parallel_chains, plan
 
 
 @pytest.fixture
@@ -15,7 +15,10 @@ def short_lists(monkeypatch):
 
 @pytest.fixture
 def all_pairs(short_lists, monkeypatch):
-    """Sends them down the path of wide ones, which no k-d tree can prune."""
+    """Sends them down the path of wide ones, which no k-d tree can prune, and onto threads."""
+    monkeypatch.setattr(plan, "FEWEST_ENTRIES_FOR_THREADS", 0)
+    monkeypatch.setattr(parallel_chains, "CHAINS", 64)
+    monkeypatch.setattr(parallel_chains, "FEWEST_CHAINS", 4)
     monkeypatch.setattr(plan, "_is_worth_all_pairs", lambda *_: True)
     monkeypatch.setattr(plan, "trial_pairs", lambda *_: 1e5)
     monkeypatch.setattr(plan, "affordable_length", lambda *_: 0)

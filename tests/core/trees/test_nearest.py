@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from dendroflow.core.trees import build_tree
-from dendroflow.core.trees.cost import core_seconds
+from dendroflow.core.trees.cost import ORDINARY_CORE, core_seconds
 from dendroflow.core.trees.nearest import NearestRows
 from dendroflow.core.trees.plan import pair_seconds
 from dendroflow.core.trees.sampling import combine, draw
@@ -47,5 +47,5 @@ def test_the_estimate_is_near_the_work_done(method, columns):
     rows = blobs(48_000, columns)
     work = build_tree(rows, method).pairs * pair_seconds(columns) + len(rows) * 1e-5
     estimate = core_seconds(rows, method, "euclidean")
-    assert work / 2 < estimate < work * 2
+    assert work / 1.5 < estimate / ORDINARY_CORE < work * 1.5
     assert estimate == core_seconds(np.concatenate([rows[::-1], rows]), method, "euclidean")

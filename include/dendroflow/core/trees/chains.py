@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dendroflow.core.lanes import LANES, inlined, kernel, specialised
-from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.rows import Ints
 from dendroflow.core.sparse_tiles import SparseNorm
 from dendroflow.core.tiles import Norm, row_distance
 from dendroflow.core.trees import sparse_centroids
@@ -17,6 +17,7 @@ from dendroflow.core.trees.graph import (
     NEXT_START,
     NODES,
     Graph,
+    ListScratch,
     blend,
     join,
     refresh_list,
@@ -26,13 +27,13 @@ from dendroflow.core.trees.links import Block, link_block, new_block, pack_point
 from dendroflow.core.trees.merges import Merges, record
 from dendroflow.core.trees.methods import Rule, from_centres
 
-_FREE, _CHAINED, _WAITING = range(3)
+FREE, _CHAINED, WAITING = range(3)
 _ALWAYS_MEASURED_PAIRS = 2048
 _FEW_POINTS = 8  # Too few to fill a panel.
 
 
 class Scratch(NamedTuple):
-    covered: Floats
+    lists: ListScratch
     places: Ints
     pair: Clusters
     block: Block
@@ -44,7 +45,7 @@ def new_scratch(clusters: Clusters) -> Scratch:
         starts=np.zeros(3, np.int64), points=np.empty((points, columns)), shares=np.empty(points)
     )
     return Scratch(
-        np.empty(len(clusters.rows)),
+        ListScratch(np.zeros(2 * len(clusters.rows), np.int32), np.empty(len(clusters.rows))),
         np.empty(points, np.int64),
         pair,
         new_block(clusters.points, points // 2 + 1),
@@ -64,32 +65,33 @@ def follow_chains(
             if top == counters[NODES]:
                 return True
             counters[NEXT_START] += 1
-            if nodes[top].parent == top and nodes[top].status == _FREE:
+            if nodes[top].parent == top and nodes[top].status == FREE:
                 chain[0], steps[0], counters[DEPTH], nodes[top].status = top, np.inf, 1, _CHAINED
             continue
         top, step = chain[depth - 1], steps[depth - 1]
         previous = chain[depth - 2] if depth > 1 else -1
-        nearest, distance = _nearest(rule, clusters, graph, scratch, top, previous, step)
-        if nearest < 0 or nodes[nearest].status == _WAITING:
+        nearest, distance, spent = nearest_node(rule, clusters, graph, scratch, top, previous, step)
+        counters[BUDGET] -= spent
+        if nearest < 0 or nodes[nearest].status == WAITING:
             for waiting in chain[:depth]:
-                nodes[waiting].status = _WAITING
+                nodes[waiting].status = WAITING
             counters[DEPTH] = 0
-        elif nodes[nearest].status == _FREE:
+        elif nodes[nearest].status == FREE:
             chain[depth], steps[depth], nodes[nearest].status = nearest, distance, _CHAINED
             counters[DEPTH] += 1
         else:
             # The chain turns back. Only rounding can turn it to a node other than `previous`.
             rows = clusters.rows
             record(merges, rows[nodes[previous].tail], rows[nodes[top].tail], step)
-            refresh_list(rule, graph, scratch.covered, previous)
-            join(rule, graph, previous, top)
+            refresh_list(rule, graph, scratch.lists, previous)
+            join(rule, graph, scratch.lists, previous, top)
             counters[DEPTH] -= 2
             quota -= 1
     return False
 
 
 @inlined
-def _nearest(
+def nearest_node(
     rule: Rule,
     clusters: Clusters,
     graph: Graph,
@@ -97,10 +99,13 @@ def _nearest(
     top: int,
     previous: int,
     step: float,
-) -> tuple[int, float]:
-    """The proven nearest neighbour of a node, or -1. `previous`, at `step`, wins ties."""
-    refresh_list(rule, graph, scratch.covered, top)
-    nodes = graph.nodes
+) -> tuple[int, float, int]:
+    """A node's proven nearest neighbour or -1, its distance, and what that took of the budget.
+
+    `previous`, at `step`, wins ties.
+    """
+    refresh_list(rule, graph, scratch.lists, top)
+    nodes, spent = graph.nodes, 0
     listed = graph.pool[nodes[top].start : nodes[top].stop]
     while True:
         best, distance = -1, step
@@ -108,12 +113,12 @@ def _nearest(
             if listed[at].distance < distance and listed[at].node != previous:
                 best, distance = at, listed[at].distance
         if distance > nodes[top].radius:
-            return -1, distance
+            return -1, distance, spent
         if best < 0:
-            return previous, step
+            return previous, step, spent
         entry = listed[best]
         if entry.exact == nodes[entry.node].members:
-            return entry.node, distance
+            return entry.node, distance, spent
         if len(graph.centres):
             entry.distance = _between_centres(
                 rule.method, rule.norm, clusters, graph, top, entry.node
@@ -123,9 +128,9 @@ def _nearest(
             if pairs > _ALWAYS_MEASURED_PAIRS:
                 pairs += LANES * max(nodes[top].points, nodes[entry.node].points)
                 # A large cluster that waits is the nearest of thousands, which must wait too.
-                if pairs > graph.counters[BUDGET] or nodes[entry.node].status == _WAITING:
-                    return -1, distance
-                graph.counters[BUDGET] -= pairs
+                if spent + pairs > graph.counters[BUDGET] or nodes[entry.node].status == WAITING:
+                    return -1, distance, spent
+                spent += pairs
             entry.distance = _between_points(rule, clusters, nodes, scratch, top, entry.node)
         entry.exact = nodes[entry.node].members
 
@@ -156,7 +161,7 @@ def _between_points(
         node = nodes[second if side else first]
         member = np.int64(node.head)
         for _ in range(node.members):
-            _, share = root_and_share(nodes, member)
+            _, share = root_and_share(rule.method, nodes, member)
             for point in range(clusters.starts[member], clusters.starts[member + 1]):
                 places[end], pair.shares[end] = point, share * clusters.shares[point]
                 end += 1

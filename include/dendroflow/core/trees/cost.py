@@ -15,6 +15,8 @@ from dendroflow.core.trees.sampling import draw
 
 _SAMPLE_ROWS = 40_000
 _MERGE_SECONDS_PER_ROW = 1e-5
+ORDINARY_CORE = 3
+"""A server's or a laptop's core takes so many times the seconds that the plan counts in."""
 
 
 def peak_gigabytes(rows: int, columns: int) -> float:
@@ -28,19 +30,28 @@ def core_seconds(rows: Floats, method: str, metric: str) -> float:
     count, columns = distinct.shape
     points, norm, _ = embed(distinct[:_SAMPLE_ROWS], metric)
     rule = rule_for(method_name(method), norm)
-    if count <= plan.MOST_FOR_MATRIX:
-        return count**2 / 2 * plan.pair_seconds(columns) + count * _MERGE_SECONDS_PER_ROW
+    pairs = count**2 / 2 if count <= plan.MOST_FOR_MATRIX else _pairs(rule, points, count)
+    return ORDINARY_CORE * (pairs * plan.pair_seconds(columns) + count * _MERGE_SECONDS_PER_ROW)
+
+
+def _pairs(rule: Rule, points: Floats, count: int) -> float:
+    """The distances in a tree of `count` rows, of which the points are a sample."""
     # How a row's search grows from an eighth of the sample to all of it shows how it will go on.
     few, many = (_pairs_per_row(rule, points[:size]) for size in (len(points) // 8, len(points)))
     growth = min(max(math.log(many / few, 8), 0.0), 1.0)
     one_pass = count * many * (count / len(points)) ** growth
+    if rule.method == SINGLE or not rule.is_reducible:
+        return one_pass * (5 if rule.method == SINGLE else 2)
+    has_series = rule.norm == EUCLIDEAN or rule.method == COMPLETE
+    if points.shape[1] == 2 and has_series:
+        return one_pass * 10 + 30 * count**1.5
+    # Each pass leaves this share of the clusters: more where nothing is pruned, as hubs abound.
+    all_pairs, shrink = count**2 * plan.all_pairs_cost(rule, points.shape[1]), 0.55
+    if all_pairs < one_pass:
+        one_pass, shrink = all_pairs, 0.72
     if not rule.needs_points:
-        pairs = one_pass * (5 if rule.method == SINGLE else 2)
-    elif columns == 2 and (rule.norm == EUCLIDEAN or rule.method == COMPLETE):
-        pairs = one_pass * 10 + 30 * count**1.5
-    else:
-        pairs = one_pass * (1 + math.log(count / plan.MOST_FOR_MATRIX, 3)) + count**2 / 2
-    return pairs * plan.pair_seconds(columns) + count * _MERGE_SECONDS_PER_ROW
+        return one_pass / (1 - shrink**2)
+    return one_pass * (1 + math.log(plan.MOST_FOR_MATRIX / count, shrink)) + count**2 / 2
 
 
 def _pairs_per_row(rule: Rule, points: Floats) -> float:

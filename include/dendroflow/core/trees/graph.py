@@ -12,14 +12,22 @@ from numpy.typing import NDArray
 from dendroflow.core.lanes import inlined, kernel, routine
 from dendroflow.core.rows import Floats, Ints
 from dendroflow.core.trees.clusters import Clusters
-from dendroflow.core.trees.methods import COMPLETE, WARD, Rule, move_centre, share_of, union_term
+from dendroflow.core.trees.methods import (
+    COMPLETE,
+    WARD,
+    WEIGHTED,
+    Rule,
+    move_centre,
+    share_of,
+    union_term,
+)
 from dendroflow.core.trees.neighbours import Lists
 
 _NODE = np.dtype(
     [
         ("parent", "i4"),
-        ("slot", "i4"),  # Its place in the list being written, plus 1; otherwise 0.
-        ("share", "f8"),  # How much it counts in its parent.
+        ("slot", "i4"),  # Not in use, but part of saved checkpoints.
+        ("share", "f8"),  # How much it counts in its parent, for weighted linkage.
         ("members", "i4"),  # The round's clusters within it: `head` to `tail` along `next`.
         ("head", "i4"),
         ("tail", "i4"),
@@ -54,6 +62,14 @@ class Graph(NamedTuple):
     steps: Floats
     """The distance from each node of the chain to the one before it."""
     counters: Ints
+
+
+class ListScratch(NamedTuple):
+    """One thread's."""
+
+    slots: NDArray[np.int32]
+    """Each node's place in the list being written, plus 1; otherwise 0."""
+    covered: Floats
 
 
 class Neighbourhoods(NamedTuple):
@@ -100,21 +116,26 @@ def _load(clusters: Clusters, found: Neighbourhoods, graph: Graph) -> None:
 
 
 @inlined
-def root_and_share(nodes: NDArray[np.void], at: int) -> tuple[int, float]:
-    """The standing node that holds a node, and how much the node counts in it."""
-    share = 1.0
+def root_and_share(method: int, nodes: NDArray[np.void], first: int) -> tuple[int, float]:
+    """The standing node that holds a node, and how much the node counts in it.
+
+    Threads may shorten the same path at once, except under weighted linkage.
+    """
+    at, share = first, 1.0
     while nodes[at].parent != at:
         node = nodes[at]
         above = nodes[node.parent]
-        node.share, node.parent = node.share * above.share, above.parent
-        share, at = share * node.share, node.parent
-    return at, share
+        if method == WEIGHTED:
+            node.share *= above.share
+            share *= node.share
+        at = node.parent = above.parent
+    return at, share if method == WEIGHTED else nodes[first].weight / nodes[at].weight
 
 
 @routine
-def refresh_list(rule: Rule, graph: Graph, covered: Floats, owner: int) -> None:
+def refresh_list(rule: Rule, graph: Graph, scratch: ListScratch, owner: int) -> None:
     """Folds the entries of neighbours that have merged into one entry for each standing node."""
-    nodes, radius = graph.nodes, graph.nodes[owner].radius
+    nodes, radius, (slots, covered) = graph.nodes, graph.nodes[owner].radius, scratch
     listed = graph.pool[nodes[owner].start : nodes[owner].stop]
     length, whole = 0, 1.0 if rule.method == WARD else 1 - 1e-9
     for at in range(len(listed)):
@@ -123,23 +144,23 @@ def refresh_list(rule: Rule, graph: Graph, covered: Floats, owner: int) -> None:
             listed[length], covered[length] = listed[at], -1.0
             length += 1
             continue
-        root, share = root_and_share(nodes, np.int64(name))
+        root, share = root_and_share(rule.method, nodes, np.int64(name))
         if root == owner:
             continue
-        if not nodes[root].slot:
+        if not slots[root]:
             entry, covered[length] = listed[length], 0.0
             entry.node, entry.exact = root, 0
             entry.distance = np.inf if rule.method == WARD else 0.0
-            nodes[root].slot = length = length + 1
-        entry = listed[nodes[root].slot - 1]
+            slots[root] = length = length + 1
+        entry = listed[slots[root] - 1]
         entry.distance = blend(rule, entry.distance, distance, share)
         entry.exact += 0 if rule.method == WARD else exact
-        covered[nodes[root].slot - 1] += share
+        covered[slots[root] - 1] += share
     for at in range(length):
         if covered[at] < 0:
             continue
         entry = listed[at]
-        nodes[entry.node].slot = 0
+        slots[entry.node] = 0
         # What no entry covers lies beyond the radius. The margin keeps rounding out of the bound.
         if entry.exact < nodes[entry.node].members and covered[at] < whole:
             entry.distance = blend(rule, entry.distance, radius, 1 - covered[at])
@@ -155,13 +176,23 @@ def blend(rule: Rule, so_far: float, distance: float, share: float) -> float:
 
 
 @routine
-def join(rule: Rule, graph: Graph, first: int, second: int) -> None:
+def join(rule: Rule, graph: Graph, scratch: ListScratch, first: int, second: int) -> None:
     """Adds the node of two nodes whose lists are fresh."""
+    a, b, name = graph.nodes[first], graph.nodes[second], graph.counters[NODES]
+    if graph.counters[POOL_END] + (a.stop - a.start) + (b.stop - b.start) > len(graph.pool):
+        compact_pool(graph)
+    graph.nodes[name].start = graph.counters[POOL_END]
+    join_lists(rule, graph, scratch, first, second, name)
+    graph.counters[POOL_END] = graph.nodes[name].stop
+    add_union(rule, graph, first, second)
+
+
+@routine
+def add_union(rule: Rule, graph: Graph, first: int, second: int) -> None:
     nodes, name = graph.nodes, graph.counters[NODES]
     a, b, union = nodes[first], nodes[second], nodes[name]
     a.share = share_of(rule.method, a.weight, b.weight)
     b.share = share_of(rule.method, b.weight, a.weight)
-    _join_lists(rule, graph, first, second, name)
     a.parent = b.parent = union.parent = name
     graph.is_merged[first] = graph.is_merged[second] = True
     union.share, union.weight = 1.0, a.weight + b.weight
@@ -174,40 +205,44 @@ def join(rule: Rule, graph: Graph, first: int, second: int) -> None:
 
 
 @routine
-def _join_lists(rule: Rule, graph: Graph, first: int, second: int, name: int) -> None:
-    nodes, pool = graph.nodes, graph.pool
+def join_lists(
+    rule: Rule, graph: Graph, scratch: ListScratch, first: int, second: int, name: int
+) -> None:
+    """Writes the list of the future node `name`, from the `start` that it has been given."""
+    nodes, pool, slots = graph.nodes, graph.pool, scratch.slots
     a, b, union = nodes[first], nodes[second], nodes[name]
-    if graph.counters[POOL_END] + (a.stop - a.start) + (b.stop - b.start) > len(pool):
-        _compact_pool(graph)
-    weight_a = 1.0 if rule.method in (COMPLETE, WARD) else a.share
-    union.radius = blend(rule, weight_a * a.radius, b.radius, b.share)
-    union.start = end = graph.counters[POOL_END]
+    share_a, share_b = (
+        share_of(rule.method, a.weight, b.weight),
+        share_of(rule.method, b.weight, a.weight),
+    )
+    weight_a = 1.0 if rule.method in (COMPLETE, WARD) else share_a
+    union.radius, end = blend(rule, weight_a * a.radius, b.radius, share_b), union.start
     for at in range(b.start, b.stop):
-        nodes[pool[at].node].slot = at - b.start + 1
+        slots[pool[at].node] = at - b.start + 1
     for at in range(a.start, a.stop):
-        mine, neighbour = pool[at], nodes[pool[at].node]
+        mine = pool[at]
         if mine.node != second:
             exact, distance = 0, b.radius
-            if neighbour.slot:
-                theirs = pool[b.start + neighbour.slot - 1]
-                distance, neighbour.slot = theirs.distance, 0
-                if rule.method != WARD and mine.exact == theirs.exact == neighbour.members:
+            if slots[mine.node]:
+                theirs = pool[b.start + slots[mine.node] - 1]
+                distance, slots[mine.node] = theirs.distance, 0
+                if rule.method != WARD and mine.exact == theirs.exact == nodes[mine.node].members:
                     exact = mine.exact
             pool[end].node, pool[end].exact = mine.node, exact
-            pool[end].distance = blend(rule, weight_a * mine.distance, distance, b.share)
+            pool[end].distance = blend(rule, weight_a * mine.distance, distance, share_b)
             end += 1
     for at in range(b.start, b.stop):
-        theirs, neighbour = pool[at], nodes[pool[at].node]
-        if neighbour.slot and theirs.node != first:
+        theirs = pool[at]
+        if slots[theirs.node] and theirs.node != first:
             pool[end].node, pool[end].exact = theirs.node, 0
-            pool[end].distance = blend(rule, weight_a * a.radius, theirs.distance, b.share)
+            pool[end].distance = blend(rule, weight_a * a.radius, theirs.distance, share_b)
             end += 1
-        neighbour.slot = 0
-    union.stop = graph.counters[POOL_END] = end
+        slots[theirs.node] = 0
+    union.stop = end
 
 
 @routine
-def _compact_pool(graph: Graph) -> None:
+def compact_pool(graph: Graph) -> None:
     """Closes the gaps that merged nodes left. Lists lie in the order of their nodes."""
     end = 0
     for name in range(graph.counters[NODES]):

@@ -53,7 +53,7 @@ def by_tree(
 def over_all_pairs(run: TreeBuild, rule: Rule, clusters: Clusters, lengths: Ints) -> Neighbourhoods:
     count, points = len(clusters.rows), len(clusters.points)
     columns = work_columns(rule.norm, clusters.points)
-    ahead, is_screened = plan.work_ahead(rule, clusters), plan.suits_screen(rule, clusters)
+    ahead, is_screened = plan.work_ahead(rule, clusters), plan.suits_screen(rule, columns)
     if is_screened:
         rows = screen_rows(clusters.points, screen_centre(clusters.points))
         clusters = clusters._replace(points=rows, centres=rows, members=clusters.members[:0])

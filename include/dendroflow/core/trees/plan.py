@@ -10,11 +10,13 @@ import numpy as np
 
 from dendroflow.core import screen
 from dendroflow.core.rows import EUCLIDEAN, SQUARED, Ints
+from dendroflow.core.sparse_tiles import SparseNorm
 from dendroflow.core.tiles import work_columns
 from dendroflow.core.trees.clusters import Clusters
+from dendroflow.core.trees.graph import Graph
 from dendroflow.core.trees.kdtree import KdTree, in_space_order
 from dendroflow.core.trees.links import block_bounds
-from dendroflow.core.trees.methods import Rule
+from dendroflow.core.trees.methods import WEIGHTED, Rule
 from dendroflow.core.trees.neighbours import list_neighbours, search_all
 from dendroflow.core.trees.run import WorkAhead
 
@@ -24,6 +26,7 @@ SHORTEST_LIST = 16
 _MOST_FOR_SINGLE_MATRIX = 1200
 _MOST_FOR_CACHED_MATRIX = 2000
 FEWEST_SECONDS_FOR_ALL_PAIRS = 0.03
+FEWEST_ENTRIES_FOR_THREADS = 400_000
 _FEW_COLUMNS = 8
 _FEWEST_FOR_TRIAL = 2000
 _TRIAL_BLOCKS = 9
@@ -37,7 +40,7 @@ _SHARED_MATRIX_ENTRY_SECONDS = 60e-9
 
 
 def pair_seconds(columns: int) -> float:
-    """Roughly what one core takes for one distance."""
+    """Roughly what one distance takes on a fast core with AVX-512."""
     return (columns + 10) * 1.6e-11
 
 
@@ -73,7 +76,7 @@ def suits_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
     else:
         shrink, pairs = min(0.6, 0.04 * columns), count**2 / 2 * min(1.0, columns / 40)
         if _is_worth_all_pairs(rule, clusters):
-            pairs = min(pairs, count**2 * all_pairs_cost(rule, clusters))
+            pairs = min(pairs, count**2 * all_pairs_cost(rule, columns))
     fill = 0.0 if rule.needs_points else pair_seconds(columns)
     is_light = not rule.needs_points and _is_worth_all_pairs(rule, clusters)
     lists = 5e-6 if is_light else max(1e-5, 4e-7 * tally["last_length"])
@@ -96,13 +99,13 @@ def matrix_order(clusters: Clusters) -> Ints:
     return np.lexsort((-np.square(offsets, out=offsets).sum(axis=1), np.diff(clusters.starts)))
 
 
-def suits_screen(rule: Rule, clusters: Clusters) -> bool:
-    return rule.norm in (SQUARED, EUCLIDEAN) and clusters.points.shape[1] <= screen.MAX_COLUMNS
+def suits_screen(rule: Rule, columns: int) -> bool:
+    return rule.norm in (SQUARED, EUCLIDEAN) and columns <= screen.MAX_COLUMNS
 
 
-def all_pairs_cost(rule: Rule, clusters: Clusters) -> float:
+def all_pairs_cost(rule: Rule, columns: int) -> float:
     """Of a pass over all pairs and its sample, as a share of a search that skips nothing."""
-    return 0.6 / (screen.SPEED if suits_screen(rule, clusters) else 1)
+    return 0.6 / (screen.SPEED if suits_screen(rule, columns) else 1)
 
 
 def _is_worth_all_pairs(rule: Rule, clusters: Clusters) -> bool:
@@ -114,7 +117,7 @@ def _is_worth_all_pairs(rule: Rule, clusters: Clusters) -> bool:
 
 def suits_all_pairs(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
     """Whether a k-d tree would skip too little, by a trial on some of the clusters."""
-    count = len(clusters.rows)
+    count, columns = clusters.centres.shape
     # Ties, or distances too fine for float32, can leave the lists of all pairs empty.
     has_stalled = tally["passes"] and count > 0.98 * tally["last_clusters"]
     if has_stalled or not _is_worth_all_pairs(rule, clusters):
@@ -123,7 +126,7 @@ def suits_all_pairs(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
     tree, some = in_space_order(clusters.reordered(np.arange(0, count, step)))
     pairs = trial_pairs(rule, some, tree, block_bounds(some.starts)) * len(some.rows)
     # All the clusters lie closer together, and so skip more.
-    return bool(pairs / len(some.points) ** 2 > min(2 * all_pairs_cost(rule, clusters), 0.8))
+    return bool(pairs / len(some.points) ** 2 > min(2 * all_pairs_cost(rule, columns), 0.8))
 
 
 def trial_pairs(rule: Rule, clusters: Clusters, tree: KdTree, bounds: Ints) -> float:
@@ -158,6 +161,12 @@ def list_lengths(clusters: Clusters, affordable: int, tally: np.void) -> tuple[i
     # A cluster that takes in one neighbour after another needs a list to match.
     multiples = np.maximum(1, np.diff(clusters.starts) * count // (4 * points))
     return length, np.minimum(multiples * length, min(_LONGEST_LIST, count - 1))
+
+
+def suits_parallel_chains(rule: Rule, graph: Graph) -> bool:
+    """Threads cannot share weighted linkage's shares, nor a sparse norm's scratch space."""
+    can_share = rule.method != WEIGHTED and not isinstance(rule.norm, SparseNorm)
+    return can_share and len(graph.pool) >= FEWEST_ENTRIES_FOR_THREADS
 
 
 def measuring_budget(pass_pairs: int) -> int:

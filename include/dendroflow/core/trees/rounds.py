@@ -27,6 +27,7 @@ from dendroflow.core.trees.kdtree import KdTree, in_space_order
 from dendroflow.core.trees.links import block_bounds
 from dendroflow.core.trees.methods import SINGLE, Rule
 from dendroflow.core.trees.neighbours import Search, search_all
+from dendroflow.core.trees.parallel_chains import Chains, Stepper, new_chains
 from dendroflow.core.trees.plane import mean_distance_series
 from dendroflow.core.trees.run import TreeBuild, WorkAhead
 
@@ -91,8 +92,9 @@ def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, wanted: int) ->
     find: Callable[..., graph.Neighbourhoods]
     if _takes_all_pairs(run, rule, clusters):
         clusters, find = all_pairs.by_size(clusters), passes.over_all_pairs
-        pairs = len(clusters.points) ** 2 / len(clusters.rows) * plan.all_pairs_cost(rule, clusters)
-        affordable = plan.affordable_length(pairs, work_columns(rule.norm, clusters.points))
+        columns = work_columns(rule.norm, clusters.points)
+        pairs = len(clusters.points) ** 2 / len(clusters.rows) * plan.all_pairs_cost(rule, columns)
+        affordable = plan.affordable_length(pairs, columns)
     else:
         tree, clusters = in_space_order(clusters)
         bounds = block_bounds(clusters.starts)
@@ -105,6 +107,9 @@ def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, wanted: int) ->
         return graph.new_graph(rule, clusters, found, plan.measuring_budget(run.swept_pairs))
 
     state = run.keep("round.graph", graph.Graph, after_pass)
+    if plan.suits_parallel_chains(rule, state) and not state.counters[graph.NEXT_START]:
+        many = run.keep("round.chains", Chains, partial(new_chains, state))
+        run.merge(partial(Stepper(rule, clusters, state, many, run.threads).step, run.merges))
     scratch = chains.new_scratch(clusters)
     run.merge(partial(chains.follow_chains, rule, clusters, state, scratch, run.merges))
     run.end_round(len(clusters.rows), length)

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dendroflow.core.rows import Floats, Ints
-from dendroflow.core.runner import PARTS_PER_SLOT, Runner
+from dendroflow.core.runner import PARTS_PER_SLOT, Runner, Threads
 from dendroflow.core.trees.merges import Merges, no_merges
 from dendroflow.core.trees.payload import TaskPayload, on_content
 
@@ -154,6 +154,11 @@ class TreeBuild:
     @property
     def made(self) -> int:
         return int(self.merges.made[0])
+
+    @property
+    def threads(self) -> Threads:
+        """For work on this process's own memory."""
+        return Threads(self._runner.slots if isinstance(self._runner, Threads) else None)
 
     def keep(self, name: str, kind: type[Record], make: Callable[[], Record]) -> Record:
         """A named tuple of arrays that checkpoints save: as it was saved, or else new."""

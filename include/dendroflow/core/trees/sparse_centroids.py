@@ -48,7 +48,7 @@ def between_centres(
         member = np.int64(node.head)
         for _ in range(node.members):
             if step < 2:
-                share = sign * root_and_share(nodes, member)[1]
+                share = sign * root_and_share(method, nodes, member)[1]
                 for entry in entries(clusters.centres[member]):
                     difference[norm.columns[entry]] += share * norm.values[entry]
             else:
