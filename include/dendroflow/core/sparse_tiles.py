@@ -75,7 +75,7 @@ def fill_tile(
     _lay_out_panel(panel, norm)
     for row in range(stop - start):
         point = points[start + row]
-        _fetch(points[min(start + row + 2, len(points) - 1)], norm)
+        _fetch(points[min(start + row + 2, stop - 1)], norm)  # Later rows may be unwritten.
         sizes = load(panel, SIZE * LANES) + point[SIZE]
         sums = sizes - _shared(point, norm, norm.scratch.lines, splat(0.0))
         store(tile, row * LANES, sums)
