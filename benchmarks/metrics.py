@@ -13,7 +13,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 from benchmarks import metric_cases as cases
-from benchmarks.timing import own_peak_bytes, timed
+from benchmarks.timing import own_peak_bytes, rerun_without_avx512, timed
 from benchmarks.tree_check import first_wrong_merge
 from dendroflow import linkage
 
@@ -160,7 +160,10 @@ def main():
     parser.add_argument("part", nargs="?", choices=sizes, default="dense")
     parser.add_argument("--rows", type=int)
     parser.add_argument("--only", nargs="+", choices=DENSE | SPARSE)
+    parser.add_argument("--avx2", action="store_true", help="as without AVX-512")
     arguments = parser.parse_args()
+    if arguments.avx2:
+        rerun_without_avx512()
     count = arguments.rows or sizes[arguments.part]
     if arguments.part in ("dense", "sparse"):
         # Their time depends on the size of the matrix, so only the first case tries both.

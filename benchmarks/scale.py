@@ -1,6 +1,6 @@
 """Trees far past the reach of a matrix.
 
-python -m benchmarks.scale [exact | plane | workers | summarised]
+python -m benchmarks.scale [exact | serial | plane | workers | summarised]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from benchmarks.local_cluster import SETTINGS, local_cluster
 from benchmarks.timing import own_peak_bytes, peak_memory, timed
 from benchmarks.tree_cases import case_rows, public_table
 from dendroflow import linkage
+from dendroflow.core.runner import Threads
 from dendroflow.core.trees import build_tree
 from dendroflow.core.trees.cost import core_seconds
 from dendroflow.spark.session import local_spark
@@ -44,6 +45,21 @@ def exact():
                 f"(estimated {estimate:.0f} core-seconds)",
                 flush=True,
             )
+
+
+def serial(count=1_000_000):
+    """The share of a large tree's CPU time that is the calling thread's, and so serial."""
+    linkage(case_rows("generated-20", 30_000))  # Loads the kernels.
+    rows = case_rows("generated-20", count)
+    alone, in_all = -time.thread_time(), -time.process_time()
+    tree = build_tree(rows, runner=Threads(2))
+    alone, in_all = alone + time.thread_time(), in_all + time.process_time()
+    print(
+        f"{count:,} rows: {alone:.1f} of {in_all:.0f} CPU s are serial ({alone / in_all:.2%}), in "
+        f"{tree.passes} passes and {own_peak_bytes() / 1e9:.2f} GB. The heights sum to "
+        f"{tree.matrix[:, 2].sum():.9f}"
+    )
+    print(f"estimated: {core_seconds(rows, 'average', 'euclidean'):.0f} core-seconds")
 
 
 def plane():
@@ -129,7 +145,7 @@ def summarised(count=10_000_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (exact, plane, workers, summarised)}
+    parts = {part.__name__: part for part in (exact, serial, plane, workers, summarised)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

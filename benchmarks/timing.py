@@ -1,12 +1,28 @@
 """Clocks and memory gauges for the benchmarks."""
 
+import os
 import statistics
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import psutil
+
+# The name alone would leave Numba the host's features.
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+bmi,+bmi2,+fma,+popcnt,+lzcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+
+
+def rerun_without_avx512():
+    """Starts this command anew, since the libraries choose their code when they are imported."""
+    if not AVX2.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | AVX2)
 
 
 def timed(function, budget=4.0, most=9):

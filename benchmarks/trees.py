@@ -1,6 +1,8 @@
 """Exact trees beside the fastest peer.
 
-python -m benchmarks.trees [headline | large | others | small | start]
+python -m benchmarks.trees [headline | wide | large | others | small | start] [--rows N...]
+
+--avx2 runs us, NumPy and BLAS as on a processor without AVX-512.
 """
 
 import argparse
@@ -19,30 +21,57 @@ import quitefastmst
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
-from benchmarks.timing import timed
+from benchmarks.metrics import condensed
+from benchmarks.timing import rerun_without_avx512, timed
 from benchmarks.tree_cases import CASES, case_rows
 from benchmarks.tree_check import first_wrong_merge
 from dendroflow import linkage
 from dendroflow.core.trees.methods import METHODS
 
-TRIAL_ROWS = 8_000
+TRIAL_ROWS = 3_000
+WIDE = "lognormal-40", "noise-128", "sentences"
 VECTOR_METHODS = ("single", "ward", "centroid", "median")
 LARGE = {20_000: ("average", "complete"), 50_000: ("average", "complete", "ward", "single")}
+
+
+def by_blas(rows, metric):
+    """The few lines that an expert would write. They lose digits between near rows."""
+    if metric == "cosine":
+        unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        left, right = np.c_[-unit, np.ones(len(rows))], np.c_[unit, np.ones(len(rows))]
+        return condensed(len(rows), lambda a, b: left[a] @ right[b].T)
+    lengths, ones = np.square(rows).sum(axis=1), np.ones(len(rows))
+    left, right = np.c_[-2 * rows, lengths, ones], np.c_[rows, ones, lengths]
+
+    def block(a, b):
+        squares = left[a] @ right[b].T
+        return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+    return condensed(len(rows), block)
 
 
 class Peers:
     """The peers on one input. Each returns its seconds and its heights.
 
-    Given rows, fastcluster's and SciPy's `linkage` call `pdist` and then work on its result. That
-    first step is run once here, and its time is charged to every method.
+    fastcluster's and SciPy's `linkage` work on a condensed matrix, from `pdist` or from BLAS,
+    whichever is quicker. That step is run once here, and its time is charged to every method.
     """
 
-    def __init__(self, rows):
-        self.rows = rows
+    def __init__(self, rows, metric):
+        self.rows, self.metric = rows, metric
+
+    @cached_property
+    def _way(self):
+        ways, some = {"pdist": pdist, "BLAS": by_blas}, self.rows[:1500]
+        seconds = {name: timed(partial(ways[name], some, self.metric), 0.2)[0] for name in ways}
+        return (name := min(seconds, key=seconds.get)), ways[name]
 
     @cached_property
     def condensed(self):
-        return timed(partial(pdist, self.rows), budget=1)
+        return timed(partial(self._way[1], self.rows, self.metric), budget=1)
+
+    def full_name(self, peer):
+        return f"{self._way[0]}, then {peer}" if peer in ("fastcluster", "scipy") else peer
 
     def of(self, method):
         peers = {"fastcluster": self._fastcluster, "scipy": self._scipy}
@@ -83,11 +112,11 @@ def agreement(tree, heights, method, distances):
     return "closest pairs"
 
 
-def compare(case, count, methods):
+def compare(case, count, methods, metric="euclidean"):
     """Prints a line a method, and returns each method's ratio."""
     rows = case_rows(case, count)
-    ours = {method: timed(partial(linkage, rows, method)) for method in methods}
-    trial, full, ratios = Peers(rows[:TRIAL_ROWS]), Peers(rows), {}
+    ours = {method: timed(partial(linkage, rows, method, metric)) for method in methods}
+    trial, full, ratios = Peers(rows[:TRIAL_ROWS], metric), Peers(rows, metric), {}
     for method, (seconds, tree) in ours.items():
         # A trial picks the peer. Those with a space partition gain with size, so they always run.
         # SciPy and fastcluster chain on the same matrix and are close: both run at 20,000 rows.
@@ -95,14 +124,18 @@ def compare(case, count, methods):
         winner = min(tried, key=tried.get).replace("scipy", "fastcluster")
         finalists = {winner, "scipy"} if winner == "fastcluster" and count <= 20_000 else {winner}
         finalists |= {name for name in tried if "kd_tree" in name}
+        # A peer without a matrix also gains, as the matrix outgrows the cache.
+        finalists |= {
+            name for name in tried if "vector" in name and tried[name] < 2 * tried[winner]
+        }
         results = {name: full.of(method)[name]() for name in finalists}
         best = min(results, key=lambda name: results[name][0])
         theirs, heights = results[best]
-        check = agreement(tree, heights, method, lambda: full.condensed[1].copy())
+        check = agreement(tree, heights, method, partial(pdist, rows, metric))
         ratios[method] = theirs / seconds
         print(
-            f"{case:14}{count:7,} {method:9}{seconds:8.3f} s  {best:28}{theirs:8.3f} s"
-            f"{ratios[method]:8.1f}×  heights: {check}",
+            f"{case:14}{count:7,} {method:9}{seconds:8.3f} s  {full.full_name(best):28}"
+            f"{theirs:8.3f} s{ratios[method]:8.1f}×  heights: {check}",
             flush=True,
         )
     return ratios
@@ -127,12 +160,28 @@ def headline():
         print(f"{method}: peak memory of the process {int(peak) / 1e6:.0f} MB")
 
 
-def large():
+def _summarise(what, ratios):
+    print(
+        f"{what}: geometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×"
+    )
+
+
+def wide(*counts):
+    """Data that no bound prunes. Sentence vectors go by cosine, but for Ward."""
+    ratios = []
+    for count in counts or LARGE:
+        for case in WIDE:
+            if case == "sentences":
+                ratios += compare(case, count, ("average", "complete"), "cosine").values()
+            methods = ("ward",) if case == "sentences" else ("average", "complete", "ward")
+            ratios += compare(case, count, methods).values()
+    _summarise("wide data", ratios)
+
+
+def large(*counts):
     """Every case at 20,000 and 50,000 rows. The peers need 20 GB and about half an hour."""
-    found = [compare(case, count, methods) for count, methods in LARGE.items() for case in CASES]
-    ratios = [each[method] for each in found for method in ("average", "complete")]
-    mean = statistics.geometric_mean(ratios)
-    print(f"average and complete: geometric mean {mean:.1f}×, least {min(ratios):.1f}×")
+    found = [compare(case, count, LARGE[count]) for count in counts or LARGE for case in CASES]
+    _summarise("average and complete", [it[key] for it in found for key in ("average", "complete")])
 
 
 def others():
@@ -189,12 +238,17 @@ def compile_kernels():
     for method in METHODS:
         for rows in case_rows("uniform-2", 9_000), pdist(case_rows("uniform-2", 50)):
             linkage(rows, method)
+    linkage(case_rows("noise-128", 12_000))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (headline, large, others, small, start)}
+    parts = {part.__name__: part for part in (headline, wide, large, others, small, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    chosen = parts[parser.parse_args().part]
+    parser.add_argument("--rows", type=int, nargs="+", default=(), choices=LARGE)
+    parser.add_argument("--avx2", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.avx2:
+        rerun_without_avx512()
     compile_kernels()
-    chosen()
+    parts[arguments.part](*arguments.rows)
