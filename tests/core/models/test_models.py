@@ -84,3 +84,12 @@ def test_each_kind_is_saved_as_plain_arrays(model, tmp_path):
         assert from_arrays(saved).predict(rows).tolist() == model.predict(rows).tolist()
         with pytest.raises(ValueError, match="needs a later Dendroflow"):
             from_arrays({**saved, "model.format": 2})
+
+
+@pytest.mark.parametrize("gap", [0, 6, 30])
+def test_many_rows_take_the_nearest_rows_label_however_far_apart_the_clusters_lie(gap):
+    rng = np.random.default_rng(0)
+    labels = rng.choice([0, 1, 3], 1500)
+    known, rows = rng.normal(size=(2, 1500, 3)) * [[[1]], [[4]]] + gap * labels[:, None]
+    expected = labels[np.linalg.norm(rows[:, None] - known, axis=2).argmin(axis=1)]
+    np.testing.assert_array_equal(Nearest(known, labels).predict(rows), expected)

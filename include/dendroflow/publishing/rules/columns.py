@@ -161,7 +161,7 @@ class LevelBins:
 
     def spellings(self, block: pa.Table) -> list[str]:
         distinct = as_text(pa.chunked_array([block[self.name].unique().drop_null()]))
-        return list(distinct.filter(self._read(distinct) < self._others).to_pylist())
+        return sorted(distinct.filter(self._read(distinct) < self._others).to_pylist())
 
     def note(self, listed: list[str]) -> None:
         """Learn these `spellings`, and how a database may spell them once typed."""

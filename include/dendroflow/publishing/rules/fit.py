@@ -163,9 +163,12 @@ def _most_telling(codes: Codes, labels: Ints) -> Ints:
 
 def _note_spellings(columns: list[Bins], rows: pa.Table, table: Parts | None) -> None:
     parts = table.map(partial(_find_spellings, columns)) if table and columns else []
+    noted = set()  # Most parts spell their cells alike.
     for found in parts if table else [_spellings(columns, rows)]:
         for each, own in zip(columns, found, strict=True):
-            each.note(own)
+            if (key := (id(each), repr(own))) not in noted:
+                noted.add(key)
+                each.note(own)
 
 
 def _find_spellings(columns: list[Bins], part: Part) -> list[Any]:
