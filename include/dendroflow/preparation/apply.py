@@ -87,8 +87,7 @@ def read_scores(plan: Plan, rows: pa.Table) -> Scores:
     for column, own in zip(plan.features, scores, strict=True):
         cells = rows[column.name]
         if isinstance(column, Vector):
-            own[:], is_text = 0, isinstance(column, EmbeddedText)
-            is_empty &= is_text and np.asarray(read_texts(cells, plan.missing_words).is_null())
+            own[:], is_empty[:] = 0, False
             continue
         if isinstance(column, Number):
             values, is_invalid = read_numbers(cells, column, plan.missing_words)
@@ -102,6 +101,11 @@ def read_scores(plan: Plan, rows: pa.Table) -> Scores:
             own[is_missing] = _fill_score(column)
         is_empty &= is_missing
     faults = _name_all(is_empty, "it has no value in any column that is clustered") | faults
+    if texts := [each.name for each in plan.vectors if isinstance(each, EmbeddedText)]:
+        # Many blanks would be cut up by the other columns, and hide the clusters of the texts.
+        blanks = [read_texts(rows[name], plan.missing_words).is_null() for name in texts]
+        reason = f"it has no text in {' or '.join(map(repr, texts))}"
+        faults = _name_all(np.all(list(map(np.asarray, blanks)), axis=0), reason) | faults
     if plan.id_column in rows.column_names:
         faults = _name_all(lacks_id(rows[plan.id_column]), "it has no ID") | faults
     return Scores(scores, faults)

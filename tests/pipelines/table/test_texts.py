@@ -85,7 +85,8 @@ def test_a_frame_is_described_by_words_and_nothing_is_stored(files, dendroflow_h
     table = table_of()
     result = dendroflow.cluster(pd.concat([table, pd.DataFrame({"id": ["z"]})]), text="message")
     found = labels(result)
-    assert adjusted_rand_score(found.index.str[0], found) == 1 and len(result.rejects()) == 1
+    assert adjusted_rand_score(found.index.str[0], found) == 1
+    assert result.rejects()["reason"].to_pylist() == ["it has no text in 'message'"]
     pizza = found["acheese"]
     assert result.manifest.summaries[pizza].startswith("message: pizza, ")
     profile = result.profiles().to_pandas().set_index("cluster").loc[pizza]

@@ -24,7 +24,7 @@ MAX_K = 200
 GIVEN = "given"
 ONE_CLUSTER = "one cluster"
 _SMALL = 0.1
-_CONTINUUM = 0.8
+CONTINUUM = 0.8
 """The most confidence in one cluster whose columns vary together: groups that overlap much
 would look the same, and other methods divide it."""
 
@@ -74,7 +74,7 @@ class Evaluation:
         winner, basis, runner_up, margin = self.selection
         if not self.ensemble or not fit.labels.any():
             figure = against_rival(-margin if winner else margin, 0)
-            return min(figure, _CONTINUUM) if self.ensemble and vary_together(self.rows) else figure
+            return min(figure, CONTINUUM) if self.ensemble and vary_together(self.rows) else figure
         (support,), likeness = self.ensemble.supports([fit]), self.ensemble.likeness(fit.labels)
         is_chosen = is_chosen and len(self.ks) > 1
         rival = likeness[list(self.fits).index(runner_up.name)] if runner_up else 0

@@ -17,9 +17,16 @@ from dendroflow.core.algorithms.kmeans import lloyd, spread_centres
 from dendroflow.core.choice.agreement import Support
 from dendroflow.core.choice.confidence import Recurrence, against_rival, among_scores, confidence
 from dendroflow.core.choice.density_rule import Candidate, KSelection
-from dendroflow.core.choice.evaluation import MAX_K, Evaluation, check_distinct, given_fits
+from dendroflow.core.choice.evaluation import (
+    CONTINUUM,
+    MAX_K,
+    Evaluation,
+    check_distinct,
+    given_fits,
+)
 from dendroflow.core.choice.partitions import numbered
 from dendroflow.core.choice.sample import FEW_DISTINCT
+from dendroflow.core.choice.structure import vary_together
 from dendroflow.core.choice.vector_structure import cut_lead, enough_rows
 from dendroflow.core.indexes.rand import rand_indexes
 from dendroflow.core.rows import Floats, Ints, distinct_rows
@@ -51,7 +58,8 @@ class VectorEvaluation(Evaluation):
     def confidence(self, fit: Clustering, recurrence: Recurrence, is_chosen: bool = True) -> float:
         winner, basis, _, margin = self.selection
         if not fit.labels.any():
-            return against_rival(-margin if winner else margin, 0)
+            figure = against_rival(-margin if winner else margin, 0)
+            return min(figure, CONTINUUM) if self.examined and vary_together(self.rows) else figure
         choice = 1.0
         if is_chosen and len(self.ks) > 1 and basis != "no structure":
             is_divided = winner and winner.largest_share <= _MOST

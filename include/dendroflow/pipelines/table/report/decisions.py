@@ -67,7 +67,7 @@ def _of_vector(column: Vector, missing: float) -> list[str]:
     if isinstance(column, EmbeddedText):
         sentences.insert(0, f"Each text's opening is embedded by {column.model.name}.")
         if missing:
-            sentences.append("A blank one counts as the average text.")
+            sentences.append("A row needs a text, here or in another embedded column.")
     if column.width < column.dimensions:
         sentences.append(
             f"They are reduced to {column.width} axes, which keep about "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dendroflow.core.rows import Ints
 from dendroflow.pipelines.table.report.profiles import Profile, ProfileSample, draw_sample, profile
 from dendroflow.pipelines.table.report.strangest import StrangeRow, strangest_rows
-from dendroflow.pipelines.table.report.summaries import Phrase, summarise
+from dendroflow.pipelines.table.report.summaries import Phrase, summarise, telling
 from dendroflow.pipelines.table.report.texts import TextProfile, add_traits, profile_texts
 from dendroflow.preparation.plan import read_plan
 from dendroflow.publishing.labelled_rows import LabelledRows
@@ -36,7 +36,10 @@ def describe(labelled: LabelledRows, ids: Ints) -> Description:
     profiles = profile(sample, plan.model_copy(update={"columns": plan.scalars}))
     summaries, texts = summarise(sample, profiles), profile_texts(labelled.table, sample, plan)
     for cluster, own in texts.items():
+        if phrases := [each.phrase for each in own if each.words]:
+            # The words tell the clusters apart, so no faint difference has to.
+            strong = {trait.column for trait in telling(profiles[cluster])}
+            summaries[cluster] = phrases + [it for it in summaries[cluster] if it.column in strong]
         add_traits(profiles[cluster], own)
-        summaries[cluster][:0] = [each.phrase for each in own if each.words]
     strangest = strangest_rows(labelled, ids, plan, sample)
     return Description(labelled.sizes_of(ids), sample, profiles, summaries, strangest, texts)
