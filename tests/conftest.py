@@ -21,12 +21,14 @@ from tests.support import ROOT, SHARED_DATA, missing
 LONGEST = [
     "service/test_compose.py",
     "pipelines/experiment/test_paper.py",
+    "core/test_metrics.py",
     "core/choice/test_choose_k.py",
     "core/trees/test_linkage.py",
     "service/test_up.py",
     "pipelines/table/test_nights.py",
     "pipelines/experiment/test_comparison.py",
     "pipelines/experiment/test_large_trees.py",
+    "pipelines/table/test_large_tables.py",
     "cli/test_dag_commands.py",
     "pipelines/table/test_repair.py",
     "orchestration/test_tables.py",
@@ -40,6 +42,7 @@ LONGEST = [
     "cli/test_cluster.py",
     "pipelines/graph/test_power_iteration.py",
     "pipelines/topics/test_lda.py",
+    "test_s3.py",
 ]
 
 

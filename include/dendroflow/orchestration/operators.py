@@ -23,6 +23,7 @@ from dendroflow.orchestration.spark_target import (
 )
 from dendroflow.pipelines.experiment.study_settings import StudyConfig
 from dendroflow.pipelines.form_text import from_text
+from dendroflow.pipelines.topics.settings import LdaConfig
 from dendroflow.reporting.collect import collect
 from dendroflow.reporting.run_set import is_scheduled
 from dendroflow.settings import Settings
@@ -99,7 +100,9 @@ class DendroflowStageOperator(SparkSubmitOperator):
             config = self._confined(context).model_dump_json()
             target = self.target()
             folder.begin(self.task_id)
-        settings = spark_settings(target.master, large_data=folder.has_large_datasets())
+        # LDA's vector BLAS takes three times as long without the JVM's optimising compiler.
+        is_heavy = folder.has_large_datasets() or self.settings is LdaConfig
+        settings = spark_settings(target.master, large_data=is_heavy)
         self.conf = settings | (self.conf or {})
         if target.is_cluster_mode:
             self.env_vars = driver_variables() | (self.env_vars or {})

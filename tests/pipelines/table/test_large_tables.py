@@ -21,6 +21,7 @@ from dendroflow.publishing import current
 from dendroflow.publishing.results import LABELS, DamagedResult, Result, table_folder
 from dendroflow.publishing.stored_tables import bytes_of, pieces_of
 from dendroflow.storage.runs import RunFolder
+from tests.class_archive import cluster_jvm_options
 from tests.pipelines.table.large_job import FILE_ROWS, FILES, planned
 from tests.pipelines.table.support import groups
 from tests.support import ROOT
@@ -50,7 +51,7 @@ def ran(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DENDROFLOW_HOME", str(folder / "home"))
         patch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "include"), str(ROOT)]))
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+        patch.setenv("JAVA_TOOL_OPTIONS", cluster_jvm_options())
         with local_cluster(folder) as cluster, (folder / "job.log").open("w") as log:
             command = [sys.executable, "-m", "tests.pipelines.table.large_job", cluster.url, folder]
             job = subprocess.Popen(command, stdout=log, stderr=log)
