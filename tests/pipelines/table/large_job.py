@@ -9,6 +9,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from dendroflow.pipelines.table import labelling
 
@@ -54,7 +55,8 @@ def main(master, folder):
             jobs._cluster(run)
             publish.draft_ahead(run, "dag", f"run{number}")
             if not number:
-                publish.publish("dag", f"run{number}")
+                with patch.object(publish, "fill", None):  # It has only to commit the draft.
+                    publish.publish("dag", f"run{number}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import pyarrow as pa
+
 from dendroflow.core.runner import Threads
 from dendroflow.pipelines import harness
 from dendroflow.pipelines.table import head_start, prepare
@@ -70,6 +72,7 @@ def _runs_as_tasks(folder: RunFolder) -> bool:
 def _cluster(folder: RunFolder) -> None:
     from dendroflow.pipelines.table import cluster
 
+    pa.default_memory_pool().release_unused()  # The fit is the driver's peak.
     harness.run_stage("cluster", cluster.run, night_of(folder), folder)
     head_start.leave(folder, "cluster", {})
 

@@ -48,4 +48,6 @@ def discard(run: Folder) -> None:
 
 
 def _digest(history: History) -> str:
-    return hashlib.sha256(history.model_dump_json(exclude={"revision"}).encode()).hexdigest()
+    return hashlib.sha256(
+        history.model_dump_json(exclude={"revision", "written_at"}).encode()
+    ).hexdigest()
