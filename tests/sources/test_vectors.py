@@ -1,9 +1,11 @@
 """Vectors as files, frames and databases hold them."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
+from dendroflow.sources.tables import read_table
 from dendroflow.sources.vectors import read_vectors
 
 
@@ -26,6 +28,12 @@ def test_each_spelling_gives_the_unit_vector(cell, kind):
     values, faults = read_vectors(pa.chunked_array([[cell, None, cell]], kind)[1:], 2)
     assert values == pytest.approx(np.array([[0, 0], [0.6, -0.8]]))
     assert faults == {0: "no vector"}
+
+
+def test_a_column_of_texts_is_not_cut_at_their_punctuation(tmp_path):
+    texts = ["my card, please", "where is it"] * 15 + ["one thing; and another", "this | that"]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "texts.csv", index=False)
+    assert read_table(str(tmp_path / "texts.csv")).to_pydict() == {"text": texts}
 
 
 def test_each_fault_is_named_in_its_own_row():

@@ -47,6 +47,21 @@ def delimiter_around_commas(lines: list[str]) -> str | None:
     return next((each for each in is_steady if each in lines[0]), None)
 
 
+def is_one_column_of_text(lines: list[str]) -> bool:
+    """Its texts may hold any other delimiter unquoted, and the sniffer would cut them there."""
+    try:
+        rows = [row for row in csv.reader(lines) if row]
+    except csv.Error:
+        return False
+    if len(rows) < 2 or any(len(row) > 1 for row in rows):
+        return False
+    has_marks = [bool(re.search(r"[;\t|]", cell)) for (cell,) in rows]
+    has_words = [bool(re.search(r"[^\W\d]{2} [^\W\d]", cell)) for (cell,) in rows]
+    # Under a title, or under lines about the file, nearly all the rest would have marks.
+    is_table = has_marks[0] or all(has_marks[-2:])
+    return not is_table and sum(has_marks) < len(rows) / 2 < sum(has_words)
+
+
 def has_empty_last_cells(lines: list[str]) -> bool:
     return any(re.search(r'[,;\t|]("")?$', line[-4:]) for line in lines)
 

@@ -49,6 +49,8 @@ def delimited_cells(text: IO[str], options: ReadOptions) -> Iterator[pa.Table]:
             opening[0], delimiter = f"{dialects.ROW_NAMES}{found}{opening[0]}", found
         elif dialects.is_split_by_spaces(opening[0]):
             delimiter = delimiter or " "
+        elif dialects.is_one_column_of_text(opening):
+            delimiter = delimiter or ","
         delimiter = delimiter or dialects.delimiter_around_commas(opening)
     with _copied(_within_limit(chain(opening, _pieces(text)))) as (database, copy):
 
