@@ -25,6 +25,13 @@ def dendroflow(vectors):
     return choose_k(vectors, metric="cosine").labels
 
 
+def labels_only(vectors):
+    """The same labels, without the refits that measure their stability."""
+    from dendroflow import choose_k
+
+    return choose_k(vectors, metric="cosine", resamples=0).labels
+
+
 def evoc(vectors):
     from evoc import EVoC
 
@@ -32,16 +39,23 @@ def evoc(vectors):
 
 
 def umap_hdbscan(vectors):
-    """As in BERTopic, but unseeded, so that UMAP uses every core."""
+    """As in BERTopic, but unseeded, so that UMAP uses every core, and with its newer layout."""
     from hdbscan import HDBSCAN
     from umap import UMAP
 
-    reducer = UMAP(15, n_components=5, min_dist=0, metric="cosine", low_memory=False)
+    reducer = UMAP(
+        15,
+        n_components=5,
+        min_dist=0,
+        metric="cosine",
+        low_memory=False,
+        compatibility_layout=False,
+    )
     clusterer = HDBSCAN(max(10, len(vectors) // 1000), core_dist_n_jobs=-1)
     return clusterer.fit_predict(reducer.fit_transform(vectors))
 
 
-METHODS = {each.__name__: each for each in (dendroflow, evoc, umap_hdbscan)}
+METHODS = {each.__name__: each for each in (dendroflow, labels_only, evoc, umap_hdbscan)}
 
 
 def labelled_sets(folder, stored):
