@@ -89,6 +89,7 @@ def test_a_rename_is_published_announced_and_recorded_and_stays_text(ann):
     assert [event["folder"] for event in ann.events] == [current("shops").uri()]
     page = ann.get("/table", name="shops")
     assert page.text.count("<script") == 1
+    assert current("shops").manifest.summaries[1] in text(page, "clusters")
     assert f"ann Named cluster 1 “{HOSTILE}”" in text(page, "actions")
     assert text(page, "history").count("2025-01-04 current") == 1
     refused = ann.post("/rename", {"text": "x"}, name="shops", cluster=99)
