@@ -54,6 +54,8 @@ def sentence_vectors():
         texts = set(re.split(r"(?<=[.?!])\s+|\n+", articles))
         for file in (_DATA / "texts").glob("*.csv"):
             texts.update(pd.read_csv(file).text)
+        # Some paragraphs bring them past 50,000.
+        texts.update(sorted(set(articles.splitlines()) - texts)[:1600])
         np.save(kept, np.unique(encode(find_model(TEXT_MODEL), sorted(texts)), axis=0))
     return np.load(kept).astype(float)
 

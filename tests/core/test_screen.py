@@ -7,18 +7,20 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
+from benchmarks.tree_check import first_wrong_merge
 from dendroflow.core.lanes import LANES, kernel
 from dendroflow.core.metrics import embed
 from dendroflow.core.neighbours import nearest_rows
 from dendroflow.core.rows import EUCLIDEAN, SQUARED
 from dendroflow.core.runner import Threads
-from dendroflow.core.screen import Screened, screen_centre, screen_rows
+from dendroflow.core.screen import Screened, greatest_slack, screen_centre, screen_rows
 from dendroflow.core.tiles import TILE_ROWS, fill_tile, lane_buffer, pack
-from dendroflow.core.trees import build_tree
+from dendroflow.core.trees import Checkpoints, build_tree
 from dendroflow.core.trees.nearest import NearestRows
 from tests.core.trees.cases import assert_same_tree
+from tests.core.trees.test_resume import History
 
 
 def twins(rng, count, columns, gap):
@@ -63,6 +65,7 @@ def test_no_bound_exceeds_its_distance(shape, count, columns, seed):
     points = embed(SHAPES[shape](np.random.default_rng(seed), count, columns), "euclidean").points
     squares, bound = cdist(points, points[:LANES], "sqeuclidean"), bounds(points, SQUARED)
     assert (bound <= squares).all()
+    assert (squares <= bound + greatest_slack(screen_rows(points, screen_centre(points)))).all()
     assert (bounds(points, EUCLIDEAN) <= np.sqrt(squares)).all()
     a, b = np.unravel_index(np.argmax(bound / (squares + 1e-300)), bound.shape)
     differences = (Fraction(x) - Fraction(y) for x, y in zip(points[a], points[b], strict=True))
@@ -88,6 +91,21 @@ def test_a_screened_tree_is_fastclusters_on_any_threads(shape, method, monkeypat
     assert_same_tree(one.matrix, fastcluster.linkage(rows, method), rtol=1e-7)
     if shape == "noise":  # Exact passes would take every pair twice.
         assert one.pairs < one.passes * len(rows) ** 2 / 3
+
+
+@pytest.mark.parametrize("shape", ["noise", "two offsets", "tiny rows", "tied"])
+def test_complete_linkage_on_bounds_is_exact_or_hands_over(shape, monkeypatch):
+    monkeypatch.setattr("dendroflow.core.trees.plan.FEWEST_SECONDS_FOR_ALL_PAIRS", 0)
+    monkeypatch.setattr("dendroflow.core.trees.plan.FEWEST_FOR_LISTS", 500)
+    rows = np.eye(700) if shape == "tied" else SHAPES[shape](np.random.default_rng(3), 700, 700)
+    rows, history = rows[:300], History()
+    tree = build_tree(rows, "complete", checkpoints=Checkpoints(history, 100, every_seconds=0))
+    assert first_wrong_merge(tree.matrix, pdist(rows), "complete") is None
+    assert "round.matrix_of_bounds.lines" in history.states[0]
+    assert tree.passes == (1 if shape == "noise" else 2)
+    for state in history.states[::3]:
+        resumed = build_tree(rows, "complete", checkpoints=Checkpoints(History(state)))
+        np.testing.assert_array_equal(resumed.matrix, tree.matrix)
 
 
 @pytest.mark.parametrize("shape", ["noise", "two offsets", "near-duplicates", "tiny rows"])

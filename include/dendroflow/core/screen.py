@@ -64,6 +64,13 @@ def screen_rows(points: Floats, centre: Floats) -> Singles:
     return rows
 
 
+def greatest_slack(rows: Singles) -> float:
+    """By how much a squared distance between these `screen_rows` can exceed its bound."""
+    longest, columns = float(np.abs(rows[:, -1]).max()), rows.shape[1] - 1
+    # Twice the cut, of two lengths that were themselves cut.
+    return 4.1 * (columns + 16) * 2.0**-24 * longest + 64 * columns * _NEGLIGIBLE
+
+
 def suits_search(points: Floats, norm: Any) -> bool:
     """Whether a search among these points for the nearest gains from bounds."""
     count, columns = points.shape

@@ -21,7 +21,7 @@ ORDINARY_CORE = 3
 
 def peak_gigabytes(rows: int, columns: int) -> float:
     """An upper estimate of the driver's memory: copies of the rows, and lists or a matrix."""
-    return (rows * (56 * columns + 400) + min(4 * rows**2, 1.3e9)) / 1e9 + 0.3
+    return (rows * (56 * columns + 400) + min(6 * rows**2, 1.6e9)) / 1e9 + 0.3
 
 
 def core_seconds(rows: Floats, method: str, metric: str) -> float:

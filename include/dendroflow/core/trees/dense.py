@@ -8,6 +8,7 @@ from dendroflow.core.lanes import (
     LANES,
     below,
     first_lane,
+    inlined,
     kernel,
     load,
     routine,
@@ -68,43 +69,57 @@ def merge_closest(
     method: int, matrix: Floats, dense: Dense, rows: Ints, merges: Merges, quota: int
 ) -> bool:
     """Makes up to `quota` merges. Returns whether one cluster is left."""
+    while quota and dense.left[0] > 1:
+        quota -= merge_or_rescan(method, matrix, dense, rows, merges)
+    return dense.left[0] == 1
+
+
+@inlined
+def closest_pair(matrix: Floats, dense: Dense) -> tuple[int, int, float, bool]:
+    """The pair with the lowest floor, that floor, and whether it is still their distance."""
+    b, height = least(dense.floors)
+    a, count = dense.nearest[b], len(dense.nearest)
+    is_current = not dense.gone[a] and matrix[line(count, a // LANES, b), a % LANES] == height
+    return a, b, height, is_current
+
+
+@inlined
+def merge_or_rescan(method: int, matrix: Floats, dense: Dense, rows: Ints, merges: Merges) -> bool:
+    """Merges `closest_pair` if it is current, and says so. Either way, renews its floor."""
     standing, left, gone, floors, nearest, weights, to_a, to_b = dense
     count = len(rows)
-    while quota and left[0] > 1:
-        b, height = least(floors)
-        a = nearest[b]
-        if not gone[a] and matrix[line(count, a // LANES, b), a % LANES] == height:
-            record(merges, rows[a], rows[b], height)
-            later = standing[_rank(standing[: left[0]], a) : left[0]]
-            for at in range(len(later) - 1):
-                later[at] = later[at + 1]
-            left[0], gone[a], floors[a], later = left[0] - 1, np.inf, np.inf, later[:-1]
-            _read_distances(matrix, count, a, later, to_a)
-            later = later[_rank(later, b) + 1 :]
-            _read_distances(matrix, count, b, later, to_b)
-            for at in range(0, count, LANES):
-                three = weights[a], weights[b], load(weights, at)
-                merged = lance_williams(method, load(to_a, at), load(to_b, at), height, three)
-                store(to_b, at, where_below(load(gone, at), 1.0, merged, 0.0))
-                if at <= b:
-                    store(matrix, line(count, at // LANES, b) * LANES, load(to_b, at))
-            lane = matrix[line(count, b // LANES, 0) :, b % LANES]
-            for at in range(len(later)):
-                other = np.uintp(later[at])
-                lane[other] = distance = to_b[other]
-                if distance < floors[other]:
-                    floors[other], nearest[other] = distance, b
-            weights[b] += weights[a]
-            quota -= 1
-        else:
-            _read_distances(matrix, count, b, standing[:0], to_b)
-        end = (b // LANES + 1) * LANES
-        for at in range(0, end, LANES):
-            store(to_b, at, load(to_b, at) + load(gone, at))
-        for at in range(b, end):
-            to_b[at] = np.inf
-        nearest[b], floors[b] = least(to_b[:end])
-    return left[0] == 1
+    a, b, height, is_current = closest_pair(matrix, dense)
+    if is_current:
+        record(merges, rows[a], rows[b], height)
+        later = standing[_rank(standing[: left[0]], a) : left[0]]
+        for at in range(len(later) - 1):
+            later[at] = later[at + 1]
+        left[0], gone[a], floors[a], later = left[0] - 1, np.inf, np.inf, later[:-1]
+        _read_distances(matrix, count, a, later, to_a)
+        later = later[_rank(later, b) + 1 :]
+        _read_distances(matrix, count, b, later, to_b)
+        for at in range(0, count, LANES):
+            three = weights[a], weights[b], load(weights, at)
+            merged = lance_williams(method, load(to_a, at), load(to_b, at), height, three)
+            store(to_b, at, where_below(load(gone, at), 1.0, merged, 0.0))
+            if at <= b:
+                store(matrix, line(count, at // LANES, b) * LANES, load(to_b, at))
+        lane = matrix[line(count, b // LANES, 0) :, b % LANES]
+        for at in range(len(later)):
+            other = np.uintp(later[at])
+            lane[other] = distance = to_b[other]
+            if distance < floors[other]:
+                floors[other], nearest[other] = distance, b
+        weights[b] += weights[a]
+    else:
+        _read_distances(matrix, count, b, standing[:0], to_b)
+    end = (b // LANES + 1) * LANES
+    for at in range(0, end, LANES):
+        store(to_b, at, load(to_b, at) + load(gone, at))
+    for at in range(b, end):
+        to_b[at] = np.inf
+    nearest[b], floors[b] = least(to_b[:end])
+    return is_current
 
 
 @routine

@@ -20,6 +20,10 @@ from dendroflow.core.trees.methods import WARD, Rule
 _POINTS_FOR_A_STRIP_ALONE = 512
 
 
+class Matrix(NamedTuple):
+    lines: Floats
+
+
 class Fill(NamedTuple):
     """All that a task reads. Strip s is the lines starts[s]:stops[s] of the panel at firsts[s]."""
 

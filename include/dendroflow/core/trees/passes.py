@@ -1,4 +1,4 @@
-"""Runs the passes that list each cluster's neighbours: by a k-d tree, or over all pairs."""
+"""Runs the passes: for neighbours' lists, by a k-d tree or over all pairs, and for the matrix."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from dendroflow.core.lanes import LANES
 from dendroflow.core.rows import EUCLIDEAN, SQUARED, Floats, Ints
 from dendroflow.core.screen import Screened, screen_centre, screen_rows
 from dendroflow.core.tiles import work_columns
-from dendroflow.core.trees import all_pairs, plan
+from dendroflow.core.trees import all_pairs, matrix, plan
 from dendroflow.core.trees.clusters import Clusters
 from dendroflow.core.trees.dense import padded
 from dendroflow.core.trees.graph import Neighbourhoods
@@ -50,14 +50,19 @@ def by_tree(
     return Neighbourhoods(lists, search.slots, radii, is_exact=True)
 
 
+def screened(rule: Rule, clusters: Clusters) -> tuple[Rule, Clusters]:
+    """With which the same kernels give lower bounds."""
+    rows = screen_rows(clusters.points, screen_centre(clusters.points))
+    clusters = clusters._replace(points=rows, centres=rows, members=clusters.members[:0])
+    return rule._replace(norm=Screened(rule.norm)), clusters
+
+
 def over_all_pairs(run: TreeBuild, rule: Rule, clusters: Clusters, lengths: Ints) -> Neighbourhoods:
     count, points = len(clusters.rows), len(clusters.points)
     columns = work_columns(rule.norm, clusters.points)
     ahead, is_screened = plan.work_ahead(rule, clusters), plan.suits_screen(rule, columns)
     if is_screened:
-        rows = screen_rows(clusters.points, screen_centre(clusters.points))
-        clusters = clusters._replace(points=rows, centres=rows, members=clusters.members[:0])
-        rule = rule._replace(norm=Screened(rule.norm))
+        rule, clusters = screened(rule, clusters)
     sweep = all_pairs.new_sweep(rule, clusters, lengths)
     firsts = np.arange(0, count, LANES)
 
@@ -74,3 +79,14 @@ def over_all_pairs(run: TreeBuild, rule: Rule, clusters: Clusters, lengths: Ints
     lists, slots = all_pairs.lists_of(run.added("round.pairs"), radii)
     run.drop("round.pairs")
     return Neighbourhoods(lists, slots, radii, is_exact=not is_screened)
+
+
+def fill_matrix(run: TreeBuild, name: str, rule: Rule, clusters: Clusters) -> Floats:
+    count, columns = len(clusters.rows), work_columns(rule.norm, clusters.points)
+    (lines,) = run.keep(name, matrix.Matrix, lambda: matrix.Matrix(matrix.new_matrix(count)))
+    fill, places, pairs = matrix.plan_fill(rule, clusters)
+    sizes = np.diff(places) * lines[0].nbytes
+    seconds = pairs * plan.pair_seconds(columns) + sizes * 4e-10
+    for strips, filled in run.sweep(matrix.fill_strips, fill, seconds, sizes, WorkAhead()):
+        lines[places[strips.start] : places[strips.stop]] = filled
+    return lines

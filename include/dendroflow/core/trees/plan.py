@@ -16,7 +16,7 @@ from dendroflow.core.trees.clusters import Clusters
 from dendroflow.core.trees.graph import Graph
 from dendroflow.core.trees.kdtree import KdTree, in_space_order
 from dendroflow.core.trees.links import block_bounds
-from dendroflow.core.trees.methods import WEIGHTED, Rule
+from dendroflow.core.trees.methods import COMPLETE, WEIGHTED, Rule
 from dendroflow.core.trees.neighbours import list_neighbours, search_all
 from dendroflow.core.trees.run import WorkAhead
 
@@ -28,6 +28,7 @@ _MOST_FOR_CACHED_MATRIX = 2000
 FEWEST_SECONDS_FOR_ALL_PAIRS = 0.03
 FEWEST_ENTRIES_FOR_THREADS = 400_000
 _FEW_COLUMNS = 8
+_FEWEST_BOUNDED_COLUMNS = 48
 _FEWEST_FOR_TRIAL = 2000
 _TRIAL_BLOCKS = 9
 _LONGEST_LIST = 2048
@@ -101,6 +102,16 @@ def matrix_order(clusters: Clusters) -> Ints:
 
 def suits_screen(rule: Rule, columns: int) -> bool:
     return rule.norm in (SQUARED, EUCLIDEAN) and columns <= screen.MAX_COLUMNS
+
+
+def suits_bounded_matrix(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
+    """Whether screening saves more than it takes to look up the members of each merge."""
+    count, (points, columns) = len(clusters.rows), clusters.points.shape
+    has_given_up = tally["last_clusters"] and not tally["last_length"]
+    if rule.method != COMPLETE or has_given_up or not suits_screen(rule, columns):
+        return False
+    is_long = points**2 * pair_seconds(columns) >= 10 * FEWEST_SECONDS_FOR_ALL_PAIRS
+    return is_long and columns >= _FEWEST_BOUNDED_COLUMNS and points**2 * columns > 600 * count**2
 
 
 def all_pairs_cost(rule: Rule, columns: int) -> float:

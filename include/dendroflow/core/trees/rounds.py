@@ -8,9 +8,11 @@ import numpy as np
 
 from dendroflow.core.lanes import LANES
 from dendroflow.core.rows import Floats, Ints
+from dendroflow.core.screen import greatest_slack
 from dendroflow.core.tiles import work_columns
 from dendroflow.core.trees import (
     all_pairs,
+    bounded,
     centroids,
     chains,
     dense,
@@ -30,10 +32,6 @@ from dendroflow.core.trees.neighbours import Search, search_all
 from dendroflow.core.trees.parallel_chains import Chains, Stepper, new_chains
 from dendroflow.core.trees.plane import mean_distance_series
 from dendroflow.core.trees.run import TreeBuild, WorkAhead
-
-
-class _Matrix(NamedTuple):
-    lines: Floats
 
 
 class _Order(NamedTuple):
@@ -78,12 +76,12 @@ def merge_condensed(
         run.end_round()
         return
 
-    def working_copy() -> _Matrix:
+    def working_copy() -> matrix.Matrix:
         lines = matrix.new_matrix(count)
         matrix.copy_condensed(rule.method, given, count, dense.padded(0.5 / weights), unit, lines)
-        return _Matrix(lines)
+        return matrix.Matrix(lines)
 
-    (lines,) = run.keep("round.matrix", _Matrix, working_copy)
+    (lines,) = run.keep("round.matrix", matrix.Matrix, working_copy)
     _merge_matrix(run, rule, lines, np.arange(count), weights)
 
 
@@ -150,21 +148,31 @@ def _centre_round(
 
 
 def _matrix_round(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
+    is_exact = run.holds("round.matrix") and not run.holds("round.matrix_of_bounds")
     # Format 2 saved no order beside its matrix, as it always went by size.
-    arrange = plan.order_by_size if run.holds("round.matrix") else plan.matrix_order
+    arrange = plan.order_by_size if is_exact else plan.matrix_order
     (order,) = run.keep("round.order", _Order, lambda: _Order(arrange(clusters)))
     clusters = clusters.reordered(order)
-    count, columns = len(clusters.rows), work_columns(rule.norm, clusters.points)
+    if not is_exact and plan.suits_bounded_matrix(rule, clusters, run.tally):
+        _bounded_round(run, rule, clusters)
+        return
     if plan.suits_series(rule, clusters):
         members = clusters.points, clusters.shares, clusters.starts
         clusters = clusters._replace(series=mean_distance_series(*members, clusters.centres))
-    (lines,) = run.keep("round.matrix", _Matrix, lambda: _Matrix(matrix.new_matrix(count)))
-    fill, places, pairs = matrix.plan_fill(rule, clusters)
-    sizes = np.diff(places) * lines[0].nbytes
-    seconds = pairs * plan.pair_seconds(columns) + sizes * 4e-10
-    for strips, filled in run.sweep(matrix.fill_strips, fill, seconds, sizes, WorkAhead()):
-        lines[places[strips.start] : places[strips.stop]] = filled
+    lines = passes.fill_matrix(run, "round.matrix", rule, clusters)
     _merge_matrix(run, rule, lines, clusters.rows, clusters.weights)
+
+
+def _bounded_round(run: TreeBuild, rule: Rule, clusters: Clusters) -> None:
+    bounding, rounded = passes.screened(rule, clusters)
+    lines = passes.fill_matrix(run, "round.matrix_of_bounds", bounding, rounded)
+    standing = run.keep("round.dense", dense.Dense, partial(dense.new_dense, clusters.weights))
+    state = run.keep(
+        "round.bounded", bounded.Bounded, partial(bounded.new_bounded, lines, clusters)
+    )
+    slack = greatest_slack(rounded.points)
+    run.merge(partial(bounded.merge_closest, lines, standing, state, clusters, slack, run.merges))
+    run.end_round(len(clusters.rows))
 
 
 def _merge_matrix(run: TreeBuild, rule: Rule, lines: Floats, rows: Ints, weights: Floats) -> None:
