@@ -111,3 +111,15 @@ def test_a_sweep_sizes_the_heap_only_on_one_machine(submit, host, port, master):
     arguments = submit(task, ComparisonConfig().model_dump(), host=host, port=port)
     assert arguments[1] == master
     assert any("spark.driver." in each for each in arguments) == (port is None)
+
+
+def test_on_a_cluster_the_prepare_job_may_go_on_to_write_the_result(submit, dendroflow_home):
+    from dendroflow.orchestration.tables import DendroflowPrepareOperator
+    from dendroflow.pipelines.table.head_start import DRAFT_OPTION
+    from dendroflow.pipelines.table.settings import TableConfig
+
+    table = "t", TableConfig.parse({"source": str(dendroflow_home / "data/t.parquet")})
+    task = DendroflowPrepareOperator(task_id="prepare", table=table)
+    arguments = submit(task, {"date": "2026-01-01"}, host="yarn")
+    job = next(at for at, each in enumerate(arguments) if each.endswith("jobs/prepare.py"))
+    assert arguments[job + 1 : job + 4] == [DRAFT_OPTION, "dag", "run"]
