@@ -46,7 +46,7 @@ _STRAY_COST = 0.001
 """Of a cluster of a row or two, which would otherwise cost nothing."""
 _MOST = 2 / 3
 _APART = 0.98
-"""If centres reproduce them so well, the clusters lie wholly apart,."""
+"""If centres reproduce them so well, the clusters lie wholly apart."""
 
 
 @dataclass(frozen=True, eq=False)
