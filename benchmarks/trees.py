@@ -119,11 +119,10 @@ def compare(case, count, methods, metric="euclidean"):
     trial, full, ratios = Peers(rows[:TRIAL_ROWS], metric), Peers(rows, metric), {}
     for method, (seconds, tree) in ours.items():
         # A trial picks the peer. Those with a space partition gain with size, so they always run.
-        # SciPy and fastcluster chain on the same matrix and are close: both run at 20,000 rows.
         tried = {name: peer()[0] for name, peer in trial.of(method).items()}
+        # SciPy chains on the same matrix as fastcluster, which is the quicker on a large one.
         winner = min(tried, key=tried.get).replace("scipy", "fastcluster")
-        finalists = {winner, "scipy"} if winner == "fastcluster" and count <= 20_000 else {winner}
-        finalists |= {name for name in tried if "kd_tree" in name}
+        finalists = {winner} | {name for name in tried if "kd_tree" in name}
         # A peer without a matrix also gains, as the matrix outgrows the cache.
         finalists |= {
             name for name in tried if "vector" in name and tried[name] < 2 * tried[winner]
@@ -238,7 +237,8 @@ def compile_kernels():
     for method in METHODS:
         for rows in case_rows("uniform-2", 9_000), pdist(case_rows("uniform-2", 50)):
             linkage(rows, method)
-    linkage(case_rows("noise-128", 12_000))
+    for method in "average", "complete":
+        linkage(case_rows("noise-128", 14_000), method)
 
 
 if __name__ == "__main__":
