@@ -16,6 +16,7 @@ def short_lists(monkeypatch):
 @pytest.fixture
 def all_pairs(short_lists, monkeypatch):
     """Sends them down the path of wide ones, which no k-d tree can prune, and onto threads."""
+    monkeypatch.setattr(plan, "_is_narrow", lambda *_: False)
     monkeypatch.setattr(plan, "FEWEST_ENTRIES_FOR_THREADS", 0)
     monkeypatch.setattr(parallel_chains, "CHAINS", 64)
     monkeypatch.setattr(parallel_chains, "FEWEST_CHAINS", 4)

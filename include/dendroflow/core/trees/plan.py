@@ -119,11 +119,15 @@ def all_pairs_cost(rule: Rule, columns: int) -> float:
     return 0.6 / (screen.SPEED if suits_screen(rule, columns) else 1)
 
 
+def _is_narrow(rule: Rule, clusters: Clusters) -> bool:
+    """Then boxes prune well, and measuring is too cheap to share between threads."""
+    return clusters.points.shape[1] <= _FEW_COLUMNS and isinstance(rule.norm, int)
+
+
 def _is_worth_all_pairs(rule: Rule, clusters: Clusters) -> bool:
     points, columns = len(clusters.points), work_columns(rule.norm, clusters.points)
-    is_prunable = columns <= _FEW_COLUMNS and isinstance(rule.norm, int)
-    seconds = points**2 * pair_seconds(columns)
-    return rule.is_reducible and not is_prunable and seconds >= FEWEST_SECONDS_FOR_ALL_PAIRS
+    is_long = points**2 * pair_seconds(columns) >= FEWEST_SECONDS_FOR_ALL_PAIRS
+    return rule.is_reducible and is_long and not _is_narrow(rule, clusters)
 
 
 def suits_all_pairs(rule: Rule, clusters: Clusters, tally: np.void) -> bool:
@@ -174,10 +178,11 @@ def list_lengths(clusters: Clusters, affordable: int, tally: np.void) -> tuple[i
     return length, np.minimum(multiples * length, min(_LONGEST_LIST, count - 1))
 
 
-def suits_parallel_chains(rule: Rule, graph: Graph) -> bool:
+def suits_parallel_chains(rule: Rule, clusters: Clusters, graph: Graph) -> bool:
     """Threads cannot share weighted linkage's shares, nor a sparse norm's scratch space."""
     can_share = rule.method != WEIGHTED and not isinstance(rule.norm, SparseNorm)
-    return can_share and len(graph.pool) >= FEWEST_ENTRIES_FOR_THREADS
+    is_long = len(graph.pool) >= FEWEST_ENTRIES_FOR_THREADS
+    return can_share and is_long and not _is_narrow(rule, clusters)
 
 
 def measuring_budget(pass_pairs: int) -> int:

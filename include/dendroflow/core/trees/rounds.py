@@ -105,7 +105,7 @@ def _chain_round(run: TreeBuild, rule: Rule, clusters: Clusters, wanted: int) ->
         return graph.new_graph(rule, clusters, found, plan.measuring_budget(run.swept_pairs))
 
     state = run.keep("round.graph", graph.Graph, after_pass)
-    if plan.suits_parallel_chains(rule, state) and not state.counters[graph.NEXT_START]:
+    if plan.suits_parallel_chains(rule, clusters, state) and not state.counters[graph.NEXT_START]:
         many = run.keep("round.chains", Chains, partial(new_chains, state))
         run.merge(partial(Stepper(rule, clusters, state, many, run.threads).step, run.merges))
     scratch = chains.new_scratch(clusters)
