@@ -106,7 +106,9 @@ def pack_points(clusters: Clusters, first: int, last: int, block: Block) -> None
     for cluster in range(first, last):
         depth = max(depth, starts[cluster + 1] - starts[cluster])
     # Small clusters of like size get a lane each, which spares all sums across lanes.
-    block.depth[0] = depth = depth * (depth <= min(_most_panels(stop - start), LANES))
+    # A series serves a panel only if all its points are far, so there they stay together.
+    is_even = depth <= min(_most_panels(stop - start), LANES) and not len(clusters.series)
+    block.depth[0] = depth = depth * is_even
     for panel in range(depth or -((start - stop) // LANES)):
         for lane in range(LANES):
             if depth:
